@@ -138,7 +138,7 @@ def test_other_encodings_need_the_setting(take, encoding):
         take(log)
 
 
-@pytest.mark.parametrize("log", ["", "\n \n", "\ufeff", HEADER, HEADER.strip(), gzip.compress(b"")])
+@pytest.mark.parametrize("log", ["", "\n \n", "\ufeff", HEADER, HEADER.strip(), gzip.compress(b"", mtime=0)])
 def test_a_log_without_rows_has_no_chunks(take, log):
     assert not take(log).counters
 
