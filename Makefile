@@ -35,7 +35,7 @@ $(BIN)/uv:
 .venv/base: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo "Installing alsobought and Airflow into .venv"
 	@$(INSTALL) --editable .
-	@$(BIN)/python -c "from alsobought_mr import encoding, hashing, kernels, timelines"
+	@$(BIN)/python -c "from alsobought_mr.kernels import encoding, hashing, products, timelines"
 	@touch $@
 
 .venv/dev: .venv/base

@@ -53,7 +53,7 @@ def embedded(home: Path) -> None:
 
 @app.command()
 def hbase(home: Path) -> None:
-    from alsobought.publishing.hbase import HBase
+    from alsobought.stores.hbase.writer import HBase
 
     settings = load(home, overrides=["backend=hadoop", f"cluster.port_offset={free_offset()}"])
     cluster, generation = LocalCluster(settings), EmbeddedStore(home).current()

@@ -18,8 +18,8 @@ import typer
 from generate import generate
 from measure import Measured, measure
 
+from alsobought.backends import storage_for
 from alsobought.cluster import LocalCluster
-from alsobought.engine import storage_for
 from alsobought.settings import load
 
 HERE = Path(__file__).parent

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from serving_kit import free_port
 
-from alsobought.airflow.local import LocalAirflow
+from alsobought.tools.airflow.local import LocalAirflow
 
 DAG = "/api/v2/dags/alsobought"
 

@@ -14,13 +14,14 @@ import httpx
 import pytest
 from shops import DAY, clicks, noon, random_rows
 
-from alsobought import Recommender, sites
-from alsobought.engine.threads import LocalRunner
-from alsobought.errors import Refusal
+from alsobought import Recommender
+from alsobought.backends import sites
+from alsobought.backends.local.runner import LocalRunner
+from alsobought.core.errors import Refusal
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.steps import STEPS
-from alsobought.publishing import hive, rollback
-from alsobought.stores import Unavailable
+from alsobought.publishing import rollback
+from alsobought.stores import Unavailable, hive
 from alsobought.stores.embedded import EmbeddedStore
 
 ODD_IDS = [

@@ -6,7 +6,7 @@ These are histories with users and items swapped, so the popularity and similari
 from collections.abc import Iterator
 
 from alsobought_mr.histories import Histories, summarise
-from alsobought_mr.streaming import Record, Task, main
+from alsobought_mr.records.streaming import Record, Task, main
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from alsobought_mr.histories import Histories
-from alsobought_mr.streaming import Record, Task, main
-from alsobought_mr.tables import Names
+from alsobought_mr.records.streaming import Record, Task, main
+from alsobought_mr.records.tables import Names
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:

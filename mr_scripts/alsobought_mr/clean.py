@@ -9,12 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from alsobought_mr import dates, ids, times
-from alsobought_mr.blocks import pack
-from alsobought_mr.layout import SEPARATORS, Layout
-from alsobought_mr.parsing import Chunk
-from alsobought_mr.streaming import Record, Task, main
-from alsobought_mr.text import fold_word
+from alsobought_mr.parsing import dates, ids, times
+from alsobought_mr.parsing.chunk import Chunk
+from alsobought_mr.parsing.layout import SEPARATORS, Layout
+from alsobought_mr.parsing.text import fold_word
+from alsobought_mr.records.blocks import pack
+from alsobought_mr.records.streaming import Record, Task, main
 
 COUNTERS = ("read", "kept", "ignored", "anonymous", "rejected")
 CODES = {"click": 0, "fav": 1, "cart": 2, "buy": 3, "ignore": 4}

@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from alsobought_mr import arrays, blocks, scoring
-from alsobought_mr.streaming import Record, Task, labelled, main
+from alsobought_mr.model import weights as scoring
+from alsobought_mr.records import arrays, blocks
+from alsobought_mr.records.streaming import Record, Task, labelled, main
 
 BLOCK_ENTRIES = 1_000_000
 
@@ -40,7 +41,7 @@ class Histories:
 
     @classmethod
     def of(cls, events: pl.DataFrame, cap: int, share: float = 1) -> "Histories":
-        from alsobought_mr import encoding, hashing, timelines  # mappers start faster without numba
+        from alsobought_mr.kernels import encoding, hashing, timelines  # mappers start faster without numba
 
         user_id, user = encoding.encode(events["user"])
         item_id, item = encoding.encode(events["item"], in_order=True)

@@ -8,8 +8,8 @@ show  prints each block's columns
 import sys
 from pathlib import Path
 
-from alsobought_mr import blocks, seqfile
-from alsobought_mr.streaming import read_records, write_records
+from alsobought_mr.records import blocks, seqfile
+from alsobought_mr.records.streaming import read_records, write_records
 
 if __name__ == "__main__":
     match sys.argv[1:]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from alsobought_mr import blocks
-from alsobought_mr.streaming import Record, Task, labelled, main
+from alsobought_mr.records import blocks
+from alsobought_mr.records.streaming import Record, Task, labelled, main
 
 BLOCK_ROWS = 1_000_000
 

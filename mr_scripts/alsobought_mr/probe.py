@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numba
 import polars as pl
 
-from alsobought_mr import kernels  # noqa: F401
-from alsobought_mr.streaming import Record, Task, main
+from alsobought_mr.kernels import products as kernels  # noqa: F401
+from alsobought_mr.records.streaming import Record, Task, main
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:

@@ -8,10 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from alsobought_mr import arrays, kernels, scoring
 from alsobought_mr.histories import Histories
-from alsobought_mr.streaming import Record, Task, main
-from alsobought_mr.tables import Lists, Names
+from alsobought_mr.kernels import products as kernels
+from alsobought_mr.model import weights as scoring
+from alsobought_mr.records import arrays
+from alsobought_mr.records.streaming import Record, Task, main
+from alsobought_mr.records.tables import Lists, Names
 
 BLOCK_ENTRIES = 1_000_000
 WEAKEST_HIDDEN = {"seen": 0, "bought": 3, "none": 4}

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from alsobought_mr import blocks, hashing
-from alsobought_mr.streaming import Record, Task, main
+from alsobought_mr.kernels import hashing
+from alsobought_mr.records import blocks
+from alsobought_mr.records.streaming import Record, Task, main
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from alsobought_mr import arrays, blocks, scoring
-from alsobought_mr.arrays import END
 from alsobought_mr.histories import Histories
-from alsobought_mr.streaming import Record, Task, main, shard_key
-from alsobought_mr.tables import Names
+from alsobought_mr.model import weights as scoring
+from alsobought_mr.records import arrays, blocks
+from alsobought_mr.records.arrays import END
+from alsobought_mr.records.streaming import Record, Task, main, shard_key
+from alsobought_mr.records.tables import Names
 
 BLOCK_ENTRIES = 1_000_000
 
@@ -37,7 +38,7 @@ class Rows:
     def __init__(
         self, entries: arrays.Arrays, popularity: arrays.Arrays, model: scoring.Model, everyone: int
     ) -> None:
-        from alsobought_mr import kernels  # mappers start faster without numba
+        from alsobought_mr.kernels import products as kernels  # mappers start faster without numba
 
         self.model, self.histories, self.users = model, entries["item"], popularity["users"]
         scale = everyone if model["similarity"] == "llr" else self.users.sum() / np.count_nonzero(self.users)
@@ -80,7 +81,7 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
 
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
-    from alsobought_mr import kernels
+    from alsobought_mr.kernels import products as kernels
 
     names = Names(task.side / task.params["names"])
     # The shard of an item that everyone touched gets every history, so they go to disk, not the heap.

@@ -11,11 +11,11 @@ from typing import Any
 from airflow.sdk import Connection, Context, conf
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowNotFoundException
 
-from alsobought import days
-from alsobought.errors import Problem, Refusal
+from alsobought.core import days
+from alsobought.core.errors import Problem, Refusal
 from alsobought.settings import Settings, load
 
-log = logging.getLogger("alsobought.airflow")
+log = logging.getLogger("alsobought.tools.airflow")
 
 DAG_ID = "alsobought"
 WEBHDFS_PORT = 9870
@@ -48,7 +48,7 @@ def hive_connection(settings: Settings) -> AbstractContextManager[object]:
         return nullcontext()
     from airflow.providers.apache.hive.hooks.hive import HiveServer2Hook
 
-    from alsobought.publishing import hive
+    from alsobought.stores import hive
 
     return hive.connecting(lambda: HiveServer2Hook(settings.airflow.hive_conn_id).get_conn("default"))
 

@@ -7,13 +7,14 @@ from typing import Any
 from airflow.sdk import BaseOperator, BaseOperatorLink, Context, SkipMixin
 from airflow.sdk.exceptions import AirflowException, AirflowSkipException
 
-from alsobought import arrival, demo
-from alsobought.errors import Problem, Refusal
-from alsobought.generation import StageResult
+from alsobought.core.errors import Problem, Refusal
+from alsobought.generations.generation import StageResult
+from alsobought.ingest import arrival
 from alsobought.pipeline import tidy
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.steps import INTAKE, Step
 from alsobought.settings import Settings
+from alsobought.tools import demo
 from alsobought_airflow.context import day_of, explained, hive_connection, is_backfill, settings_of
 
 START = "start"

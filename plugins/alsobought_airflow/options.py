@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from airflow.sdk import CronDataIntervalTimetable, Param
 
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 from alsobought.settings.model import Model
 

@@ -10,7 +10,7 @@ from airflow.utils.session import create_session
 from fastapi import Depends, FastAPI, Query
 from fastapi.responses import HTMLResponse
 
-from alsobought.errors import Problem
+from alsobought.core.errors import Problem
 from alsobought_airflow.context import DAG_ID, configured
 
 app = FastAPI(

@@ -6,8 +6,9 @@ from typing import Any
 from airflow.sdk import BaseSensorOperator, Context
 from airflow.sdk.exceptions import AirflowSensorTimeout, AirflowSkipException
 
-from alsobought import arrival, days
-from alsobought.errors import Refusal
+from alsobought.core import days
+from alsobought.core.errors import Refusal
+from alsobought.ingest import arrival
 from alsobought.settings import Settings
 from alsobought_airflow.context import day_of, explained, is_backfill, settings_of
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from shops import DAY, clicks
 
-from alsobought import arrival, days
+from alsobought.core import days
+from alsobought.ingest import arrival
 from alsobought.pipeline.steps import INTAKE, run_all
 
 BEFORE, AFTER = DAY - days.ONE_DAY, DAY + days.ONE_DAY

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 from shops import DAY, Shop, clicks, random_rows
 
-from alsobought import days
-from alsobought.backfill import backfill
-from alsobought.errors import Refusal
+from alsobought.core import days
+from alsobought.core.errors import Refusal
+from alsobought.pipeline.backfill import backfill
 from alsobought.pipeline.steps import run_all
 from alsobought.stores.embedded import EmbeddedStore
 

@@ -5,8 +5,8 @@ import os
 import subprocess
 import sys
 
-from alsobought.airflow.environment import Given, environment
 from alsobought.pipeline.steps import STEPS
+from alsobought.tools.airflow.environment import Given, environment
 
 PARSE = """
 import json, sys

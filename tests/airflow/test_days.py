@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alsobought import days
+from alsobought.core import days
 
 DAY = dt.date(2024, 3, 1)
 ZONES = st.sampled_from(

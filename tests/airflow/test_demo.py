@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from alsobought import demo
-from alsobought.demo import show
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 from alsobought.settings import DEMO_SETTINGS
+from alsobought.tools import demo
+from alsobought.tools.demo import show
 
 
 def test_the_demo_keeps_out_of_a_shops_own_home(shop):

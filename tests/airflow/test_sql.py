@@ -14,11 +14,11 @@ import pytest
 from serving_kit import free_port
 from shops import DAY, Shop, noon, random_rows
 
-from alsobought import days
-from alsobought.airflow.environment import PYTHON, Given, environment
-from alsobought.errors import Problem, Refusal
+from alsobought.core import days
+from alsobought.core.errors import Problem, Refusal
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.steps import BUILD, INTAKE
+from alsobought.tools.airflow.environment import PYTHON, Given, environment
 
 pytestmark = pytest.mark.slow
 
@@ -203,7 +203,7 @@ def test_someone_elses_table_is_never_emptied(shop, sql, database):
 def test_a_hive_table_is_a_source(shop, sql, cluster, on_hadoop, monkeypatch):
     from pyhive import hive
 
-    from alsobought.engine import storage_for
+    from alsobought.backends import storage_for
 
     hadoop, rows = shop.settings(*on_hadoop), random_rows(1, days=2)
     (host, port), hdfs, name = cluster.hive, storage_for(hadoop), hadoop.hive.database

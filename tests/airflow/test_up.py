@@ -15,7 +15,7 @@ from airflows import eventually
 from serving_kit import free_port
 from shops import DAY, Shop, clicks, random_rows
 
-from alsobought import days
+from alsobought.core import days
 
 NASTY = "<b>x</b>"
 BEFORE = DAY - days.ONE_DAY

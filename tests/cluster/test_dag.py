@@ -12,9 +12,10 @@ from airflows import eventually
 from serving_kit import hive_rows, pairs, phoenix_list, serving
 from shops import DAY, Shop, clicks
 
-from alsobought import Recommender, arrival
-from alsobought.engine import storage_for
-from alsobought.hadoop.yarn import Yarn
+from alsobought import Recommender
+from alsobought.backends import storage_for
+from alsobought.backends.hadoop.yarn import Yarn
+from alsobought.ingest import arrival
 
 pytestmark = pytest.mark.cluster
 

@@ -8,10 +8,10 @@ import threading
 
 import pytest
 
-from alsobought import doctor
-from alsobought.doctor import hadoop, machine, stores
-from alsobought.errors import Problem
+from alsobought.core.errors import Problem
 from alsobought.settings import load
+from alsobought.tools import doctor
+from alsobought.tools.doctor import hadoop, machine, stores
 
 
 def cli(home, *settings):

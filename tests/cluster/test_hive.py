@@ -9,8 +9,9 @@ from shops import DAY, Shop, clicks, noon
 
 import alsobought_hql
 from alsobought import Recommender
-from alsobought.forget import forget
-from alsobought.publishing import hive, rollback
+from alsobought.pipeline.forget import forget
+from alsobought.publishing import rollback
+from alsobought.stores import hive
 
 pytestmark = pytest.mark.cluster
 

@@ -21,7 +21,7 @@ import pytest
 from alsobought.cluster import LocalCluster, install, preflight, processes
 from alsobought.cluster.daemons import DAEMONS, daemons_of, ports_of
 from alsobought.cluster.launcher import Launcher
-from alsobought.errors import Problem
+from alsobought.core.errors import Problem
 from alsobought.settings import load
 
 

@@ -10,12 +10,12 @@ import psutil
 import pytest
 from shops import DAY, Shop, clicks, random_rows
 
-from alsobought.engine import Job, records_in, storage_for
-from alsobought.errors import Problem
-from alsobought.forget import forget
+from alsobought.backends import Job, records_in, storage_for
+from alsobought.core.errors import Problem
+from alsobought.pipeline.forget import forget
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.steps import INTAKE, run_all
-from alsobought_mr import blocks
+from alsobought_mr.records import blocks
 
 pytestmark = pytest.mark.cluster
 

@@ -12,16 +12,17 @@ from serving_kit import Publisher, StoreContract, ids, serving
 from shops import DAY, Shop, random_rows
 
 from alsobought import Recommender, publishing
-from alsobought.errors import Problem
-from alsobought.publishing.hbase import HBase
-from alsobought.stores import rows
+from alsobought.core.errors import Problem
+from alsobought.stores.hbase import rows
+from alsobought.stores.hbase.writer import HBase
 
 pytestmark = pytest.mark.cluster
 
 DYING_LOAD = """
 import os, signal, sys
 from alsobought.pipeline.run import Run
-from alsobought.publishing import hbase, load_hbase
+from alsobought.stores.hbase import writer as hbase
+from alsobought.publishing import load_hbase
 from alsobought.settings import load
 
 def put_then_die(table, rows, put=hbase._put):

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from alsobought import logs
+from alsobought.ingest import logs
 from alsobought.settings.input import Input
-from alsobought_mr import blocks, clean
-from alsobought_mr.streaming import Task
+from alsobought_mr import clean
+from alsobought_mr.records import blocks
+from alsobought_mr.records.streaming import Task
 
 NAMES = ("click", "fav", "cart", "buy")
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from shops import DAY, clicks, noon
 
-from alsobought.errors import Problem
+from alsobought.core.errors import Problem
 
 FORMATS = {
     "diginetica": ([], {"read": 18025, "anonymous": 11322}),

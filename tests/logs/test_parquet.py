@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from alsobought.errors import Refusal
-from alsobought.logs import parquet
+from alsobought.core.errors import Refusal
+from alsobought.ingest.logs import parquet
 
 NOON = datetime(2021, 6, 13, 12)
 

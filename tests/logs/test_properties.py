@@ -11,10 +11,10 @@ import polars as pl
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from alsobought.errors import Refusal
-from alsobought.logs import text
-from alsobought_mr.ids import normalise
-from alsobought_mr.text import PADDING, normalise_id
+from alsobought.core.errors import Refusal
+from alsobought.ingest.logs import text
+from alsobought_mr.parsing.ids import normalise
+from alsobought_mr.parsing.text import PADDING, normalise_id
 
 quick = settings(max_examples=30, phases=[Phase.generate])  # Shrinking would take minutes.
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 
 T = 1623456789
 GOOD = f"u0,A,click,{T}\n"

@@ -3,8 +3,8 @@
 import pytest
 from pydantic import ValidationError
 
-from alsobought.errors import Refusal
-from alsobought.logs import text
+from alsobought.core.errors import Refusal
+from alsobought.ingest.logs import text
 from alsobought.settings.input import Input
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from shops import Shop, clicks, noon, random_rows
 from textbook import assert_classic
 
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 
 MODELS = st.fixed_dictionaries(
     {

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from shops import clicks
 
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 from alsobought.settings import load
 
 

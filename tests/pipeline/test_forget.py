@@ -4,11 +4,11 @@ import pytest
 from shops import DAY, noon, random_rows
 from textbook import assert_classic
 
-from alsobought.engine import records_in, storage_for
-from alsobought.forget import forget
+from alsobought.backends import records_in, storage_for
+from alsobought.pipeline.forget import forget
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.steps import INTAKE
-from alsobought_mr import blocks
+from alsobought_mr.records import blocks
 
 PERSON = "ada-4711"
 

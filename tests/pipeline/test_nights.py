@@ -10,9 +10,9 @@ import pytest
 from shops import DAY, clicks, noon, random_rows
 from textbook import assert_classic
 
-from alsobought.doctor import machine
-from alsobought.errors import Problem, Refusal
-from alsobought.forget import forget
+from alsobought.core.errors import Problem, Refusal
+from alsobought.pipeline.forget import forget
+from alsobought.tools.doctor import machine
 
 
 def days_after(count):

@@ -3,7 +3,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alsobought_mr.tables import Names, text_order
+from alsobought_mr.records.tables import Names, text_order
 
 TAILS = st.lists(st.text("ab\0é茶", max_size=12), unique=True, min_size=1)
 

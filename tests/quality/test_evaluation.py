@@ -10,8 +10,8 @@ import pytest
 from journeys import journeys
 from shops import DAY, noon, random_rows
 
-from alsobought.quality import holdout, metrics, presets
-from alsobought.quality.lab import Lab
+from alsobought.evaluation import holdout, metrics, presets
+from alsobought.evaluation.lab import Lab
 from alsobought.settings.model import Model
 
 RANX = """

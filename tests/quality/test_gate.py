@@ -4,7 +4,7 @@ import pytest
 from journeys import journeys
 from shops import DAY, noon
 
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 
 LATER = DAY + dt.timedelta(6)
 

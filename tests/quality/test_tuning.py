@@ -5,8 +5,8 @@ import pytest
 from journeys import journeys
 from shops import DAY, Shop
 
-from alsobought.events.ledger import Part
-from alsobought.quality.tune import tuning_parts
+from alsobought.evaluation.tune import tuning_parts
+from alsobought.ingest.ledger import Part
 
 MONDAY = dt.date(2024, 2, 26)
 
@@ -61,8 +61,8 @@ def test_a_choice_lasts_the_week_and_equals_that_of_a_fresh_home_without_the_fut
 
 
 def test_a_sample_is_bounded_and_still_tunes(auto, monkeypatch):
-    monkeypatch.setattr("alsobought.quality.sample.FEWEST_EVENTS", 3000)
-    monkeypatch.setattr("alsobought.quality.tune.WORK_PER_EVENT", 300)
+    monkeypatch.setattr("alsobought.evaluation.sample.FEWEST_EVENTS", 3000)
+    monkeypatch.setattr("alsobought.evaluation.tune.WORK_PER_EVENT", 300)
     report = auto.run(auto.log(journeys(users=2000, day=MONDAY)))
     drawn = next(stage["counters"]["events"] for stage in report["stages"] if stage["name"] == "sample")
     assert drawn == pytest.approx(3000, rel=0.15)

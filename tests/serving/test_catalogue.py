@@ -6,8 +6,9 @@ from serving_kit import ids
 from shops import Shop
 
 from alsobought import Recommender
-from alsobought.errors import Refusal
-from alsobought.serving import catalogue, catalogue_format
+from alsobought.catalogue import products as catalogue
+from alsobought.catalogue import reading as catalogue_format
+from alsobought.core.errors import Refusal
 from alsobought.settings.serving import Catalogue as Layout
 
 CLEAN = 'item_id,name,category,in_stock\n007,"Café, 12"" wide",Home,true\n8,Tea,,false\n'

@@ -4,8 +4,8 @@ import pytest
 from serving_kit import Publisher, StoreContract, ids
 
 from alsobought import Recommender
-from alsobought.errors import Problem, Refusal
-from alsobought.forget import forget
+from alsobought.core.errors import Problem, Refusal
+from alsobought.pipeline.forget import forget
 from alsobought.publishing import rollback
 from alsobought.stores import Unavailable
 

@@ -6,7 +6,7 @@ from serving_kit import ids
 from shops import noon, random_rows
 
 from alsobought import Recommender
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 from alsobought.serving.display import show_table
 
 

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from alsobought.cli import airflow, build, cluster, quality, results
-from alsobought.errors import Problem
+from alsobought.core.errors import Problem
 
 app = typer.Typer(
     help='"Customers also bought" from click, cart and buy logs.',

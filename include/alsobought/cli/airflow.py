@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from alsobought.airflow.environment import Given
 from alsobought.cli.build import DAY_FORMATS, Force
 from alsobought.cli.options import is_missing, with_settings, without_demo
 from alsobought.settings import Settings
+from alsobought.tools.airflow.environment import Given
 
 app = typer.Typer()
 
@@ -27,8 +27,8 @@ def demo(
     remove: Annotated[bool, typer.Option("--remove", help="Take the demo out of the home.")] = False,
 ) -> None:
     """Run the Airflow DAG on real grocery purchases, and show what goes with what."""
-    from alsobought import demo
-    from alsobought.demo import show
+    from alsobought.tools import demo
+    from alsobought.tools.demo import show
 
     if not remove:
         show.tell(show.build(settings, _given(context)), context.params["home"])
@@ -47,8 +47,8 @@ def up(
     foreground: Annotated[bool, typer.Option("--foreground", help="Stay until Airflow stops.")] = False,
 ) -> None:
     """Start Airflow with its UI, and the DAG loaded and unpaused."""
-    from alsobought.airflow.local import USER, LocalAirflow
-    from alsobought.arrival import place_of_logs
+    from alsobought.ingest.arrival import place_of_logs
+    from alsobought.tools.airflow.local import USER, LocalAirflow
 
     settings = without_demo(context, settings)
     airflow = LocalAirflow(settings)
@@ -71,7 +71,7 @@ def up(
 @with_settings
 def down(settings: Settings) -> None:
     """Stop Airflow. A task that was running is tried again after the next `up`."""
-    from alsobought.airflow.local import LocalAirflow
+    from alsobought.tools.airflow.local import LocalAirflow
 
     print("Airflow has stopped." if LocalAirflow(settings).down() else "Airflow was not running.")
 
@@ -89,7 +89,7 @@ def backfill(
     force: Force = False,
 ) -> None:
     """Build each day from FROM to TO that has events, without Airflow. A newer live day stays live."""
-    from alsobought.backfill import backfill
+    from alsobought.pipeline.backfill import backfill
 
     settings = without_demo(context, settings, logs or ())
     for report in backfill(settings, first.date(), last.date(), logs or (), force):
@@ -103,7 +103,7 @@ def report(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")] = Path("report.html"),
 ) -> None:
     """Write an overview of the live generation as one HTML file that works offline."""
-    from alsobought.files import replace_text
+    from alsobought.core.files import replace_text
     from alsobought.overview import render
 
     replace_text(out, render.report(settings))

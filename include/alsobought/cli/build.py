@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from alsobought.cli.options import AsJson, with_settings, without_demo
-from alsobought.errors import Problem
+from alsobought.core.errors import Problem
 from alsobought.settings import Settings
 
 app = typer.Typer()
@@ -56,8 +56,8 @@ def export(
     """Write a table of the live generation."""
     import sys
 
-    from alsobought.export import write
-    from alsobought.files import replacing
+    from alsobought.core.files import replacing
+    from alsobought.generations.export import write
     from alsobought.stores.embedded import EmbeddedStore
 
     live = EmbeddedStore(settings.home).current()
@@ -80,7 +80,7 @@ def forget(
     users: Annotated[list[str], typer.Argument(metavar="USER...", help="Their ids in the logs.")],
 ) -> None:
     """Remove people from stored events, rejected rows and every store, and keep them out of later runs."""
-    from alsobought.forget import forget
+    from alsobought.pipeline.forget import forget
 
     removed = forget(settings, users)
     print(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from alsobought.cli.options import AsJson, with_settings
-from alsobought.errors import Problem
+from alsobought.core.errors import Problem
 from alsobought.settings import Settings
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def status(settings: Settings, as_json: AsJson = False) -> None:
 @with_settings
 def doctor(settings: Settings, as_json: AsJson = False) -> None:
     """Try everything that a run depends on, and give the remedy for each failure."""
-    from alsobought.doctor import examine
+    from alsobought.tools.doctor import examine
 
     findings = []
     for finding in examine(settings):

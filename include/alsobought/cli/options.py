@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from alsobought import demo
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 from alsobought.settings import Settings, load
+from alsobought.tools import demo
 
 COMMON = {
     "home": Annotated[

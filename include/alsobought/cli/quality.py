@@ -24,7 +24,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Show the live model's accuracy beside classic and popular items, or try other model settings."""
-    from alsobought.quality import report
+    from alsobought.evaluation import report
 
     found = report.findings(settings, day and day.date())
     if as_json:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from alsobought.cli.options import AsJson, with_settings
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 
 if TYPE_CHECKING:
@@ -114,8 +114,8 @@ def hive_report(
 ) -> None:
     """Run one of the Hive reports."""
     import alsobought_hql
-    from alsobought.publishing import hive
     from alsobought.serving.display import show_table
+    from alsobought.stores import hive
 
     known = alsobought_hql.reports()
     if not name:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 
 # Each part, with the parts that must run for it to work.
 PARTS = {

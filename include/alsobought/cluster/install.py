@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from alsobought.errors import Problem
+from alsobought.core.errors import Problem
 
 log = logging.getLogger(__name__)
 

@@ -19,8 +19,8 @@ import psutil
 from alsobought.cluster import processes
 from alsobought.cluster.daemons import DAEMONS, Daemon, ports_of
 from alsobought.cluster.install import STACK, jars
-from alsobought.errors import Problem, Refusal
-from alsobought.files import replace_text
+from alsobought.core.errors import Problem, Refusal
+from alsobought.core.files import replace_text
 
 log = logging.getLogger(__name__)
 

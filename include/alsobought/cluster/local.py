@@ -15,8 +15,8 @@ from pydantic import BaseModel, ValidationError
 from alsobought.cluster import install, preflight, processes
 from alsobought.cluster.daemons import DAEMONS, PARTS, daemons_of, ports_of
 from alsobought.cluster.launcher import Launcher
-from alsobought.errors import Problem, Refusal
-from alsobought.files import replace_text
+from alsobought.core.errors import Problem, Refusal
+from alsobought.core.files import replace_text
 from alsobought.settings import Settings
 
 log = logging.getLogger(__name__)

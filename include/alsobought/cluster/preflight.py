@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from alsobought.cluster.daemons import DAEMONS, Daemon, ports_of
-from alsobought.errors import Problem, Refusal
+from alsobought.core.errors import Problem, Refusal
 from alsobought.settings.cluster import MAX_PORT_OFFSET
 
 # HDFS refuses to write into the last gigabyte of a disk.

@@ -8,7 +8,7 @@ import pygal
 from markupsafe import Markup
 from pygal.style import Style
 
-from alsobought import days
+from alsobought.core import days
 
 STYLE = Style(
     background="transparent",

@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from alsobought import days
-from alsobought.events.rejected import read_rejected, rejected_file
-from alsobought.generation import Generation
+from alsobought.core import days
+from alsobought.generations.generation import Generation
+from alsobought.ingest.rejected import read_rejected, rejected_file
 from alsobought.overview import history
 from alsobought.settings import Settings
 

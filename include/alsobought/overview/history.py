@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from alsobought.files import check_format, replace_text
-from alsobought.home import locked
+from alsobought.core.files import check_format, replace_text
+from alsobought.core.home import locked
 from alsobought.pipeline.run import Run
 
 FORMAT = 1

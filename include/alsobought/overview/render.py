@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from alsobought.errors import Problem
+from alsobought.core.errors import Problem
 from alsobought.overview import charts
 from alsobought.overview.facts import Facts
 from alsobought.overview.shelves import Shelves

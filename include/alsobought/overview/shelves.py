@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from alsobought.errors import Problem
+from alsobought.catalogue.products import Product
+from alsobought.core.errors import Problem
 from alsobought.serving.answers import Answer, Item
-from alsobought.serving.catalogue import Product
 from alsobought.serving.recommender import Recommender
 from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedStore
-from alsobought_mr.text import normalise_id
+from alsobought_mr.parsing.text import normalise_id
 
 LENGTH = 10
 

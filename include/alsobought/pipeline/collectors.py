@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from alsobought_mr import arrays, blocks
-from alsobought_mr.streaming import Record
-from alsobought_mr.tables import ListsWriter, Names, text_order
+from alsobought_mr.records import arrays, blocks
+from alsobought_mr.records.streaming import Record
+from alsobought_mr.records.tables import ListsWriter, Names, text_order
 
 
 class Collector(Protocol):

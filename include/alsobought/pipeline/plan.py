@@ -7,14 +7,14 @@ import statistics
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from alsobought import logs
-from alsobought.days import latest
-from alsobought.engine import Counters
-from alsobought.errors import Refusal
-from alsobought.events.ledger import Part
-from alsobought.home import locked
+from alsobought.backends import Counters
+from alsobought.core.days import latest
+from alsobought.core.errors import Refusal
+from alsobought.core.home import locked
+from alsobought.evaluation import presets
+from alsobought.ingest import logs
+from alsobought.ingest.ledger import Part
 from alsobought.pipeline.run import Run
-from alsobought.quality import presets
 from alsobought.stores.embedded import EmbeddedStore
 
 log = logging.getLogger(__name__)

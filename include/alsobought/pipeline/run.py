@@ -12,12 +12,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from alsobought.engine import Runner, Storage, runner_for, storage_for
-from alsobought.errors import Refusal
-from alsobought.events.ledger import Ledger, Log, Part
-from alsobought.files import replace_text
-from alsobought.generation import StageResult, tables_folder
-from alsobought.home import locked
+from alsobought.backends import Runner, Storage, runner_for, storage_for
+from alsobought.core.errors import Refusal
+from alsobought.core.files import replace_text
+from alsobought.core.home import locked
+from alsobought.generations.generation import StageResult, tables_folder
+from alsobought.ingest.ledger import Ledger, Log, Part
 from alsobought.settings import Settings
 
 

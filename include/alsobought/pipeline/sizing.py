@@ -3,7 +3,7 @@
 import math
 
 from alsobought.pipeline.run import Run
-from alsobought_mr.scoring import NEUTRAL, is_plain
+from alsobought_mr.model.weights import NEUTRAL, is_plain
 
 EVENT_BYTES = 250
 """The histories reducer's peak for each event, with ids as long as a UUID."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from alsobought.engine import Job, Outcome, output_of
-from alsobought.engine.threads import LocalRunner
-from alsobought.errors import Refusal
+from alsobought.backends import Job, Outcome, output_of
+from alsobought.backends.local.runner import LocalRunner
+from alsobought.core.errors import Refusal
 from alsobought.pipeline import collectors, sizing
 from alsobought.pipeline.run import Run
-from alsobought_mr.scoring import NEUTRAL
+from alsobought_mr.model.weights import NEUTRAL
 
 LIGHT_BYTES = 2**30
 

@@ -11,19 +11,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from alsobought import publishing, sites
-from alsobought.engine import Counters, Outcome
-from alsobought.errors import Problem
-from alsobought.events.clean import clean
-from alsobought.events.upload import upload
-from alsobought.generation import Generation, Manifest, StageResult
+from alsobought import publishing
+from alsobought.backends import Counters, Outcome, sites
+from alsobought.core.errors import Problem
+from alsobought.evaluation.gate import evaluate
+from alsobought.evaluation.sample import sample
+from alsobought.evaluation.tune import tune
+from alsobought.generations.generation import Generation, Manifest, StageResult
+from alsobought.ingest.clean import clean
+from alsobought.ingest.upload import upload
 from alsobought.pipeline import stages
 from alsobought.pipeline.plan import plan
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.tidy import sweep, tidy
-from alsobought.quality.gate import evaluate
-from alsobought.quality.sample import sample
-from alsobought.quality.tune import tune
 from alsobought.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,10 @@ import shutil
 import time
 from collections.abc import Iterator
 
-from alsobought.engine import Counters
-from alsobought.errors import Problem, Refusal
-from alsobought.events.rejected import rejected_files
-from alsobought.home import locked
+from alsobought.backends import Counters
+from alsobought.core.errors import Problem, Refusal
+from alsobought.core.home import locked
+from alsobought.ingest.rejected import rejected_files
 from alsobought.overview import history
 from alsobought.pipeline.run import Run
 from alsobought.settings import Settings

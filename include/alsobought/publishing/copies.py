@@ -3,18 +3,18 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from alsobought import sites
+from alsobought.backends import sites
 from alsobought.settings import Settings
 
 if TYPE_CHECKING:
-    from alsobought.publishing.hbase import HBase
-    from alsobought.publishing.parquet import Parquet
+    from alsobought.stores.hbase.writer import HBase
+    from alsobought.stores.parquet import Parquet
 
 
 def parquet_of(settings: Settings, scratch: Path | None = None) -> "Parquet | None":
     if settings.backend != "hadoop":
         return None
-    from alsobought.publishing.parquet import Parquet
+    from alsobought.stores.parquet import Parquet
 
     return Parquet(settings, scratch)
 
@@ -22,6 +22,6 @@ def parquet_of(settings: Settings, scratch: Path | None = None) -> "Parquet | No
 def hbase_of(settings: Settings) -> "HBase | None":
     if not sites.hbase(settings):
         return None
-    from alsobought.publishing.hbase import HBase
+    from alsobought.stores.hbase.writer import HBase
 
     return HBase(settings)

@@ -3,17 +3,16 @@
 import time
 from collections.abc import Sequence
 
-from alsobought import sites
-from alsobought.engine import Counters
-from alsobought.home import locked
+from alsobought.backends import Counters, sites
+from alsobought.core.home import locked
+from alsobought.generations.register import day_of
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.tidy import runs_in
-from alsobought.publishing import hive
 from alsobought.publishing.copies import hbase_of, parquet_of
 from alsobought.publishing.switching import show_days
 from alsobought.settings import Settings
+from alsobought.stores import hive
 from alsobought.stores.embedded import EmbeddedStore
-from alsobought.stores.register import day_of
 
 GRACE_SECONDS = 3
 """For answers that were begun just before a switch. Unlike mapped files, HBase's rows vanish under a reader."""

@@ -1,12 +1,13 @@
 """The steps that write a generation aside. No reader of the live generation sees what they do."""
 
-from alsobought.engine import Counters
-from alsobought.generation import Generation
-from alsobought.home import locked
+from alsobought.backends import Counters
+from alsobought.core.home import locked
+from alsobought.generations.generation import Generation
 from alsobought.pipeline.run import Run
-from alsobought.publishing import hive, phoenix
 from alsobought.publishing.copies import hbase_of, parquet_of
+from alsobought.stores import hive
 from alsobought.stores.embedded import EmbeddedStore
+from alsobought.stores.hbase import phoenix
 
 
 def write_parquet(run: Run) -> Counters:

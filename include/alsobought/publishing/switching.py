@@ -7,17 +7,16 @@ import datetime as dt
 import logging
 from collections.abc import Iterable
 
-from alsobought import sites
-from alsobought.engine import Counters
-from alsobought.errors import Problem, Refusal
-from alsobought.generation import Generation
-from alsobought.home import locked
+from alsobought.backends import Counters, sites
+from alsobought.core.errors import Problem, Refusal
+from alsobought.core.home import locked
+from alsobought.generations.generation import Generation
+from alsobought.generations.register import Register, day_of
 from alsobought.pipeline.run import Run
-from alsobought.publishing import hive
 from alsobought.publishing.copies import hbase_of, parquet_of
 from alsobought.settings import Settings
+from alsobought.stores import hive
 from alsobought.stores.embedded import EmbeddedStore
-from alsobought.stores.register import Register, day_of
 
 log = logging.getLogger(__name__)
 

@@ -18,13 +18,13 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.routing import request_response
 
-from alsobought.errors import Problem, Refusal
+from alsobought.core.errors import Problem, Refusal
+from alsobought.serving.access import Gate, refuse
 from alsobought.serving.answers import Answer
 from alsobought.serving.dispatch import Dispatcher
-from alsobought.serving.gate import Gate, refuse
 from alsobought.serving.metrics import Metrics
-from alsobought.serving.questions import MAX_LETTERS, Cart, Options, PersonalOptions
 from alsobought.serving.recommender import Recommender
+from alsobought.serving.requests import MAX_LETTERS, Cart, Options, PersonalOptions
 from alsobought.settings import Settings
 
 log = logging.getLogger(__name__)

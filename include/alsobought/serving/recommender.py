@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from alsobought.errors import Refusal
+from alsobought.catalogue.products import CatalogueFile, Product
+from alsobought.core.errors import Refusal
 from alsobought.serving.answers import MAX_IDS, MAX_N, Answer, Item
-from alsobought.serving.catalogue import CatalogueFile, Product
 from alsobought.serving.votes import Votes
 from alsobought.settings import Settings, load
 from alsobought.stores import Entries, Snapshot, Store, store_for
 from alsobought.stores.prefetched import Prefetched
-from alsobought_mr.scoring import cart_weights
-from alsobought_mr.text import normalise_id
+from alsobought_mr.model.weights import cart_weights
+from alsobought_mr.parsing.text import normalise_id
 
 Id = str | int
 Candidate = tuple[str, int, Any]

@@ -13,8 +13,8 @@ from typing import Any
 
 import uvicorn
 
-from alsobought.errors import Problem, Refusal
-from alsobought.serving.gate import is_loopback
+from alsobought.core.errors import Problem, Refusal
+from alsobought.serving.access import is_loopback
 from alsobought.settings import Settings
 
 log = logging.getLogger(__name__)

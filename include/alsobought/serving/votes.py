@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from alsobought.stores import Entries, Snapshot
-from alsobought_mr import arrays
+from alsobought_mr.records import arrays
 
 
 class Votes:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from alsobought.errors import Refusal
+from alsobought.core.errors import Refusal
 from alsobought.settings.airflow import Airflow
 from alsobought.settings.cluster import Cluster
 from alsobought.settings.input import Input

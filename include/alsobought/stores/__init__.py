@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from alsobought import sites
-from alsobought.errors import Problem, Refusal
+from alsobought.backends import sites
+from alsobought.core.errors import Problem, Refusal
 from alsobought.settings import Settings
 
 POPULAR_ITEMS = 100_000
@@ -58,7 +58,7 @@ def store_for(settings: Settings) -> Store:
     choice = settings.api.store
     if choice == "hbase" or (choice == "auto" and settings.backend == "hadoop"):
         if sites.hbase(settings):
-            from alsobought.stores.hbase import HBaseStore
+            from alsobought.stores.hbase.reader import HBaseStore
 
             return HBaseStore(settings)
         if choice == "hbase":

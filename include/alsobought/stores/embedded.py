@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from alsobought.errors import Problem, Refusal
-from alsobought.files import check_format, replace_text, sync
-from alsobought.generation import Generation
+from alsobought.core.errors import Problem, Refusal
+from alsobought.core.files import check_format, replace_text, sync
+from alsobought.generations.generation import Generation
+from alsobought.generations.register import FORMAT, Register, day_of
+from alsobought.generations.texts import Spelled, Texts
 from alsobought.stores import POPULAR_ITEMS, Customer, Entries, Unavailable
-from alsobought.stores.register import FORMAT, Register, day_of
-from alsobought.stores.texts import Spelled, Texts
-from alsobought_mr.tables import Lists
+from alsobought_mr.records.tables import Lists
 
 
 class EmbeddedStore:

@@ -1,6 +1,6 @@
 """Events from a SQL database or Hive, and results to a SQL database, through Airflow's connections."""
 
-from alsobought.engine import Counters
+from alsobought.backends import Counters
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.steps import Step
 

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from airflow.sdk.exceptions import AirflowException
 
-from alsobought.errors import Problem, Refusal
+from alsobought.core.errors import Problem, Refusal
 from alsobought_airflow.context import connection
 
 BATCH_ROWS = 50_000

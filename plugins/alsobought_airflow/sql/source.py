@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
-from alsobought import arrival, days
-from alsobought.errors import Refusal
-from alsobought.home import locked
+from alsobought.core import days
+from alsobought.core.errors import Refusal
+from alsobought.core.home import locked
+from alsobought.ingest import arrival
 from alsobought.pipeline.run import Run
 from alsobought.settings import Settings
 from alsobought_airflow.sql.database import BATCH_ROWS, split, transaction

@@ -6,13 +6,13 @@ import logging
 import polars as pl
 import sqlalchemy as sa
 
-from alsobought.engine import Counters
-from alsobought.errors import Refusal
-from alsobought.home import locked
+from alsobought.backends import Counters
+from alsobought.core.errors import Refusal
+from alsobought.core.home import locked
 from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedStore
 from alsobought_airflow.sql.database import BATCH_ROWS, split, transaction
-from alsobought_mr.text import ID_LIMIT
+from alsobought_mr.parsing.text import ID_LIMIT
 
 log = logging.getLogger(__name__)
 

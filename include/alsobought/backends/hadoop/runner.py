@@ -1,0 +1,134 @@
+"""The Hadoop runner: one Streaming job for each stage."""
+
+import json
+import math
+import urllib.parse
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from alsobought.backends import Job, Outcome, output_of, records_in
+from alsobought.backends.hadoop import shipping
+from alsobought.backends.hadoop.client import follow
+from alsobought.backends.hadoop.hdfs import Hdfs
+from alsobought.backends.hadoop.yarn import Yarn
+from alsobought.core.errors import Problem
+from alsobought.settings import Settings
+from alsobought_mr.records.streaming import PARAMS_VARIABLE
+
+MB = 2**20
+HEAP_MB = 512
+JVM_MB = HEAP_MB + 256
+"""A container's limit covers the JVM and its Python child together."""
+MASTER_MB = 1024
+SPLIT_BYTES = (MB // 16, 512 * MB)
+
+
+class HadoopRunner:
+    def __init__(self, settings: Settings) -> None:
+        self.hdfs = Hdfs(settings)
+        self.site, self.yarn = self.hdfs.site, Yarn(self.hdfs.site)
+        self.container_mb = settings.hadoop.container_memory // MB
+        self.task_memory = int((self.container_mb - JVM_MB) * MB * 0.7)
+
+    @cached_property
+    def tasks(self) -> int:
+        if self.site.hadoop.containers:
+            return self.site.hadoop.containers
+        metrics = self.yarn.metrics()
+        return max(
+            1, min((metrics["totalMB"] - MASTER_MB) // self.container_mb, metrics["totalVirtualCores"])
+        )
+
+    def cancel(self, work: Path) -> None:
+        with suppress(FileNotFoundError):
+            self.yarn.kill((work / "job").read_text())
+            (work / "job").unlink()
+
+    def run(self, job: Job) -> Outcome:
+        self.cancel(job.work)
+        self.hdfs.delete(job.output)
+        properties = job.work / "job.xml"
+        properties.write_text(_xml(self._properties(job)), encoding="utf-8")
+        try:
+            job_id, counters = follow(self._command(job, properties), job, self.yarn)
+        except BaseException:
+            with suppress(Problem):
+                self.cancel(job.work)
+            raise
+        (job.work / "job").unlink(missing_ok=True)
+        if job.sink:
+            for record in records_in(self.hdfs, (entry.path for entry in output_of(self.hdfs, job.output))):
+                job.sink(record)
+        return Outcome(counters, job_id, self.yarn.url(job_id))
+
+    def _command(self, job: Job, properties: Path) -> list[str]:
+        params = json.dumps({**job.params, "shards": job.shards, "compression": "lz4"})
+        task = f"sh code/task.sh {job.script}"
+        return [
+            *self.site.streaming_command(),
+            *("-conf", str(properties), "-archives", ",".join(shipping.archives(self.hdfs))),
+            *(("-files", ",".join(self._side_table(job, folder) for folder in job.side)) if job.side else ()),
+            *("-input", job.inputs[0].path, "-output", self.hdfs.absolute(job.output), "-io", "rawbytes"),
+            *("-inputformat", "org.apache.hadoop.mapred.lib.CombineSequenceFileInputFormat"),
+            *("-outputformat", "org.apache.hadoop.mapred.SequenceFileOutputFormat"),
+            *("-mapper", f"{task} map", "-reducer", f"{task} reduce" if job.shards else "NONE"),
+            *("-numReduceTasks", str(min(job.shards, self.tasks))),
+            *("-cmdenv", f"{PARAMS_VARIABLE}={urllib.parse.quote(params)}"),
+            *("-cmdenv", f"STAGE_PYTHON={self.site.python}"),
+        ]
+
+    def _side_table(self, job: Job, folder: Path) -> str:
+        remote = f"{job.output}-side/{folder.name}"
+        for file in _read_by_tasks(folder):
+            self.hdfs.copy(file, f"{remote}/{file.name}")
+        return f"{self.hdfs.url(remote)}#{folder.name}"
+
+    def _properties(self, job: Job) -> dict[str, object]:
+        split = min(
+            max(math.ceil(sum(entry.size for entry in job.inputs) / self.tasks), SPLIT_BYTES[0]),
+            SPLIT_BYTES[1],
+        )
+        side_mb = sum(file.stat().st_size for folder in job.side for file in _read_by_tasks(folder)) // MB
+        # YARN counts the pages of a mapped side table against the container.
+        container_mb = self.container_mb + max(0, side_mb - self.task_memory // MB // 2)
+        java = f"-Xmx{HEAP_MB}m -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
+        others = {
+            "mapreduce.input.fileinputformat.inputdir": ",".join(entry.path for entry in job.inputs[1:])
+        }
+        return {
+            "mapreduce.job.name": f"alsobought {job.name} {job.work.name}",
+            **(others if job.inputs[1:] else {}),  # a long window would not fit on a command line
+            "stream.jobconf.truncate.limit": 10_000,  # nor in the task's environment
+            "mapreduce.input.fileinputformat.split.maxsize": split,
+            "mapreduce.map.memory.mb": container_mb,
+            "mapreduce.reduce.memory.mb": container_mb,
+            "mapreduce.map.java.opts": java,
+            "mapreduce.reduce.java.opts": java,
+            "mapreduce.task.io.sort.mb": 200,
+            "mapreduce.reduce.shuffle.input.buffer.percent": 0.5,
+            "mapreduce.job.reduce.slowstart.completedmaps": 1,
+            "mapreduce.map.speculative": "false",
+            "mapreduce.reduce.speculative": "false",
+            "mapreduce.output.fileoutputformat.compress": "false",  # blocks are compressed already
+            "mapreduce.map.output.compress": "false",
+            "mapreduce.client.progressmonitor.pollinterval": 200,
+            "io.file.buffer.size": 131_072,
+            **self.site.hadoop.properties,
+        }
+
+
+def _read_by_tasks(table: Path) -> list[Path]:
+    """No task reads the counts, nor the scores of item neighbours that have votes."""
+    voting = table.name == "neighbours" and any(table.glob("vote.*"))
+    unread = ("cooccurrence.", "score.") if voting else ("cooccurrence.",)
+    return [file for file in table.iterdir() if not file.name.startswith(unread)]
+
+
+def _xml(properties: dict[str, object]) -> str:
+    rows = (
+        f"<property><name>{escape(name)}</name><value>{escape(str(value))}</value></property>"
+        for name, value in properties.items()
+    )
+    return "\n".join(["<configuration>", *rows, "</configuration>"])

@@ -1,0 +1,50 @@
+"""Storage on this machine."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import IO
+
+from alsobought.backends import Entry
+from alsobought.core.files import sync
+
+
+class Disk:
+    def __init__(self, root: Path) -> None:
+        self.root = str(root)
+
+    def walk(self, path: str) -> list[Entry]:
+        return sorted(_walk(Path(self.root, path), set()), key=lambda entry: entry.path)
+
+    def open(self, path: str) -> IO[bytes]:
+        return Path(self.root, path).open("rb")
+
+    def put(self, file: Path, path: str) -> None:
+        target = Path(self.root, path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        lasting = not target.is_relative_to(Path(self.root, "runs"))
+        if lasting:
+            sync(file)
+        file.replace(target)
+        if lasting:
+            sync(target.parent)
+
+    def delete(self, path: str) -> None:
+        target = Path(self.root, path)
+        if target.is_dir():
+            shutil.rmtree(target)
+        else:
+            target.unlink(missing_ok=True)
+
+
+def _walk(path: Path, above: set[Path]) -> list[Entry]:
+    """Follows links, but not in circles. A folder that cannot be read is an error, not an empty one."""
+    try:
+        if not path.is_dir():
+            status = path.stat()
+            return [Entry(os.fspath(path), status.st_size, status.st_mtime)]
+        if (real := path.resolve()) in above:
+            return []
+        return [entry for child in path.iterdir() for entry in _walk(child, above | {real})]
+    except FileNotFoundError:
+        return []

@@ -1,0 +1,145 @@
+"""The local runner: the same mappers and reducers as on Hadoop, on this machine's cores.
+
+Threads are enough, because polars and the kernels release the interpreter's lock.
+"""
+
+import importlib
+import logging
+import os
+import tempfile
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import IO, TypeVar
+
+import polars as pl
+
+from alsobought.backends import Job, Outcome, Storage, records_in
+from alsobought.settings.operation import Resources
+from alsobought_mr.records import seqfile
+from alsobought_mr.records.streaming import Record, Task, shard_of
+
+log = logging.getLogger(__name__)
+Item = TypeVar("Item")
+
+LEAST_TASK_MEMORY = 500_000_000
+DATA_SHARE = 0.6
+"""Of the memory, the part for tasks' data. The rest is for libraries, side tables and freed pages."""
+PROGRESS_SECONDS = 10
+
+
+class LocalRunner:
+    def __init__(self, resources: Resources, storage: Storage) -> None:
+        self.storage = storage
+        fed = resources.memory // LEAST_TASK_MEMORY
+        self.tasks = resources.cores or max(1, min(pl.thread_pool_size(), fed))
+        self.task_memory = int(resources.memory * DATA_SHARE / self.tasks)
+        self.stopped = threading.Event()
+
+    def cancel(self, work: Path) -> None:
+        self.stopped.set()
+
+    def run(self, job: Job) -> Outcome:
+        self.stopped.clear()
+        script = importlib.import_module(f"alsobought_mr.{job.script}")
+        size = sum(entry.size for entry in job.inputs)
+        lock = threading.Lock()
+        with (
+            tempfile.TemporaryDirectory(dir=job.work) as scratch,
+            tempfile.TemporaryFile(dir=scratch) as spill,
+        ):
+            params = {**job.params, "shards": job.shards, "scratch": scratch}
+            side = job.side[0].parent if job.side else Path()
+            tasks = [Task(params, side) for _ in range(self.tasks)]
+            part = Path(scratch, "part-00000")
+            sink = job.sink or (lambda record: seqfile.append(part, record))
+            shuffle = Shuffle(spill)
+            records = records_in(self.storage, (entry.path for entry in job.inputs))
+            read = 0
+
+            def shared(items: Iterator[Item]) -> Iterator[Item]:
+                """Tasks draw from one queue, so none is left with more than its share."""
+                while True:
+                    with lock:
+                        item = next(items, None)
+                    if item is None:
+                        return
+                    self._go_on()
+                    yield item
+
+            def counted(records: Iterator[Record]) -> Iterator[Record]:
+                nonlocal read
+                for record in records:
+                    read += len(record[1])
+                    yield record
+
+            def emit(records: Iterable[Record], to: Callable[[Record], None]) -> None:
+                for record in records:
+                    self._go_on()
+                    with lock:
+                        to(record)
+
+            def map_task(task: Task) -> None:
+                emit(script.mapper(task, counted(shared(records))), shuffle.add if job.shards else sink)
+
+            self._together(map_task, tasks, lambda: f"{job.name}: map {100 * read // max(size, 1)}%")
+            shards = iter(sorted(shuffle.places))
+
+            def reduce_task(task: Task) -> None:
+                for shard in shared(shards):
+                    emit(script.reducer(task, shard, shuffle.take(shard)), sink)
+
+            self._together(
+                reduce_task,
+                tasks,
+                lambda: f"{job.name}: reduce, {len(shuffle.places)} of {job.shards} shards not begun",
+            )
+            if not job.sink:
+                self.storage.delete(job.output)
+                if part.exists():
+                    self.storage.put(part, f"{job.output}/{part.name}")
+        counters: Counter[str] = Counter()
+        for task in tasks:
+            counters.update(task.counters)
+        return Outcome(
+            {**counters, **({"shards": job.shards, "shuffle_bytes": shuffle.size} if job.shards else {})}
+        )
+
+    def _go_on(self) -> None:
+        if self.stopped.is_set():
+            raise CancelledError
+
+    def _together(self, work: Callable[[Task], None], tasks: list[Task], progress: Callable[[], str]) -> None:
+        with ThreadPoolExecutor(len(tasks)) as pool:
+            pending = {pool.submit(work, task) for task in tasks}
+            try:
+                while pending:
+                    done, pending = wait(pending, PROGRESS_SECONDS, FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+                    if pending:
+                        log.info(progress())
+            except BaseException:
+                self.stopped.set()
+                raise
+
+
+class Shuffle:
+    """Mappers' output in one file, with an index of where each shard's blocks lie."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self.size = 0
+        self.places: dict[int, list[tuple[int, int]]] = defaultdict(list)
+
+    def add(self, record: Record) -> None:
+        key, value = record
+        self.file.write(value)
+        self.file.flush()
+        self.places[shard_of(key)].append((len(value), self.size))
+        self.size += len(value)
+
+    def take(self, shard: int) -> Iterator[bytes]:
+        return (os.pread(self.file.fileno(), length, at) for length, at in self.places.pop(shard))

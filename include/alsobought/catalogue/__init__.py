@@ -1,0 +1,1 @@
+"""The shop's catalogue: the names, categories and stock of its items."""

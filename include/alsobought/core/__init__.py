@@ -1,0 +1,1 @@
+"""What every layer needs: errors, days, atomic files and the home."""

@@ -1,0 +1,66 @@
+"""How good some lists are. Most metrics are a value for each user, so that two models can be compared in pairs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from alsobought_mr.records.arrays import END
+
+AT = 10
+Z = 1.96
+"""Standard errors on either side of a 95% interval."""
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+
+    @classmethod
+    def of(cls, by_user: np.ndarray) -> "Estimate":
+        """The mean. One user says nothing about the next, so the error is then as large as a metric's range."""
+        users = len(by_user)
+        return cls(float(by_user.mean()), float(by_user.std(ddof=1) / users**0.5) if users > 1 else 1)
+
+    @property
+    def low(self) -> float:
+        return self.value - Z * self.error
+
+    @property
+    def high(self) -> float:
+        return self.value + Z * self.error
+
+
+class Hits:
+    """Which places of the `lists` hold a target. These are distinct pairs of a row and an item."""
+
+    def __init__(self, lists: np.ndarray, target_row: np.ndarray, target_item: np.ndarray) -> None:
+        self.wanted = np.bincount(target_row, minlength=len(lists))
+        target, place = np.nonzero(lists[target_row] == target_item[:, None])
+        self.found = np.zeros(lists.shape, bool)
+        self.found[target_row[target], place] = True
+
+    def ndcg(self, at: int = AT) -> np.ndarray:
+        gains = 1 / np.log2(np.arange(at) + 2)
+        return (self.found[:, :at] * gains).sum(1) / np.cumsum(gains)[np.minimum(self.wanted, at) - 1]
+
+    def recall(self) -> np.ndarray:
+        return self.found[:, :AT].sum(1) / self.wanted
+
+    def hit_rate(self) -> np.ndarray:
+        return self.found[:, :AT].any(1).astype(float)
+
+
+def coverage(lists: np.ndarray, items: int) -> Estimate:
+    """The share of the catalogue that is on some list. The error is the jackknife's, over users."""
+    times = np.bincount(lists[lists != END], minlength=items)
+    lost_without = ((times[lists] == 1) & (lists != END)).sum(1) / items
+    return Estimate(int(np.count_nonzero(times)) / items, float(lost_without.std() * (len(lists) - 1) ** 0.5))
+
+
+def popularity_bias(lists: np.ndarray, target_item: np.ndarray, users_of: np.ndarray) -> Estimate:
+    """How many times as popular a user's recommended items are as the items that users went on to choose."""
+    listed = lists[lists[:, 0] != END]
+    if not len(listed):
+        return Estimate(0, 0)
+    by_user = users_of[listed].mean(1, where=listed != END)
+    return Estimate.of(by_user / max(users_of[target_item].mean(), 1))

@@ -1,0 +1,63 @@
+"""The people to keep out of later runs. Only a hash of each id is stored."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alsobought.core.files import check_format, replace_text
+from alsobought_mr.parsing.ids import normalise
+from alsobought_mr.records import blocks
+
+FORMAT = 1
+FIELDS = (r"[^,;|\t\x01\"]+", r"[^,;|\s\x01\"':={}\[\]]+")
+"""A rejected row may not have parsed, so any of its fields or words could be the user."""
+
+
+class Forgotten:
+    def __init__(self, home: Path) -> None:
+        self.file = home / "forgotten.json"
+        stored: dict[str, Any] = {"format": FORMAT, "hashes": []}
+        if self.file.exists():
+            stored = json.loads(self.file.read_text())
+        check_format(stored["format"], FORMAT, self.file)
+        self.hashes = np.array([int(text, 16) for text in stored["hashes"]], np.uint64)
+
+    def add(self, users: list[str]) -> None:
+        self.hashes = np.union1d(self.hashes, _hash(pl.Series(users, dtype=pl.String)))
+        replace_text(
+            self.file, json.dumps({"format": FORMAT, "hashes": [f"{each:x}" for each in self.hashes]})
+        )
+
+    def among(self, ids: pl.Series) -> pl.Series:
+        return pl.Series(_hash(ids.fill_null(""))).is_in(pl.Series(self.hashes).implode())
+
+    def from_events(self, block: bytes) -> tuple[bytes, int]:
+        """The block without their events, and how many those were."""
+        if not len(self.hashes):
+            return block, 0
+        events = blocks.frame(block)
+        gone = self.among(events["user"])
+        return (blocks.pack(events.filter(~gone), "lz4") if gone.any() else block), int(gone.sum())
+
+    def from_rejected(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if not len(self.hashes):
+            return rows
+        fields = pl.concat_list("user", *(pl.col("text").str.extract_all(pattern) for pattern in FIELDS))
+        words = (
+            rows.select(pl.row_index("row"), word=fields)
+            .explode("word")
+            .with_columns(normalise(pl.col("word")).alias("word"))
+        )
+        theirs = words["row"].filter(self.among(words["word"]))
+        return rows.filter(~pl.row_index().is_in(theirs.implode()))
+
+
+def _hash(ids: pl.Series) -> np.ndarray:
+    from alsobought_mr.kernels.hashing import (
+        hash_ids,  # loads numba, which a home that forgot no one can spare
+    )
+
+    return hash_ids(ids)

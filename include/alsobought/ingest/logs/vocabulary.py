@@ -1,0 +1,63 @@
+"""The usual names of columns and behaviours, in lower case and without punctuation."""
+
+from functools import lru_cache
+
+from alsobought.settings.input import Input
+from alsobought_mr.parsing.text import fold_word
+
+_COLUMNS = {
+    "user": (
+        "userid uid",
+        "customerid custid customerno customernumber memberid buyerid shopperid reviewerid householdid",
+        "user customer member buyer shopper username accountid",
+        "visitorid visitor fullvisitorid clientid userpseudoid anonymousid distinctid cookieid deviceid",
+        "sessionid session usersession",
+    ),
+    "item": (
+        "itemid iid",
+        "productid prodid goodsid articleid skuid sku stockcode asin productcode itemcode productsku",
+        "item product article itemno itemnumber productno productnumber movieid bookid isbn aid",
+    ),
+    "behaviour": (
+        "behaviortype behaviourtype behavior behaviour",
+        "eventtype actiontype interactiontype activitytype",
+        "event eventname action actionname interaction activity btag",
+        "type",
+    ),
+    "time": (
+        "timestamp eventtime eventtimestamp eventts eventdatetime ts",
+        "datetime time unixtime epoch timestamps timestampms timems actiontime occurredat",
+        "ordertime orderdate invoicedate purchasetime purchasedate transactiontimestamp transactiondate",
+        "createdat createtime unixreviewtime",
+        "eventdate date",
+        "day dt ds",
+    ),
+}
+COLUMNS = {role: [rank.split() for rank in ranks] for role, ranks in _COLUMNS.items()}
+"""For each role, names from the surest to the least: userId wins over sessionId."""
+
+_BEHAVIOURS = {
+    "click": "click clicks clicked clk view views viewed viewitem itemview productview viewproduct"
+    " productviewed productclick productclicked itemclick selectitem pageview detail detailview"
+    " detailpageview browse ipv 点击 浏览",
+    "fav": "fav favorite favourite favorited favourited like liked wish wishlist addtowishlist addtofavorites"
+    " productaddedtowishlist collect follow bookmark 收藏",
+    "cart": "cart carts addtocart addcart cartadd addedtocart basket addtobasket addtobag productadded 加购",
+    "buy": "buy bought purchase purchases purchased order orders ordered transaction ordercompleted"
+    " purchasecomplete alipay 购买",
+    "ignore": "pv impression impressions exposure viewitemlist removefromcart removecart cartremove uncart"
+    " productremoved removefromwishlist unfav unlike return returned refund refunded cancel cancelled"
+    " canceled 曝光",
+}
+
+
+def behaviours(settings: Input) -> dict[str, str]:
+    """What each word means, by its folded spelling. The user's settings win."""
+    built_in = {word: meaning for meaning, words in _BEHAVIOURS.items() for word in words.split()}
+    return built_in | {fold_word(word): meaning for word, meaning in settings.behaviours.items()}
+
+
+@lru_cache(4096)
+def fold_name(name: str) -> str:
+    """One spelling for `User ID`, `user_id` and `userId`."""
+    return "".join(filter(str.isalnum, name.lower()))

@@ -1,0 +1,68 @@
+"""Connections to HBase's Thrift gateway, which closes idle sockets and may restart at any time."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from alsobought.backends import sites
+from alsobought.core.errors import Refusal
+from alsobought.settings import Settings
+from alsobought.stores import Unavailable
+
+try:
+    import happybase
+    from thriftpy2.thrift import TException
+except ImportError:
+    raise Refusal('HBase needs the hadoop extra. In the checkout, run `pip install ".[hadoop]"`.') from None
+
+Result = TypeVar("Result")
+
+
+class Gateway:
+    """Each thread has a connection of its own."""
+
+    def __init__(self, settings: Settings, timeout: float) -> None:
+        address = sites.hbase(settings)
+        assert address, "callers ask sites.hbase first"
+        self.host, self.port = address
+        self.hbase, self.timeout = settings.hbase, timeout
+        self._mine = threading.local()
+
+    def call(self, action: Callable[[happybase.Connection], Result]) -> Result:
+        """The action must be safe to repeat: on a socket that turns out to be dead, it is tried again."""
+        while True:
+            used: happybase.Connection | None = self._mine.__dict__.pop("connection", None)
+            connection = used or self._connection()
+            try:
+                connection.open()
+                result = action(connection)
+            except (TException, OSError) as error:
+                connection.close()
+                if used and "timed out" not in str(error):
+                    continue
+                raise self._explained(error) from error
+            self._mine.connection = connection
+            return result
+
+    def on(self, table: str, action: Callable[[happybase.Table], Result]) -> Result:
+        return self.call(lambda connection: action(connection.table(self.hbase.prefix + table)))
+
+    def _connection(self) -> happybase.Connection:
+        wire: dict[str, Any] = {"transport": "framed", "protocol": "compact"} if self.hbase.framed else {}
+        return happybase.Connection(self.host, self.port, int(self.timeout * 1000), autoconnect=False, **wire)
+
+    def _explained(self, error: Exception) -> Unavailable:
+        said = getattr(error, "message", None) or str(error) or type(error).__name__
+        cause = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
+        if "TableNotFoundException" in cause:
+            return self.empty()
+        remedy = "Check it, and the hbase.* settings" if self.hbase.host else "Run `alsobought cluster up`"
+        return Unavailable(
+            f"HBase at {self.host}:{self.port} failed: {cause.splitlines()[0][:200]}. {remedy}."
+        )
+
+    def empty(self) -> Unavailable:
+        return Unavailable(
+            f"There is no generation in HBase at {self.host}:{self.port}. "
+            "Build one with `alsobought run LOGS`, or check hbase.prefix."
+        )

@@ -1,0 +1,1 @@
+"""Aids around the pipeline: the demo, `doctor` and a local Airflow."""

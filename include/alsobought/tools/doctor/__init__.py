@@ -1,0 +1,85 @@
+"""Try everything that a run depends on, and say how to mend what fails.
+
+A check returns what it found, or raises a Problem with the remedy.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Literal
+
+from alsobought.backends import sites
+from alsobought.core.errors import Problem
+from alsobought.settings import Settings
+from alsobought.tools.doctor import hadoop, machine, stores
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    run: Callable[[Settings], str]
+    needs: tuple[str, ...] = ()
+    """Checks whose failure would only be repeated by this one."""
+    seconds: float | None = 120
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: Literal["ok", "failed", "skipped"]
+    detail: str
+
+
+def checks_for(settings: Settings) -> list[Check]:
+    checks = [Check("home", machine.home), Check("generation", machine.generation, ("home",))]
+    if settings.backend == "local":
+        return [*checks, Check("python", machine.python, ("home",), seconds=None)]
+    checks += [
+        Check("cluster", hadoop.cluster),
+        Check("java", hadoop.java, ("cluster",)),
+        Check("streaming", hadoop.streaming, ("java",)),
+        Check("hdfs", hadoop.hdfs, ("cluster",)),
+        Check("yarn", hadoop.yarn, ("cluster",)),
+        Check("python", hadoop.python, ("home", "streaming", "hdfs", "yarn"), seconds=None),
+    ]
+    if sites.hive(settings):
+        checks.append(Check("hive", stores.hive, ("cluster",)))
+    if sites.hbase(settings):
+        checks.append(Check("hbase", stores.hbase))
+    if sites.phoenix(settings):
+        checks.append(Check("phoenix", stores.phoenix, ("hbase",)))
+    return checks
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    passed: set[str] = set()
+    for check in checks_for(settings):
+        if unmet := [name for name in check.needs if name not in passed]:
+            yield Finding(check.name, "skipped", f"It needs {' and '.join(unmet)}.")
+            continue
+        try:
+            detail = _in_time(check, settings) if check.seconds else check.run(settings)
+        except (Problem, OSError) as problem:
+            yield Finding(check.name, "failed", str(problem))
+        else:
+            passed.add(check.name)
+            yield Finding(check.name, "ok", detail)
+
+
+def _in_time(check: Check, settings: Settings) -> str:
+    """Hive's and Phoenix's clients have no timeout, and would wait forever on a server that is stuck."""
+    outcome: Future[str] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(check.run(settings))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    thread.join(check.seconds)
+    if not outcome.done():
+        raise Problem(f"No answer in {check.seconds} s. Check its address in the settings, and its log.")
+    return outcome.result()

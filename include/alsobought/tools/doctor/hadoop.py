@@ -1,0 +1,159 @@
+"""Checks of the Hadoop client, HDFS, YARN and the nodes."""
+
+import math
+import re
+import subprocess
+import uuid
+
+import requests
+
+from alsobought.backends.hadoop.site import TIMEOUT, Site
+from alsobought.backends.hadoop.yarn import Yarn
+from alsobought.cluster.preflight import check_disk
+from alsobought.core.errors import Problem
+from alsobought.settings import Settings
+from alsobought.tools.doctor import machine
+
+MB = 2**20
+
+
+def cluster(settings: Settings) -> str:
+    site = Site(settings)
+    if not site.local:
+        return f"Your site's, at {site.webhdfs}."
+    entries = site.local.status()
+    if down := [entry.daemon for entry in entries if entry.state != "running"]:
+        raise Problem(
+            f"Not running: {', '.join(down)}. Run `alsobought cluster up --home {site.local.home}`. "
+            f"The logs in {site.local.folder / 'logs'} say why they stopped."
+        )
+    check_disk(site.local.folder)
+    return f"All {len(entries)} daemons of {site.local.home} are running."
+
+
+def java(settings: Settings) -> str:
+    """Hadoop's scripts may choose a Java of their own, so ask through them."""
+    site = Site(settings)
+    if site.local:
+        command = site.local.hadoop_command("org.apache.hadoop.util.VersionInfo")
+        remedy = "Install a JDK 17, then run `alsobought cluster down` and `alsobought cluster up`."
+    else:
+        command = [site.streaming_command()[0], "version"]
+        remedy = "Install the Java that your Hadoop needs, and set JAVA_HOME to it."
+    version = _expect(command, r"^Hadoop \S+", "Hadoop's client does not start", remedy)
+    return f"It runs the client of {version}."
+
+
+def streaming(settings: Settings) -> str:
+    site = Site(settings)
+    remedy = (
+        "Delete alsobought's cache folder, then run `alsobought cluster down` and `alsobought cluster up`."
+        if site.local
+        else "Set hadoop.streaming_jar to your site's share/hadoop/tools/lib/hadoop-streaming-*.jar."
+    )
+    _expect([*site.streaming_command(), "-help"], r"-mapper", "The Streaming jar does not load", remedy)
+    return "The jar loads."
+
+
+def hdfs(settings: Settings) -> str:
+    """A write also proves that this machine can reach the DataNodes, to which WebHDFS redirects."""
+    from alsobought.backends.hadoop.hdfs import Hdfs, HdfsError
+
+    storage = Hdfs(settings)
+    site = storage.site
+    for folder in (site.root, f"/user/{site.user}"):
+        path = f"{folder}/_doctor-{uuid.uuid4().hex}"
+        try:
+            storage.client.write(path, b"probe")
+            storage.client.delete(path)
+        except HdfsError as error:
+            remedy = {
+                "AccessControlException": (
+                    f"Set hadoop.user to its owner, or have HDFS's administrator run "
+                    f"`hdfs dfs -mkdir -p {folder} && hdfs dfs -chown {site.user} {folder}`."
+                ),
+                "IOException": "Check that the DataNodes are running and that their disks have room.",
+                "SafeModeException": "HDFS is starting, or its NameNode's disk is full. Wait, or make room.",
+            }.get(error.exception, "Check hadoop.webhdfs, hadoop.root and hadoop.kerberos.")
+            cause = str(error).strip().partition("\n")[0][:300]
+            raise Problem(f"{site.user} cannot write in {folder}: {cause}\n{remedy}") from error
+        except requests.RequestException as error:
+            raise Problem(
+                f"HDFS at {site.webhdfs}, or a DataNode that it redirects to, does not answer: {error}\n"
+                f"{site.remedy}"
+            ) from error
+    return f"{site.user} can write in {site.root}."
+
+
+def yarn(settings: Settings) -> str:
+    from alsobought.backends.hadoop.runner import MASTER_MB
+
+    manager = Yarn(Site(settings))
+    nodes = (manager.ask("nodes")["nodes"] or {}).get("node", [])
+    sizes = [node["availMemoryMB"] + node["usedMemoryMB"] for node in nodes if node["state"] == "RUNNING"]
+    if not sizes:
+        reports = "".join(f" {node['id']} is {node['state']}: {node['healthReport']}" for node in nodes[:3])
+        raise Problem(
+            f"YARN has no healthy node, so jobs would wait forever.{reports}\n"
+            "Start a NodeManager. One whose disks are over 90% full needs room first."
+        )
+    asked = settings.hadoop.container_memory // MB
+    largest = min(room_beside_master(sizes, MASTER_MB), _largest_allocation(manager))
+    if asked > largest:
+        raise Problem(
+            f"hadoop.container_memory is {asked} MiB, but beside a job's master YARN can give a task at most "
+            f"{largest} MiB. Set hadoop.container_memory={largest}MiB, or raise YARN's "
+            "yarn.nodemanager.resource.memory-mb and yarn.scheduler.maximum-allocation-mb."
+        )
+    return f"Containers of {asked} MiB fit; {len(sizes)} node(s) offer {sum(sizes)} MiB."
+
+
+def room_beside_master(nodes: list[int], master: int) -> int:
+    """The master shares the largest node with the task unless another node can hold it."""
+    *others, largest = sorted(nodes)
+    return largest if others and others[-1] >= master else max(0, largest - master)
+
+
+def python(settings: Settings) -> str:
+    """Two attempts, because Hadoop's client reports every failed attempt but the last."""
+    properties = {**settings.hadoop.properties, "mapreduce.map.maxattempts": "2"}
+    brief = settings.hadoop.model_copy(update={"properties": properties})
+    try:
+        return machine.python(settings.model_copy(update={"hadoop": brief}))
+    except Problem as problem:
+        if "PipeMapRed" not in str(problem):  # Streaming's name for the script's side of a task
+            raise
+        raise Problem(
+            f"{problem}\nThe nodes could not run the scripts with {Site(settings).python}. Set hadoop.python "
+            "to their interpreter of this version, or hadoop.environment to an archive made by conda-pack."
+        ) from problem
+
+
+def _largest_allocation(manager: Yarn) -> float:
+    """A site may keep its configuration from us. The test job then finds the limit the hard way."""
+    try:
+        answer = manager.session.get(
+            f"{manager.site.resourcemanager}/conf",
+            params={"name": "yarn.scheduler.maximum-allocation-mb"},
+            headers={"Accept": "application/json"},
+            timeout=TIMEOUT,
+        )
+        return int(answer.json()["property"]["value"])
+    except (requests.RequestException, KeyError):
+        return math.inf
+
+
+def _expect(command: list[str], pattern: str, failure: str, remedy: str) -> str:
+    try:
+        said = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        ).stdout
+    except OSError as error:
+        said = str(error)
+    if found := re.search(pattern, said, re.MULTILINE):
+        return found[0]
+    raise Problem(f"{failure}: {said.strip()[:400]}\n{remedy}")

@@ -1,0 +1,65 @@
+"""Checks that apply to both back ends."""
+
+import shutil
+import tempfile
+from contextlib import suppress
+
+from alsobought.backends import Job, storage_for
+from alsobought.core.errors import Problem
+from alsobought.core.home import locked, prepare
+from alsobought.ingest.ledger import Ledger
+from alsobought.pipeline.run import Run
+from alsobought.settings import Settings
+from alsobought.stores.embedded import EmbeddedStore
+from alsobought_mr.records import seqfile
+from alsobought_mr.records.streaming import Record
+
+MIN_FREE_BYTES = 10**9
+
+
+def home(settings: Settings) -> str:
+    try:
+        tempfile.TemporaryFile(dir=prepare(settings.home)).close()
+    except OSError as error:
+        raise Problem(
+            f"Cannot write in {settings.home}: {error.strerror}. Give --home a folder of your own."
+        ) from error
+    free = shutil.disk_usage(settings.home).free
+    if free < MIN_FREE_BYTES:
+        raise Problem(
+            f"The disk of {settings.home} has only {free // 10**6} MB free. Make room, or move the home."
+        )
+    if settings.backend == "local" and (settings.home / "ledger-local.db").exists():
+        with locked(settings.home, "events"):
+            ledger = Ledger(settings, storage_for(settings))
+            ledger.verify(ledger.parts())
+    return f"{settings.home} is writable, with {free / 10**9:.0f} GB free."
+
+
+def generation(settings: Settings) -> str:
+    store = EmbeddedStore(settings.home)
+    if not store.register().live:
+        return "None is live yet."
+    try:
+        return f"{store.snapshot().id} is live and whole."
+    except Problem as problem:
+        raise Problem(
+            f"{problem}\nGo back with `alsobought rollback`, or build another with `alsobought run`."
+        ) from problem
+
+
+def python(settings: Settings) -> str:
+    """Run a job of one record, just as a stage would be run."""
+    run = Run.start(settings, logs=[])
+    answers: list[Record] = []
+    try:
+        seqfile.append(run.work / "record", (b"probe", b""))
+        run.storage.put(run.work / "record", run.scratch("in/record"))
+        inputs = run.storage.walk(run.scratch("in"))
+        run.runner.run(Job("doctor", "probe", inputs, run.scratch("out"), run.work, sink=answers.append))
+    finally:
+        with suppress(Problem):
+            run.discard()
+    if not answers:
+        raise Problem("A test job succeeded without output. Look for the cause in hadoop.properties.")
+    return f"A task ran with {answers[0][1].decode()}."

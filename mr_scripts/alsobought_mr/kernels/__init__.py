@@ -1,0 +1,1 @@
+"""The compiled loops. Importing any of them loads numba."""

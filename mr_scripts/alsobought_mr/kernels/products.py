@@ -1,0 +1,342 @@
+"""The loops in which the model spends its time. Each builds one row of a matrix product in a
+dense accumulator, keeps the row's best entries and clears it, so no matrix is ever stored.
+
+They share one file with their helpers because numba's cache notices changes only in a kernel's own file.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba import float32, float64, int32, int64
+
+from alsobought_mr.kernels.compiled import given, kernel, prefetch
+from alsobought_mr.model.weights import UNIT
+from alsobought_mr.records.arrays import END
+
+MEASURES = ("cosine", "jaccard", "llr", "bm25")
+BM25_K1, BM25_B = 1.2, 0.75
+SHOWN = 20
+"""So many of a list are chosen by score, for item pages. The rest are chosen by vote."""
+LAST = 0x7FFFFFFF
+AHEAD, LINE = 8, 16
+"""The kernels mostly wait for memory, so they prefetch AHEAD steps early. A cache line holds LINE entries."""
+
+
+@numba.njit(inline="always")
+def _key(score: Any, number: Any) -> Any:
+    """One integer that orders by score, then by the smaller number. Positive floats order as their bits do."""
+    return np.int64(np.float32(score).view(np.int32)) << 32 | (LAST - number)
+
+
+@kernel(int64[::1], int64, int64)
+def _select(keys: np.ndarray, count: int, best: int) -> None:
+    """Quickselect: move the `best` largest of keys[:count] to the front, the least of them last."""
+    low, high = 0, count - 1
+    while low < high:
+        middle = (low + high) // 2
+        pivot, keys[middle] = keys[middle], keys[high]
+        split = low
+        for at in range(low, high):
+            key = keys[at]
+            keys[at], keys[split] = keys[split], key
+            split += key > pivot
+        keys[high], keys[split] = keys[split], pivot
+        if split >= best - 1:
+            high = split - 1
+        if split <= best - 1:
+            low = split + 1
+
+
+@kernel(int64[::1], int64, int64, int32[::1], float32[::1])
+def _rank(keys: np.ndarray, count: int, best: int, numbers: np.ndarray, scores: np.ndarray) -> int:
+    """Write the best of keys[:count] in order, and say how many there are."""
+    if count > best:
+        _select(keys, count, best)
+        count = best
+    for at in range(count):
+        key, place = keys[at], 0
+        for other in range(count):  # quadratic, but without branches, so it beats a sort at these lengths
+            place += keys[other] > key
+        numbers[place] = LAST - (key & LAST)
+        scores[place] = np.int32(key >> 32).view(np.float32)
+    return count
+
+
+@kernel(float64, float64, float64, float64)
+def _log_likelihood(both: float, mine: float, theirs: float, everyone: float) -> float:
+    """Dunning's ratio, brought into [0, 1) as in Mahout. Items that avoid each other score 0."""
+    if both * everyone <= mine * theirs:
+        return 0.0
+    ratio = 0.0
+    for seen, row, column in (
+        (both, mine, theirs),
+        (mine - both, mine, everyone - theirs),
+        (theirs - both, everyone - mine, theirs),
+        (everyone - mine - theirs + both, everyone - mine, everyone - theirs),
+    ):
+        if seen:
+            ratio += 2 * seen * np.log(seen * everyone / (row * column))
+    return 1 - 1 / (1 + ratio)
+
+
+@numba.njit(inline="always")
+def _similarity(measure: int, both: float, mine: float, theirs: float, scale: float) -> float:
+    """`scale` is the number of users for `llr`, and an item's mean number of users for `bm25`."""
+    if measure == 0:
+        return both / np.sqrt(mine * theirs)
+    if measure == 1:
+        return both / (mine + theirs - both)
+    if measure == 2:
+        return _log_likelihood(both, mine, theirs, scale)
+    base, slope = 1 + BM25_K1 * (1 - BM25_B), BM25_K1 * BM25_B / scale
+    return both * (BM25_K1 + 1) ** 2 / ((base + slope * mine) * (base + slope * theirs))
+
+
+@numba.njit(inline="always")
+def _prefetch_history(column: np.ndarray, places: np.ndarray, posting: int) -> None:
+    soon = places[min(posting + AHEAD, len(places) - 1)]
+    for line in range(-2, 3):
+        prefetch(column, soon + line * LINE)
+
+
+@kernel(given(int32), int64, int64, int64)
+def postings(histories: np.ndarray, shard: int, shards: int, items: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each of a shard's items stands in the histories. Its row r is item r * shards + shard."""
+    row_of = np.full(items + 1, -1, np.int32)
+    rows = 0
+    for item in range(shard, items, shards):
+        row_of[item] = rows
+        rows += 1
+    bounds = np.zeros(rows + 2, np.int64)
+    for item in histories:
+        if row_of[item] >= 0:
+            bounds[row_of[item] + 2] += 1
+    for row in range(rows):
+        bounds[row + 2] += bounds[row + 1]
+    places = np.empty(bounds[-1], np.int64)
+    for place, item in enumerate(histories):
+        if row_of[item] >= 0:
+            places[bounds[row_of[item] + 1]] = place
+            bounds[row_of[item] + 1] += 1
+    return bounds[:-1], places
+
+
+@kernel(given(int32), given(int64), given(int64), given(int32), int64, float64, float64, int64, int32[::1])
+def neighbours(
+    histories: np.ndarray,
+    bounds: np.ndarray,
+    places: np.ndarray,
+    users: np.ndarray,
+    measure: int,
+    scale: float,
+    least: float,
+    best: int,
+    together: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """For each row in `bounds`: count its item's co-occurrences, score them and keep the best.
+
+    `together` is the accumulator, all zeros before and after. Returns `size` by row, then the
+    lists end to end: `number`, `score`, `cooccurrence`.
+    """
+    rows = len(bounds) - 1
+    size = np.zeros(rows, np.int32)
+    number, score = np.empty(rows * best, np.int32), np.empty(rows * best, np.float32)
+    count = np.empty(rows * best, np.int32)
+    touched, keys = np.empty(len(users) + 1, np.uint32), np.empty(4 * best + 1, np.int64)
+    written = 0
+    for row in range(rows):
+        if bounds[row] == bounds[row + 1]:
+            continue
+        found = 0
+        for posting in range(bounds[row], bounds[row + 1]):
+            _prefetch_history(histories, places, posting)
+            for step in (-1, 1):
+                at = places[posting] + step
+                while histories[np.uint64(at)] != END:
+                    other = np.uint32(histories[np.uint64(at)])
+                    touched[np.uint64(found)] = other
+                    found += together[other] == 0
+                    together[other] += 1
+                    prefetch(users, other)
+                    at += step
+
+        mine = np.float64(users[histories[places[bounds[row]]]])
+        held, floor = 0, _key(np.float32(least), LAST)
+        for other in touched[:found]:
+            key = _key(_similarity(measure, together[other], mine, users[other], scale), other)
+            keys[np.uint64(held)] = key
+            held += key >= floor
+            if held == 4 * best:
+                _select(keys, held, best)
+                held, floor = best, keys[best - 1]
+
+        size[row] = _rank(keys, held, best, number[written:], score[written:])
+        for at in range(written, written + size[row]):
+            count[at] = together[number[at]]
+        written += size[row]
+        for other in touched[:found]:
+            together[other] = 0
+    return size, number[:written], score[:written], count[:written]
+
+
+@kernel(
+    *(given(int32), given(int64), given(int64), given(int32), int64, float64, float64, int64, int64[:, ::1]),
+    *(given(int32), given(float32), given(float32), given(float32), given(float32), float64),
+)
+def weighted_neighbours(
+    histories: np.ndarray,
+    bounds: np.ndarray,
+    places: np.ndarray,
+    users: np.ndarray,
+    measure: int,
+    scale: float,
+    least: float,
+    best: int,
+    together: np.ndarray,
+    ago: np.ndarray,
+    evidence: np.ndarray,
+    later: np.ndarray,
+    earlier: np.ndarray,
+    boost: np.ndarray,
+    shrinkage: float,
+) -> tuple[np.ndarray, ...]:
+    """Like `neighbours`, but each pair also has a weight, and a score is scaled by its pairs' mean weight.
+
+    `ago` and `evidence` lie beside `histories`. `together` holds a count and a sum of weights for each item.
+    """
+    rows, shown = len(bounds) - 1, min(best, SHOWN)
+    size = np.zeros(rows, np.int32)
+    number, score = np.empty(rows * best, np.int32), np.empty(rows * best, np.float32)
+    count, touched = np.empty(rows * best, np.int32), np.empty(len(users) + 1, np.uint32)
+    by_score, by_vote = np.empty(4 * best + 1, np.int64), np.empty(4 * best + 1, np.int64)
+
+    def score_of(other: np.uint32, mine: float) -> np.float32:
+        both, weight = together[other, 0], together[other, 1] / UNIT
+        return np.float32(_similarity(measure, both, mine, users[other], scale) * weight / (both + shrinkage))
+
+    written = 0
+    for row in range(rows):
+        if bounds[row] == bounds[row + 1]:
+            continue
+        found = 0
+        for posting in range(bounds[row], bounds[row + 1]):
+            _prefetch_history(histories, places, posting)
+            _prefetch_history(ago, places, posting)
+            _prefetch_history(evidence, places, posting)
+            place = places[posting]
+            visit = ago[place]
+            for step, closeness in ((-1, later), (1, earlier)):
+                at = np.uint64(place + step)
+                while histories[at] != END:
+                    other = np.uint32(histories[at])
+                    touched[np.uint64(found)] = other
+                    found += together[other, 0] == 0
+                    together[other, 0] += 1
+                    weight = evidence[at] * closeness[np.uint32(abs(ago[at] - visit))]
+                    together[other, 1] += np.int64(np.ceil(weight))
+                    at += np.uint64(step)
+
+        mine = np.float64(users[histories[places[bounds[row]]]])
+        scored = voted = score_floor = vote_floor = 0
+        for other in touched[:found]:
+            value = score_of(other, mine)
+            if value < np.float32(least):
+                continue
+            by_score[np.uint64(scored)] = key = _key(value, other)
+            scored += key > score_floor
+            if scored == 4 * shown:
+                _select(by_score, scored, shown)
+                scored, score_floor = shown, by_score[shown - 1]
+            by_vote[np.uint64(voted)] = key = _key(value * boost[other], other)
+            voted += key > vote_floor
+            if voted == 4 * best:
+                _select(by_vote, voted, best)
+                voted, vote_floor = best, by_vote[best - 1]
+
+        if voted > shown < best:
+            _select(by_score, scored, shown)
+            others = 0
+            for key in by_vote[:voted]:
+                other = np.uint32(LAST - (key & LAST))
+                by_vote[others] = key
+                others += _key(score_of(other, mine), other) < by_score[shown - 1]
+            if others > best - shown:
+                _select(by_vote, others, best - shown)
+            scored = min(shown + others, best)
+            for entry in range(shown, scored):
+                other = np.uint32(LAST - (by_vote[entry - shown] & LAST))
+                by_score[entry] = _key(score_of(other, mine), other)
+
+        size[row] = _rank(by_score, scored, best, number[written:], score[written:])
+        for entry in range(written, written + size[row]):
+            count[entry] = together[number[entry], 0]
+        written += size[row]
+        for other in touched[:found]:
+            together[other, 0] = together[other, 1] = 0
+    return size, number[:written], score[:written], count[:written]
+
+
+@kernel(
+    *(given(int64), given(int32), given(float32)),
+    *(given(int64), given(int32), given(int32), given(float32)),
+    *(given(int64), given(int32), int64, float32[::1]),
+)
+def recommendations(
+    voter_bounds: np.ndarray,
+    voters: np.ndarray,
+    weights: np.ndarray,
+    start: np.ndarray,
+    length: np.ndarray,
+    listed: np.ndarray,
+    votes: np.ndarray,
+    hidden_bounds: np.ndarray,
+    hidden: np.ndarray,
+    best: int,
+    total: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """For each user: add up the lists of their voters, leave out their hidden items and keep the best.
+
+    Item-based, the voters are the user's items and the lists are neighbours. User-based, the voters
+    are similar users and the lists are their items. Every weight times vote must be above zero.
+    `total` is the accumulator, all zeros before and after. Returns `size` by user, then `number` and `score`.
+    """
+    users = len(voter_bounds) - 1
+    size = np.zeros(users, np.int32)
+    number, score = np.empty(users * best, np.int32), np.empty(users * best, np.float32)
+    keys, written = np.empty(best, np.int64), 0
+    for user in range(users):
+        own = hidden[hidden_bounds[user] : hidden_bounds[user + 1]]
+        for item in own:
+            total[item] = -np.inf
+        for at in range(voter_bounds[user], voter_bounds[user + 1]):
+            later, soon = voters[min(at + AHEAD, len(voters) - 1)], voters[min(at + 3, len(voters) - 1)]
+            prefetch(start, later)
+            prefetch(length, later)
+            for entry in range(start[soon], start[soon] + length[soon], LINE):
+                prefetch(listed, entry)
+                prefetch(votes, entry)
+            first, weight = np.uint64(start[voters[at]]), weights[at]
+            for entry in range(first, first + np.uint64(length[voters[at]])):
+                total[np.uint32(listed[entry])] += weight * votes[entry]
+
+        held, floor = 0, _key(0, 0)
+        for voter in voters[voter_bounds[user] : voter_bounds[user + 1]]:
+            first = np.uint64(start[voter])
+            for entry in range(first, first + np.uint64(length[voter])):
+                item = np.uint32(listed[entry])
+                key = _key(total[item], item)
+                total[item] = 0  # so an item that is met again stays under the floor
+                if key > floor:
+                    place = min(held, best - 1)
+                    while place and keys[place - 1] < key:
+                        keys[place] = keys[place - 1]
+                        place -= 1
+                    keys[place], held = key, min(held + 1, best)
+                    if held == best:
+                        floor = keys[best - 1]
+        size[user] = _rank(keys, held, best, number[written:], score[written:])
+        written += size[user]
+        for item in own:
+            total[item] = 0
+    return size, number[:written], score[:written]

@@ -1,0 +1,1 @@
+"""How the text of a log becomes ids, behaviours and times."""

@@ -1,0 +1,1 @@
+"""How data travels between stages and lies on disk."""

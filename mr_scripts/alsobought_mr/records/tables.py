@@ -1,0 +1,108 @@
+"""The two kinds of table that stages take as side files and that make up a generation."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from alsobought_mr.records import arrays
+
+
+def text_order(ids: pl.Series) -> np.ndarray:
+    """What `arg_sort` gives, nulls last. Sorting first by eight telling bytes, as a number, is four times as quick."""
+    low, high = str(ids.min()).encode(), str(ids.max()).encode()
+    common = next((at for at, byte in enumerate(low) if byte != high[at]), len(low))
+    padded = (pl.col("id") + "\0" * 8).cast(pl.Binary)
+    head = padded.bin.slice(common, 8).bin.reinterpret(dtype=pl.UInt64, endianness="big")
+    return ids.to_frame("id").select(pl.arg_sort_by(head, "id", nulls_last=True)).to_series().to_numpy()
+
+
+class Names:
+    """The dictionary between text ids and the dense numbers that the kernels work with.
+
+    `ids.arrow` has the ids in text order. `number` gives each one's number, and `position` leads back.
+    Any other column, such as `users`, is by number.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.file = folder / "ids.arrow"
+        self.columns = arrays.load(folder)
+
+    @staticmethod
+    def write(folder: Path, ids: pl.Series) -> None:
+        """`ids` is by number. A null is a number that no longer has an id."""
+        number = text_order(ids)[: ids.count()].astype(np.int32)
+        position = np.full(len(ids), -1, np.int32)
+        position[number] = np.arange(len(number))
+        arrays.append(folder, {"number": number, "position": position})
+        pl.DataFrame({"id": ids.gather(number)}).write_ipc(
+            folder / "ids.arrow", compat_level=pl.CompatLevel.oldest(), record_batch_size=len(ids) + 1
+        )
+
+    def __len__(self) -> int:
+        return len(self.columns["position"])
+
+    @cached_property
+    def ids(self) -> pl.Series:
+        return pl.read_ipc(self.file)["id"]
+
+    def numbers(self, ids: pl.Series) -> np.ndarray:
+        """The map-side join. Every id must be in the table. Searching hashes is twice as quick as searching text."""
+        seed, hashes, numbers = self._by_hash
+        wanted = ids.hash(seed).to_numpy()
+        order, found = np.argsort(wanted), np.empty(len(ids), np.int32)
+        found[order] = numbers[np.searchsorted(hashes, wanted[order])]
+        return found
+
+    @cached_property
+    def _by_hash(self) -> tuple[int, np.ndarray, np.ndarray]:
+        """A seed under which no two ids share a hash, the hashes in order, and their numbers."""
+        seed = 0
+        while True:
+            hashes = self.ids.hash(seed).to_numpy()
+            order = np.argsort(hashes)
+            if np.diff(hashes := hashes[order]).all():
+                return seed, hashes, self.columns["number"][order]
+            seed += 1
+
+    def text(self, numbers: np.ndarray) -> pl.Series:
+        return self.ids.gather(self.columns["position"][numbers])
+
+
+class Lists:
+    """A ranked list for each number. `start` and `size` say where it lies in the other columns."""
+
+    def __init__(self, folder: Path) -> None:
+        self.columns = arrays.load(folder)
+        self.start, self.size = self.columns.pop("start"), self.columns.pop("size")
+
+    def row(self, number: int) -> arrays.Arrays:
+        start = self.start[number]
+        return {name: column[start : start + self.size[number]] for name, column in self.columns.items()}
+
+    def rows(self, numbers: np.ndarray) -> arrays.Arrays:
+        """These lists, end to end."""
+        where = arrays.spans(self.start[numbers], self.size[numbers])
+        return {name: column[where] for name, column in self.columns.items()}
+
+
+class ListsWriter:
+    """Takes lists in any order, since shards finish in any order."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        self.folder = folder
+        self.numbers: list[np.ndarray] = []
+        self.sizes: list[np.ndarray] = []
+
+    def add(self, numbers: np.ndarray, sizes: np.ndarray, entries: arrays.Arrays) -> None:
+        self.numbers.append(np.array(numbers, np.int32))
+        self.sizes.append(np.array(sizes, np.int32))
+        arrays.append(self.folder, entries)
+
+    def close(self, count: int) -> None:
+        numbers, sizes = np.concatenate(self.numbers), np.concatenate(self.sizes)
+        start, size = np.zeros(count, np.int64), np.zeros(count, np.int32)
+        start[numbers], size[numbers] = arrays.offsets(sizes)[:-1], sizes
+        arrays.append(self.folder, {"start": start, "size": size})
