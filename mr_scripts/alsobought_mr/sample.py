@@ -1,18 +1,39 @@
-"""Stage: all events of a share of the users, chosen by hash, for tuning and evaluation."""
+"""Stage: all events of a share of the users, chosen by hash, for tuning and evaluation.
 
+It also counts what is needed to find robots, whose events may be spread over many tasks. Counting every
+user would need a shuffle, so users are counted in groups, and one by one only in the `suspects` groups.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
 from alsobought_mr.kernels import hashing
+from alsobought_mr.parsing import times
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Record, Task, main
 
+GROUPS = 2**14
+
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
+    group_events: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(GROUPS, np.int64))
     for _, value in records:
         events = blocks.frame(value)
-        events = events.filter(hashing.chosen(hashing.hash_ids(events["user"]), task.params["user_share"]))
-        task.counters["events"] += len(events)
-        yield b"events", task.pack(events)
+        if events.is_empty():
+            continue
+        # A stored block holds the events of one day.
+        day = str(times.days(events["time"].head(1), task.params["timezone"])[0])
+        hashes = hashing.hash_ids(events["user"])
+        groups = (hashes % GROUPS).astype(np.int64)
+        group_events[day] += np.bincount(groups, minlength=GROUPS)
+        if suspects := task.params["suspects"].get(day):
+            user_events = events.filter(np.isin(groups, suspects)).group_by("user").len("events")
+            yield f"users/{day}".encode(), task.pack(user_events)
+        yield f"events/{day}".encode(), task.pack(events.filter(hashing.chosen(hashes, task.params["share"])))
+    for day, counts in group_events.items():
+        yield f"groups/{day}".encode(), blocks.pack({"events": counts}, "lz4")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,7 @@ import pytest
 from journeys import journeys
 from shops import DAY, Shop
 
-from alsobought.evaluation.tune import tuning_parts
-from alsobought.ingest.ledger import Part
+from alsobought.evaluation.tune import tuning_days
 
 MONDAY = dt.date(2024, 2, 26)
 
@@ -79,6 +78,6 @@ def test_a_sample_is_bounded_and_still_tunes(auto, monkeypatch):
     ],
 )
 def test_tuning_events(days, daily, window_days, first, last):
-    window = [Part(DAY - dt.timedelta(ago), "log", daily, 1) for ago in reversed(range(days))]
-    parts = tuning_parts(window, DAY, window_days)
-    assert [(part.day - MONDAY).days for part in parts] == list(range(first, last + 1))
+    window = {DAY - dt.timedelta(ago): daily for ago in reversed(range(days))}
+    chosen = tuning_days(window, DAY, window_days)
+    assert [(day - MONDAY).days for day in chosen] == list(range(first, last + 1))

@@ -46,7 +46,8 @@ def measure(run: Run) -> "Evaluation | None":
         return None
     evaluation = Evaluation(judges, model, threads(run))
     quality["evaluation"] = evaluation.rows()
-    quality["holdout"] = {**evaluation.holdout(), "user_share": sample.user_share(run.state.window)}
+    user_share = sample.user_share(sum(sample.window_volumes(run).values()))
+    quality["holdout"] = {**evaluation.holdout(), "user_share": user_share}
     return evaluation
 
 

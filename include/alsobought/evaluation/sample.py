@@ -1,39 +1,127 @@
-"""All events of some of the users: few enough to build many models from, in this process."""
+"""All events of some of the users: few enough to build many models from, in this process.
 
+Robots are left out, and do not count towards any size. One of them could otherwise fill the holdout.
+"""
+
+import datetime as dt
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
 import polars as pl
+from pydantic import TypeAdapter
 
 from alsobought.backends import Job, Outcome
 from alsobought.ingest.ledger import Part
-from alsobought.pipeline.plan import volume
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.stages import run_light
 from alsobought_mr.records import blocks
+from alsobought_mr.records.streaming import Record
 
 FEWEST_EVENTS, MOST_EVENTS = 500_000, 4_000_000
 USUAL_SHARE = 1 / 16
+ROBOT_EVENTS, ROBOT_SHARE = 2_000, 0.001
+"""A user is a robot on a day when they have more than this number, and this share, of its events."""
+
+Volumes = dict[dt.date, int]
+"""The number of events on each day, without those of robots. A day that has no others is left out."""
 
 
-def user_share(parts: list[Part]) -> float:
-    events = volume(parts)
-    return min(1, max(FEWEST_EVENTS, min(events * USUAL_SHARE, MOST_EVENTS)) / events)
+@dataclass(frozen=True)
+class Sample:
+    events: pl.DataFrame
+    volumes: Volumes
+    """These are the volumes that the sample was drawn from."""
+    outcome: Outcome
 
 
-def draw(run: Run, parts: list[Part], name: str) -> tuple[pl.DataFrame, Outcome]:
+class Scan:
+    """One run of the sample stage, with its output by day."""
+
+    def __init__(
+        self, run: Run, parts: list[Part], name: str, share: float, suspects: dict[str, list[int]]
+    ) -> None:
+        self.events: dict[str, list[pl.DataFrame]] = defaultdict(list)
+        self.user_events: dict[str, Counter[str]] = defaultdict(Counter)
+        self.group_events: dict[str, np.ndarray] = {}
+        job = Job(
+            name=name,
+            script="sample",
+            inputs=[part.entry(run.storage) for part in parts],
+            output=run.scratch(name),
+            work=run.work,
+            params={"share": share, "suspects": suspects, "timezone": run.settings.input.timezone},
+            sink=self._add,
+        )
+        self.outcome = run_light(run, job)
+
+    def _add(self, record: Record) -> None:
+        kind, day = record[0].decode().split("/")
+        rows = blocks.frame(record[1])
+        if kind == "events":
+            self.events[day].append(rows)
+        elif kind == "users":
+            self.user_events[day].update(dict(rows.iter_rows()))
+        else:
+            self.group_events[day] = rows["events"].to_numpy() + self.group_events.get(day, 0)
+
+    def _limit(self, day: str) -> float:
+        return max(ROBOT_EVENTS, ROBOT_SHARE * int(self.group_events[day].sum()))
+
+    def suspects(self) -> dict[str, list[int]]:
+        """For each day, the groups of users that have enough events to hold a robot."""
+        found = {day: np.flatnonzero(events > self._limit(day)) for day, events in self.group_events.items()}
+        return {day: groups.tolist() for day, groups in found.items() if len(groups)}
+
+    def robots(self, day: str) -> dict[str, int]:
+        """The robots among a day's suspects, each with its number of events."""
+        limit = self._limit(day)
+        return {user: events for user, events in self.user_events[day].items() if events > limit}
+
+
+def user_share(events: int) -> float:
+    """The share of the users to draw from so many events."""
+    return min(1, max(FEWEST_EVENTS, min(events * USUAL_SHARE, MOST_EVENTS)) / max(events, 1))
+
+
+def draw(run: Run, parts: list[Part], name: str) -> Sample:
+    """The events are read once, and a second time only if there may be a robot."""
+    volumes: Counter[dt.date] = Counter()
+    for part in parts:
+        volumes[part.day] += part.events
+    drawn_share = user_share(volumes.total())
+    scan = Scan(run, parts, name, share=drawn_share, suspects={})
+    if suspects := scan.suspects():
+        # This share is enough even if all of the suspects' events turn out to be those of robots.
+        doubtful = sum(int(scan.group_events[day][groups].sum()) for day, groups in suspects.items())
+        drawn_share = user_share(volumes.total() - doubtful)
+        scan = Scan(run, parts, f"{name}-robots", share=drawn_share, suspects=suspects)
+
     found: list[pl.DataFrame] = []
-    job = Job(
-        *(name, "sample", [part.entry(run.storage) for part in parts], run.scratch(name), run.work),
-        params={"user_share": user_share(parts)},
-        sink=lambda record: found.append(blocks.frame(record[1])),
-    )
-    outcome = run_light(run, job)
-    return pl.concat(found), outcome
+    robot_events: Counter[dt.date] = Counter()
+    for day, frames in scan.events.items():
+        robots = scan.robots(day)
+        robot_events[dt.date.fromisoformat(day)] = sum(robots.values())
+        found.append(pl.concat(frames).filter(~pl.col("user").is_in(list(robots))))
+    events, volumes = pl.concat(found), volumes - robot_events
+    if (share := user_share(volumes.total())) < drawn_share:
+        from alsobought_mr.kernels import hashing  # Airflow's DAG parser must not load the kernels.
+
+        events = events.filter(hashing.chosen(hashing.hash_ids(events["user"]), share))
+    counters = {**scan.outcome.counters, "events": len(events), "robot_events": robot_events.total()}
+    return Sample(events, dict(sorted(volumes.items())), replace(scan.outcome, counters=counters))
 
 
 def sample(run: Run) -> Outcome:
-    events, outcome = draw(run, run.state.window, "sample")
-    events.write_ipc(run.work / "sample.arrow")
-    return outcome
+    drawn = draw(run, run.state.window, "sample")
+    drawn.events.write_ipc(run.work / "sample.arrow")
+    (run.work / "volumes.json").write_bytes(TypeAdapter(Volumes).dump_json(drawn.volumes))
+    return drawn.outcome
 
 
 def sampled(run: Run) -> pl.DataFrame:
     return pl.read_ipc(run.work / "sample.arrow")
+
+
+def window_volumes(run: Run) -> Volumes:
+    return TypeAdapter(Volumes).validate_json((run.work / "volumes.json").read_bytes())

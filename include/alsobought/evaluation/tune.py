@@ -16,8 +16,6 @@ from alsobought.core.files import replace_text
 from alsobought.core.home import locked
 from alsobought.evaluation import sample
 from alsobought.evaluation.presets import CLASSIC, FIXED, Values, resolve
-from alsobought.ingest.ledger import Part
-from alsobought.pipeline.plan import volume
 from alsobought.pipeline.run import Run
 from alsobought.settings.model import Model
 
@@ -44,12 +42,12 @@ class Choice(BaseModel):
 def tune(run: Run) -> Counters:
     settings, state, counters = run.settings.model, run.state, {}
     if settings.preset == "auto" and settings.algorithm == "item":
-        parts = tuning_parts(state.window, run.day, settings.window_days)
-        choice, searched = _remembered(run, parts)
+        days = tuning_days(sample.window_volumes(run), run.day, settings.window_days)
+        choice, searched = _remembered(run, days)
         state.model = resolve(settings, choice.model)
         state.quality["tuning"] = {
             **choice.model_dump(include={"choice", "reason", "trials"}),
-            "day": str(parts[-1].day),
+            "day": str(max(days, default=run.day)),
         }
         counters["trials"] = choice.trials if searched else 0
         log.info(choice.reason)
@@ -58,32 +56,39 @@ def tune(run: Run) -> Counters:
     return {**counters}
 
 
-def tuning_parts(window: list[Part], day: dt.date, window_days: int) -> list[Part]:
-    """The events to tune on: those up to Monday, or up to the first later day that gives enough.
+def tuning_days(window: sample.Volumes, day: dt.date, window_days: int) -> sample.Volumes:
+    """The days to tune on: those up to Monday, or up to the first later day that gives enough.
 
     They stay the same all week, so the choice is reused. As they follow from the day alone, a backfill
     and a direct run choose alike, and neither sees anything after its day.
     """
     monday = day - ONE_DAY * day.weekday()
-    lasting = [part for part in window if not window_days or (monday - part.day).days + 6 < window_days]
-    if volume(lasting) < min(sample.FEWEST_EVENTS, volume(window) / 2):
+    lasting = {
+        each: events
+        for each, events in window.items()
+        if not window_days or (monday - each).days + 6 < window_days
+    }
+    if sum(lasting.values()) < min(sample.FEWEST_EVENTS, sum(window.values()) / 2):
         return window
-    enough = min(sample.FEWEST_EVENTS, NEARLY_ALL * volume(lasting))
-    candidates = ([part for part in lasting if part.day <= last] for last in between(monday, day))
-    return next(parts for parts in candidates if volume(parts) >= enough)
+    enough = min(sample.FEWEST_EVENTS, NEARLY_ALL * sum(lasting.values()))
+    candidates = ({each: lasting[each] for each in lasting if each <= last} for last in between(monday, day))
+    return next(days for days in candidates if sum(days.values()) >= enough)
 
 
-def _remembered(run: Run, parts: list[Part]) -> tuple[Choice, bool]:
-    """The choice for these events and settings, and whether it had to be made now."""
+def _remembered(run: Run, days: sample.Volumes) -> tuple[Choice, bool]:
+    """The choice for the events of these days and these settings, and whether it had to be made now."""
     settings, folder = run.settings.model, run.settings.home / "tuning"
+    parts = [part for part in run.state.window if part.day in days]
     events = [(str(part.day), part.source, part.events) for part in parts]
-    key = json.dumps([FORMAT, version("alsobought"), settings.model_dump(exclude={"top_n"}), events])
+    volume = sum(days.values())
+    key = json.dumps([FORMAT, version("alsobought"), settings.model_dump(exclude={"top_n"}), events, volume])
     file = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
     with locked(run.settings.home, "tuning"):
         if file.exists():
             return Choice.model_validate_json(file.read_bytes()), False
-        drawn = sample.sampled(run) if parts == run.state.window else sample.draw(run, parts, "tune")[0]
-        choice = choose(drawn, settings, sample.user_share(parts) == 1, threads(run))
+        whole_window = days == sample.window_volumes(run)
+        drawn = sample.sampled(run) if whole_window else sample.draw(run, parts, "tune").events
+        choice = choose(drawn, settings, small=sample.user_share(volume) == 1, threads=threads(run))
         replace_text(file, choice.model_dump_json(indent=1))
         for old in sorted(folder.glob("*.json"), key=lambda each: each.stat().st_mtime)[:-KEPT_CHOICES]:
             old.unlink()
