@@ -1,5 +1,7 @@
 """Times in their many forms, and the days they belong to."""
 
+from datetime import date, timedelta
+
 import pytest
 from pydantic import ValidationError
 
@@ -69,6 +71,22 @@ def test_the_whole_file_decides_the_order_of_day_and_month(take, monkeypatch, wr
 def test_an_open_order_asks_for_the_format(take, written):
     with pytest.raises(Refusal, match=r"log\.csv.*ambiguous.*input\.time_format"):
         take(log(*written))
+
+
+@pytest.mark.parametrize(
+    "written", [["24.03.01", "24.03.02"], ["24.03.01"], ["23.12.31", "24.01.01"], ["24/03/01", "24/03/02"]]
+)
+def test_dates_that_may_begin_with_their_year_ask_for_the_format(take, written):
+    pattern = written[0][2].join(["%y", "%m", "%d"])
+    with pytest.raises(Refusal, match=f"{pattern} if the year is"):
+        take(log(*written))
+    expected = [f"20{day[:2]}-{day[3:5]}-{day[6:]} 00:00:00" for day in written]
+    assert times_of(take(log(*written), time_format=pattern)) == expected
+
+
+def test_a_nightly_log_with_points_is_read_day_first(take):
+    yesterday = date.today() - timedelta(days=1)
+    assert take(log(f"{yesterday:%d.%m.%y}")).days == {str(yesterday): 1}
 
 
 @pytest.mark.parametrize(

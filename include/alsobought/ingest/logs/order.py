@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -9,6 +10,8 @@ from alsobought.core.errors import Refusal
 from alsobought_mr.parsing import dates
 from alsobought_mr.parsing.chunk import Chunk
 from alsobought_mr.parsing.layout import Layout, Order
+
+RECENT = timedelta(days=60)
 
 
 def of_pattern(pattern: str) -> Order | None:
@@ -30,19 +33,41 @@ def of_file(blocks: Iterable[tuple[int, bytes]], layout: Layout) -> Order | None
     only_day, only_month = sorted(day_first - month_first), sorted(month_first - day_first)
     # 21-06-13 proves nothing, as it may begin with its year. No country puts the month first with points.
     proof = any(re.search(r"\d{4}", date) for date in only_day) or all("." in date for date in found)
-    if found and proof and not only_month:
+    year_first = _may_begin_with_year(day_first)
+    if found and proof and not only_month and not year_first:
         return "day first"
     if only_month and not only_day:
         return "month first"
     doubtful = only_day[:1] + only_month[:1] or sorted(d for d in day_first if not dates.parse(d, None))[:1]
+    if year_first and not doubtful:
+        doubtful = [min(day_first)]
     if not doubtful or share < 0.5:
         return None
     mark, year = re.sub(r"\d", "", doubtful[0])[0], "%Y" if re.search(r"\d{4}", doubtful[0]) else "%y"
     raise Refusal(
         f"the order of day and month is ambiguous in dates such as {' and '.join(doubtful)}. Set "
         f"input.time_format to {mark.join(['%d', '%m', year])} if the day is first, "
-        f"or to {mark.join(['%m', '%d', year])} if the month is."
+        f"or to {mark.join(['%m', '%d', year])} if the month is"
+        + (f", or to {mark.join(['%y', '%m', '%d'])} if the year is." if year == "%y" else ".")
     )
+
+
+def _may_begin_with_year(written: set[str]) -> bool:
+    """Whether dates such as 24.03.01, which can be read day first, make as much sense year first.
+
+    A log covers one stretch of the past, and the wrong reading scatters its days over the years.
+    A single date shows nothing of the kind, so it is read day first only if that makes it recent.
+    """
+    if not written or not all(re.fullmatch(r"\d\d\D\d\d?\D\d\d", date) for date in written):
+        return False
+    by_day = sorted(filter(None, (dates.parse(date, "day first") for date in written)))
+    by_year = sorted(filter(None, (dates.parse(f"20{date}", None) for date in written)))
+    tomorrow = datetime.now() + timedelta(days=1)
+    if len(by_year) < len(by_day) or by_year[-1] > tomorrow or by_year == by_day:
+        return False
+    if tomorrow - RECENT < by_day[0] and by_day[-1] <= tomorrow:
+        return False
+    return by_year[-1] - by_year[0] <= by_day[-1] - by_day[0]
 
 
 def _open_dates(blocks: Iterable[tuple[int, bytes]], layout: Layout) -> tuple[set[str], float]:
