@@ -3,6 +3,9 @@
 import pytest
 
 from alsobought.core.errors import Refusal
+from alsobought.ingest import logs
+from alsobought.ingest.logs import text
+from alsobought.settings.input import Input
 
 T = 1623456789
 GOOD = f"u0,A,click,{T}\n"
@@ -84,6 +87,21 @@ def test_lines_are_numbered_past_a_quoted_line_break(take):
     assert [row["line"] for row in taken.rejected] == [5]
 
 
+@pytest.mark.parametrize("short", ["\n", ",\n", '""\n'])
+def test_very_short_lines_do_not_crowd_into_one_chunk(tmp_path, short):
+    """A task's memory follows the lines of its chunk, however few bytes they have."""
+    (path := tmp_path / "log.csv").write_text(HEADER + GOOD + short * 2_000_000)
+    sizes = [data.count(b"\n") for _, data in logs.chunks(path, "log.csv", "5eed", Input())]
+    assert (sum(sizes), max(sizes) < 800_000) == (2_000_001, True)
+
+
+def test_rows_after_any_number_of_blank_lines_are_read(take, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK", 100)
+    monkeypatch.setattr(text, "SAMPLE", 100)
+    taken = take("\n" * 1000 + HEADER + GOOD + f"u1,,click,{T}\n", judge=False)
+    assert (len(taken.events), taken.rejected[0]["line"]) == (1, 1003)
+
+
 def test_a_last_line_cut_inside_an_id_is_rejected(take):
     taken = take(f"time,item,user,country\n{T},A,17850,UK\n{T},A,178", judge=False)
     assert (taken.counters["kept"], taken.reasons) == (1, ["malformed"])
@@ -150,9 +168,9 @@ def test_json_numbers_keep_their_digits_whether_or_not_a_line_is_broken(take):
         "[1]",
     ]
     log = "".join(f'{{"user": {user}, "item": "\\ud83c\\udf5d", "time": {T}.5}}\n' for user in ids)
-    for text in (log, log.replace("\\ud83c\\udf5d", "🍝")):
+    for lines in (log, log.replace("\\ud83c\\udf5d", "🍝")):
         for broken in ("", '{"user": 1, "it\n', "{oops}\n"):
-            taken = take(text + broken, judge=False)
+            taken = take(lines + broken, judge=False)
             assert [event[0] for event in taken.events] == [ids[0], "17850", ids[1]]
             assert taken.events[0][1:] == ("🍝", "buy", "2021-06-12 00:13:09.500000")
             assert taken.reasons == ["damaged_id", "malformed"] + ["malformed"] * bool(broken)

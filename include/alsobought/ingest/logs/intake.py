@@ -109,11 +109,11 @@ def _open(path: Path, name: str, settings: Input) -> tuple[Layout, Callable[[], 
             return None
         blocks, may_be_open = partial(parquet.blocks, path, layout), True
     else:
-        lines = text.first_lines(path, settings.encoding)
+        lines, blank = text.first_lines(path, settings.encoding)
         if not any(map(str.strip, lines)):
             return None
         layout, skip = sniff(lines, folders, settings)
-        blocks = partial(text.blocks, path, settings.encoding, layout, skip)
+        blocks = partial(text.blocks, path, settings.encoding, layout, blank + skip)
         may_be_open = order.is_suggested([*lines, *layout.constants.values()])
     if settings.time_format:
         return replace(layout, order=order.of_pattern(settings.time_format)), blocks

@@ -17,6 +17,8 @@ from alsobought.core.errors import Refusal
 from alsobought_mr.parsing.layout import Layout
 
 CHUNK = 16 << 20
+CHUNK_LINES = 1 << 19
+"""A task's memory follows the number of lines, so a chunk of very short lines ends early."""
 LINE_LIMIT = 1 << 20
 SAMPLE = 1 << 18
 
@@ -65,11 +67,13 @@ def _opened(path: Path, encoding: str) -> Iterator[IO[str]]:
         ) from None
 
 
-def first_lines(path: Path, encoding: str) -> list[str]:
+def first_lines(path: Path, encoding: str) -> tuple[list[str], int]:
+    """A sample from the start of the log, and the number of blank lines that were passed over before it."""
     with _opened(path, encoding) as file:
-        text = file.read(SAMPLE) + file.readline(LINE_LIMIT)
-        while text.isspace() and len(text) < CHUNK and (more := file.read(SAMPLE)):
-            text += more + file.readline(LINE_LIMIT)
+        blank, text = 0, (file.read(SAMPLE) + file.readline(LINE_LIMIT)).removeprefix("\ufeff")
+        while text.isspace():
+            blank, text = blank + text.count("\n"), file.read(SAMPLE) + file.readline(LINE_LIMIT)
+        text += file.read(len(text) - len(text.lstrip())) + file.readline(LINE_LIMIT)
     if "\0ustar" in text[:512]:
         raise Refusal("this is a tar archive. Unpack it, and give the folder.")
     if len(re.findall("[\0\x02-\x08\ufffd]", text[:4096])) > max(len(text[:4096]) / 3, 3):
@@ -79,8 +83,8 @@ def first_lines(path: Path, encoding: str) -> list[str]:
             "or a code page such as cp1251 or gb18030."
         )
     if not text.lstrip().startswith("["):  # A JSON array gets a message of its own.
-        _check_lengths(text.encode(errors="replace"), 1)
-    return text.removeprefix("\ufeff").split("\n")
+        _check_lengths(text.encode(errors="replace"), blank + 1)
+    return text.split("\n"), blank
 
 
 def blocks(path: Path, encoding: str, layout: Layout, skip: int) -> Iterator[tuple[int, bytes]]:
@@ -89,16 +93,28 @@ def blocks(path: Path, encoding: str, layout: Layout, skip: int) -> Iterator[tup
         for _ in range(skip):
             file.readline(LINE_LIMIT + 1)
         line, unfinished = skip + 1, b""
-        while text := file.read(CHUNK) + file.readline(LINE_LIMIT + 1):
-            data, unfinished = unfinished + text.encode(errors="replace"), b""
+        while more := _next_chunk(file):
+            data, unfinished = unfinished + more, b""
             _check_lengths(data, line)
             if layout.kind == "delimited" and b'"' in data:
                 data, unfinished = _fold(data, layout)
             if data:
                 yield line, data
-                line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+                line += _count_lines(data)
         if unfinished:
             yield line, unfinished
+
+
+def _next_chunk(file: IO[str]) -> bytes:
+    pieces, size, lines = [], 0, 0
+    while size < CHUNK and lines < CHUNK_LINES and (text := file.read(min(SAMPLE, CHUNK))):
+        pieces.append(text.encode(errors="replace"))
+        size, lines = size + len(pieces[-1]), lines + _count_lines(pieces[-1])
+    return b"".join([*pieces, file.readline(LINE_LIMIT + 1).encode(errors="replace")])
+
+
+def _count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def _check_lengths(data: bytes, first_line: int) -> None:
