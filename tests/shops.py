@@ -8,9 +8,12 @@ from collections import defaultdict
 
 import polars as pl
 
+from alsobought.backends import records_in, storage_for
+from alsobought.ingest.ledger import Ledger
 from alsobought.pipeline.steps import run_all
 from alsobought.settings import load
 from alsobought.stores.embedded import EmbeddedStore
+from alsobought_mr.records import blocks
 
 DAY = dt.date(2024, 3, 1)
 
@@ -68,6 +71,20 @@ class Shop:
     @property
     def live(self):
         return EmbeddedStore(self.home).current()
+
+    @staticmethod
+    def counters(report, step):
+        return next(each["counters"] for each in report["stages"] if each["name"] == step)
+
+    def events(self):
+        """The stored events that count, as rows of a log."""
+        storage = storage_for(self.settings())
+        records = records_in(storage, (part.path for part in Ledger(self.settings(), storage).parts()))
+        return [
+            (user, item, ("click", "fav", "cart", "buy")[behaviour], time // 10**6)
+            for _, block in records
+            for user, item, behaviour, time, *_ in blocks.frame(block).rows()
+        ]
 
     def table(self, name):
         return pl.concat(self.live.batches(name))

@@ -36,6 +36,11 @@ def mapper(task: Task, records: Iterable[Record]) -> Iterator[Record]:
             rows = rows.filter(~unusable)
             if len(rejected := _set_aside(others, rules, chunk, about["line"], tally)):
                 yield f"rejected/{source}".encode(), pack(rejected, "zstd")
+        if len(rows):  # A log's first and last event tell a correction of it from a copy that was cut.
+            yield (
+                f"ends/{source}/{about['line']}".encode(),
+                pack(rows[[0, -1], ["user", "item", "behaviour", "time"]]),
+            )
         for day, events in _by_day(rows.select("user", "item", "behaviour", "time"), task.params["timezone"]):
             tally.update({"kept": len(events), f"day:{day}": len(events)})
             yield f"events/{source}/{day}".encode(), pack(events, "lz4")

@@ -95,13 +95,8 @@ class StepOperator(BaseOperator, SkipMixin):
 
             with source.extracted(run):
                 return step(run)
-        try:
-            with hive_connection(run.settings):
-                return step(run)
-        except Refusal as refusal:
-            if step in INTAKE:
-                arrival.set_aside(run.settings, [name for name in run.state.logs if name in str(refusal)])
-            raise
+        with hive_connection(run.settings):
+            return step(run)
 
     def on_kill(self) -> None:
         if self._run:

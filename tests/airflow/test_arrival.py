@@ -7,6 +7,7 @@ import pytest
 from shops import DAY, clicks
 
 from alsobought.core import days
+from alsobought.core.errors import RefusedLogs
 from alsobought.ingest import arrival
 from alsobought.pipeline.steps import INTAKE, run_all
 
@@ -149,7 +150,8 @@ def test_a_day_whose_logs_were_cleared_away_can_still_be_built(inbox):
 def test_a_refused_log_stays_out_of_later_days_until_it_changes(inbox):
     bad = inbox.put(f"{DAY}.csv", rows=[["nonsense"]])
     inbox.put(f"{AFTER}.csv")
-    arrival.set_aside(inbox.settings(), [str(bad)])
+    with pytest.raises(RefusedLogs):
+        run_all(inbox.settings(), [str(bad)])
     assert inbox.names(day=AFTER) == [f"{AFTER}.csv"]
     assert inbox.names(day=DAY) == [f"{DAY}.csv"]
     inbox.put(f"{DAY}.csv")

@@ -93,7 +93,7 @@ def night(sql, settings, day):
                 step(run)
     finally:
         run.discard()
-    return run.state.counters
+    return run.state.intake.rows
 
 
 def from_files(shop, rows, day):
@@ -153,7 +153,7 @@ def test_late_rows_reach_the_next_model_and_none_counts_twice(shop, sql, databas
     night(sql, shop.settings(*SOURCE), AFTER)
     assert shop.tables() == from_files(shop, rows + late, AFTER)
     [plan] = (stage for stage in shop.live.manifest.stages if stage.name == "plan")
-    assert plan.counters["events"] == len(rows + late)
+    assert plan.counters["events"] == len(set(rows + late))
 
 
 def test_mistakes_are_named(shop, sql, database):

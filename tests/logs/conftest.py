@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from alsobought.core.errors import RefusedLogs
 from alsobought.ingest import logs
 from alsobought.settings.input import Input
 from alsobought_mr import clean
@@ -54,15 +55,15 @@ def take(tmp_path_factory):
                     tally.update(json.loads(value))
                 elif kind == "rejected":
                     taken.rejected += blocks.frame(value).to_dicts()
-                else:
+                elif kind == "events":
                     taken.events += [_event(*row) for row in blocks.frame(value).rows()]
                     taken.days[day[0]] += len(blocks.frame(value))
         total = sum(tallies.values(), Counter())
         assert total["read"] == sum(total[name] for name in logs.COUNTERS[1:]) == taken.counters["read"]
         assert (total["kept"], total["rejected"]) == (len(taken.events), len(taken.rejected))
         assert {key[4:]: count for key, count in total.items() if key.startswith("day:")} == taken.days
-        if judge:
-            logs.verdict(tallies, settings, clicks_before)
+        if judge and (reasons := logs.judge(tallies, settings, clicks_before)):
+            raise RefusedLogs(reasons)
         taken.events.sort()
         return taken
 

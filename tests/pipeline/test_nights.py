@@ -19,10 +19,6 @@ def days_after(count):
     return DAY + dt.timedelta(count)
 
 
-def stage(report, name):
-    return next(each["counters"] for each in report["stages"] if each["name"] == name)
-
-
 def event_files(shop):
     return sorted(file.parent.name for file in shop.home.glob("events/*/*"))
 
@@ -32,10 +28,10 @@ def test_the_same_log_again_or_a_copy_is_not_parsed_and_changes_nothing(shop):
     first, tables = shop.run(log), shop.tables()
     shutil.copy(log, log.with_name("copy.csv"))
     again = shop.run(log.parent)
-    assert stage(again, "upload") == {"files": 2, "new_files": 0, "bytes": 0}
-    assert (again["counters"], stage(again, "plan")["events"], shop.tables()) == (
+    assert shop.counters(again, "upload") == {"files": 2, "new_files": 0, "bytes": 0}
+    assert (again["counters"], shop.counters(again, "plan")["events"], shop.tables()) == (
         first["counters"],
-        600,
+        len(set(random_rows(1))),
         tables,
     )
 
@@ -45,15 +41,7 @@ def test_a_log_that_is_compressed_later_counts_once(shop):
     shop.run(log.parent)
     log.with_suffix(".csv.gz").write_bytes(gzip.compress(log.read_bytes()))
     log.unlink()
-    assert stage(shop.run(log.parent), "plan")["events"] == 600
-
-
-def test_a_changed_log_replaces_its_rows(shop, caplog):
-    shop.run(shop.log(random_rows(1, days=3)))
-    shop.run(shop.log(rows := random_rows(2)))
-    assert_classic(shop, rows)
-    assert event_files(shop) == [str(DAY)]
-    assert f"no events on 2 days from {days_after(-2)} to {days_after(-1)}" in caplog.text
+    assert shop.counters(shop.run(log.parent), "plan")["events"] == len(set(random_rows(1)))
 
 
 def test_changed_input_settings_read_the_log_again(shop):
@@ -68,7 +56,7 @@ def test_a_moved_log_counts_only_as_it_was_last_read(shop):
     shop.run(log)
     shop.run(moved := log.rename(log.with_name("moved.csv")), "input.behaviours.cart=ignore")
     assert set(shop.lists("neighbours")) == {"A", "B"}
-    assert stage(shop.run(moved.rename(log)), "plan")["events"] == 3
+    assert shop.counters(shop.run(moved.rename(log)), "plan")["events"] == 3
 
 
 def test_late_events_go_to_their_own_day_and_reach_the_next_model(shop):
@@ -160,7 +148,7 @@ def test_retention_removes_old_events_and_rejected_rows_but_never_the_window(sho
     assert event_files(shop) == [str(days_after(-n)) for n in (3, 2, 1, 0)]
     [rejected] = shop.home.glob("rejected/*")
     os.utime(rejected, (0, 0))
-    assert stage(shop.run(log, *settings), "upload")["new_files"] == 0
+    assert shop.counters(shop.run(log, *settings), "upload")["new_files"] == 0
     assert not rejected.exists()
     assert not list(shop.home.glob("runs/*"))
 

@@ -1,6 +1,6 @@
 """A home of each released format opens whole. The archives beside this file are never made again.
 
-Each holds two runs, after which the user `gone` was forgotten:
+Each `format-N.tar.gz` holds two runs, after which the user `gone` was forgotten:
   2024-03-01, auto:     u1:A,B; u2:A,B; u3:A,C; u4:A; gone:A,C
   2024-03-02, classic:  u5:C,D; u6:D, and the rejected line `cut`
 """
@@ -16,7 +16,9 @@ from shops import DAY, clicks
 from alsobought import Recommender
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.gz")), ids=lambda archive: archive.name)
+@pytest.fixture(
+    params=sorted(Path(__file__).parent.glob("format-*.tar.gz")), ids=lambda archive: archive.name
+)
 def stored(shop, request):
     shutil.unpack_archive(request.param, shop.folder)
     return shop
@@ -49,3 +51,12 @@ def test_a_newer_format_is_refused(stored):
     failed = stored.cli("similar", "A")
     assert failed.returncode == 1
     assert "newer" in failed.stderr
+
+
+def test_events_that_format_1_stored_twice_count_once_after_the_next_run(shop):
+    """That home read `u1:A,B; u2:A`, and then a gzipped copy that had grown by `u2:B; u3:C`."""
+    shutil.unpack_archive(Path(__file__).with_name("repeats-format-1.tar.gz"), shop.folder)
+    assert len(shop.events()) == 8
+    report = json.loads(shop.cli("run", "--json").stdout)
+    assert (shop.counters(report, "clean")["repeated"], shop.counters(report, "plan")["events"]) == (3, 5)
+    assert sorted(shop.events()) == sorted(clicks("u1:A,B; u2:A,B; u3:C"))

@@ -22,7 +22,10 @@ Force = Annotated[bool, typer.Option("--force", help="Publish even if the day's 
 def run(
     settings: Settings,
     context: typer.Context,
-    logs: Annotated[list[str], typer.Argument(help="Files or folders, local or hdfs://.")],
+    logs: Annotated[
+        list[str] | None,
+        typer.Argument(help="Files or folders, local or hdfs://. Without any, the stored events are used."),
+    ] = None,
     day: Annotated[
         dt.datetime | None,
         typer.Option(
@@ -35,7 +38,8 @@ def run(
     """Take in logs, build the model and publish it: the DAG's stages without Airflow."""
     from alsobought.pipeline.steps import run_all
 
-    report = run_all(without_demo(context, settings, logs), logs, day and day.date(), force)
+    settings = without_demo(context, settings, logs) if logs else settings
+    report = run_all(settings, logs or (), day and day.date(), force)
     print(json.dumps(report) if as_json else f"Built generation {report['generation']} for {report['day']}.")
 
 

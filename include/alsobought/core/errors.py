@@ -1,5 +1,7 @@
 """Failures that are the user's to fix."""
 
+from collections.abc import Mapping
+
 
 class Problem(Exception):
     """A failure whose message names its cause and remedy. It is shown without a traceback."""
@@ -7,3 +9,16 @@ class Problem(Exception):
 
 class Refusal(Problem):
     """A problem with the data or the settings, which trying again cannot cure."""
+
+
+class RefusedLogs(Refusal):
+    """Some logs could not be taken in. `reasons` has a message for each, by the log's name."""
+
+    SHOWN = 5
+
+    def __init__(self, reasons: Mapping[str, str]) -> None:
+        self.reasons = dict(reasons)
+        lines = list(dict.fromkeys(reasons.values()))[: self.SHOWN]
+        if len(reasons) > 1:
+            lines.append(f"In all, {len(reasons):,} logs were set aside. `alsobought logs` lists them.")
+        super().__init__("\n".join(lines))

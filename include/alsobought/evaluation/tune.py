@@ -79,7 +79,7 @@ def _remembered(run: Run, days: sample.Volumes) -> tuple[Choice, bool]:
     """The choice for the events of these days and these settings, and whether it had to be made now."""
     settings, folder = run.settings.model, run.settings.home / "tuning"
     parts = [part for part in run.state.window if part.day in days]
-    events = [(str(part.day), part.source, part.events) for part in parts]
+    events = [(str(part.day), part.name, part.events) for part in parts]
     volume = sum(days.values())
     key = json.dumps([FORMAT, version("alsobought"), settings.model_dump(exclude={"top_n"}), events, volume])
     file = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"

@@ -1,1 +1,1 @@
-"""The cleaned events: one file for each day of each log, and a ledger that says which of them count."""
+"""Taking logs in: finding them, cleaning their rows, and storing each event exactly once."""

@@ -1,24 +1,21 @@
 """Whether a day's logs have all arrived, and which logs a run for that day should take in."""
 
 import datetime as dt
-import json
 import logging
 import re
 import time
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from alsobought.backends import Entry, storage_for
 from alsobought.core import days
-from alsobought.core.files import check_format, replace_text
-from alsobought.core.home import locked
+from alsobought.ingest.finding import find, locate
 from alsobought.ingest.ledger import Ledger
-from alsobought.ingest.upload import Found, find, locate, stamp_of
+from alsobought.ingest.upload import refused_version, stamp_of
 from alsobought.settings import Settings
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
 TEMPORARY = re.compile(
     r"\.(tmp|temp|part|partial|filepart|crdownload|pending|_copying_)$|\.inprogress\b"
     r"|(^|/)(_temporary|_tmp\.|\.hive-staging|\.spark-staging|\.distcp\.tmp)",
@@ -103,17 +100,18 @@ def survey(settings: Settings, day: dt.date) -> Arrival:
     folder, ledger = Folder(settings), Ledger(settings, storage_for(settings))
     complete = [each for each in folder.logs if not folder.flaw(each.entry)]
     own = [each for each in complete if folder.day(each.entry) == day]
-    known, aside = ledger.logs(), _set_aside(settings)
+    known, aside = ledger.logs(), ledger.set_aside()
     logs = [each.name for each in own]
     for each in complete:
         named = folder.day(each.entry)
         if named and named >= day:
             continue
-        if aside.get(each.name) == _version(settings, each):
+        stamp = stamp_of(settings, each.entry)
+        if each.name in aside and aside[each.name][0] == refused_version(settings, stamp):
             log.warning(
                 "%s is left out: an earlier run refused it. Mend it, or run its day again.", each.name
             )
-        elif each.name not in known or known[each.name].stamp != stamp_of(settings, each.entry):
+        elif each.name not in known or known[each.name].stamp != stamp:
             logs.append(each.name)
 
     if unfinished := folder.unfinished(day):
@@ -148,31 +146,6 @@ def not_over(settings: Settings, day: dt.date, grace: bool = True) -> str:
     if grace and since < settings.airflow.grace_minutes * 60:
         return f"{day} ended less than airflow.grace_minutes={settings.airflow.grace_minutes:g} ago"
     return ""
-
-
-def set_aside(settings: Settings, names: list[str]) -> None:
-    """Keep refused logs out of the runs of later days until they change, so that one bad night is only one."""
-    versions = {each.name: _version(settings, each) for name in names for each in find(settings, name)}
-    with locked(settings.home, "refused"):
-        logs = _set_aside(settings) | versions
-        replace_text(_refused(settings), json.dumps({"format": FORMAT, "logs": logs}, indent=1))
-
-
-def _set_aside(settings: Settings) -> dict[str, str]:
-    file = _refused(settings)
-    if not file.exists():
-        return {}
-    stored = json.loads(file.read_text())
-    check_format(stored["format"], FORMAT, file)
-    return stored["logs"]
-
-
-def _refused(settings: Settings) -> Path:
-    return settings.home / "refused-logs.json"
-
-
-def _version(settings: Settings, found: Found) -> str:
-    return f"{stamp_of(settings, found.entry)} {settings.input.max_rejected_share}"
 
 
 def _end(settings: Settings, day: dt.date) -> float:

@@ -1,4 +1,4 @@
-"""Run the clean stage over the uploaded logs, judge the outcome, and file the events by day."""
+"""Receive the clean stage's output, set the bad logs aside, and file the events of the others."""
 
 import datetime as dt
 import json
@@ -6,122 +6,150 @@ import logging
 import re
 import shutil
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
-from alsobought.backends import Job, Outcome, output_of
-from alsobought.core.errors import Refusal
+from alsobought.core.errors import RefusedLogs
 from alsobought.core.home import locked
 from alsobought.ingest import logs
+from alsobought.ingest.filing import Filing
+from alsobought.ingest.finding import find
 from alsobought.ingest.forgotten import Forgotten
-from alsobought.ingest.ledger import Part
+from alsobought.ingest.ledger import Delivery, Ledger, Part
 from alsobought.ingest.rejected import rejected_file
-from alsobought.pipeline.run import Run
+from alsobought.ingest.separation import Piece, fingerprints, new_part_name
+from alsobought.ingest.upload import Upload, refused_version
+from alsobought.settings import Settings
 from alsobought_mr.records import blocks, seqfile
 from alsobought_mr.records.streaming import Record
 
 log = logging.getLogger(__name__)
 
-WRITERS = 8
-"""A small file's way into HDFS is mostly waiting."""
+
+@dataclass
+class Intake:
+    """What became of the logs that a run was given."""
+
+    deliveries: list[str]
+    rows: dict[str, int]
+    """How many of their rows were read, kept, ignored, anonymous and rejected."""
+    with_rejects: list[str]
+    """The deliveries that have a file of rejected rows."""
+    repeated: int = 0
+    """How many of the new events were stored already."""
+    corrected: int = 0
+    """How many stored events were removed by corrections."""
 
 
-class Sorter:
-    """Sorts the stage's output into local files, which become part of the store only if all is well."""
+class CleanOutput:
+    """Sorts the stage's records into local files. None of them is stored until its log has been judged."""
 
-    def __init__(self, run: Run) -> None:
-        self.folder = run.work / "cleaned"
+    def __init__(self, settings: Settings, upload: Upload, scratch: Path) -> None:
+        self.folder = scratch / "cleaned"
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
-        self.names = {each.source: each.name for each in reversed(run.state.given)}
-        self.forgotten = Forgotten(run.settings.home)
-        self.tallies: dict[str, Counter[str]] = defaultdict(Counter, {s: Counter() for s in run.state.fresh})
+        self.names = {each.delivery: each.name for each in reversed(upload.logs)}
+        self.forgotten = Forgotten(settings.home)
+        self.tallies: dict[str, Counter[str]] = {id: Counter() for id in upload.unread}
+        self.ends: dict[str, dict[int, list[int]]] = defaultdict(dict)
+        """For each delivery, the fingerprints of each chunk's first and last event, by the chunk's line."""
 
-    def __call__(self, record: Record) -> None:
+    def add(self, record: Record) -> None:
         key, value = record
-        match key.decode().split("/"):
-            case ["tally", source]:
-                self.tallies[source].update(json.loads(value))
-            case ["events", source, day]:
+        kind, id, *rest = key.decode().split("/")
+        if id not in self.tallies:  # The log was refused after some of its chunks had been uploaded.
+            return
+        match [kind, *rest]:
+            case ["tally"]:
+                self.tallies[id].update(json.loads(value))
+            case ["ends", line]:
+                self.ends[id][int(line)] = fingerprints(blocks.frame(value)).tolist()
+            case ["events", day]:
                 value, gone = self.forgotten.from_events(value)
                 if gone:
-                    self.tallies[source].update({"kept": -gone, f"day:{day}": -gone, "ignored": gone})
-                seqfile.append(self.folder / f"{day}.{source}.seq", (b"events", value))
-            case ["rejected", source]:
+                    self.tallies[id].update({"kept": -gone, f"day:{day}": -gone, "ignored": gone})
+                seqfile.append(self.folder / f"{day}.{id}.seq", (b"events", value))
+            case ["rejected"]:
                 rows = self.forgotten.from_rejected(blocks.frame(value))
-                with (self.folder / f"{source}.jsonl").open("ab") as file:
-                    rows.select(pl.lit(self.names[source]).alias("file"), pl.all()).write_ndjson(file)
+                with (self.folder / f"{id}.jsonl").open("ab") as file:
+                    rows.select(pl.lit(self.names[id]).alias("file"), pl.all()).write_ndjson(file)
 
-    def parts(self) -> list[Part]:
+    def delivery(self, id: str) -> Delivery:
+        chunks = [ends for _, ends in sorted(self.ends[id].items())]
+        # The ledger outlives `forget`, so it does not keep the cells that examples quote.
+        tally = {re.sub(r"(?s)^(example:\w+:\d+:).*", r"\1", key): n for key, n in self.tallies[id].items()}
+        ends = (chunks[0][0], chunks[-1][-1]) if chunks else ()
+        return Delivery(id=id, log=self.names[id], state="stored", tally=tally, ends=ends)
+
+    def pieces(self) -> list[Piece]:
         found = []
-        for file in sorted(self.folder.glob("*.seq")):
-            day, source, _ = file.name.split(".")
-            if events := self.tallies[source][f"day:{day}"]:
-                found.append(Part(dt.date.fromisoformat(day), source, events, file.stat().st_size))
+        for file in sorted(self.folder.glob("*.*.seq")):
+            day, id, _ = file.name.split(".")
+            if events := self.tallies[id][f"day:{day}"]:
+                part = Part(dt.date.fromisoformat(day), new_part_name(), events, size=file.stat().st_size)
+                found.append(Piece(part, holders=frozenset([id]), file=file))
         return found
 
 
-def clean(run: Run) -> Outcome:
-    sorter, outcome = Sorter(run), Outcome({})
-    if inputs := output_of(run.storage, run.scratch("upload")):
-        params = logs.clean_params(run.settings.input)
-        outcome = run.runner.run(
-            Job("clean", "clean", inputs, run.scratch("clean"), run.work, params, sink=sorter)
-        )
-    _judge(run, sorter)
-    _file(run, sorter)
+def store(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledger) -> Intake:
+    """File the good logs, even beside bad ones, since they may be overwritten before the next run."""
+    refused = upload.refused | _judge(settings, upload, output, ledger)
+    accepted = [each for each in upload.logs if each.name not in refused]
+    with locked(settings.home, "events"):
+        ids = {each.delivery for each in accepted}
+        filing = Filing(ledger, accepted, arrivals=[output.delivery(id) for id in upload.unread if id in ids])
+        filing.add(output.pieces(), scratch=output.folder)
+        corrected = filing.correct(exists=lambda name: bool(find(settings, name)))
+        filing.commit()
+        _set_aside(settings, upload, refused, ledger)
+    shutil.rmtree(output.folder)
+    if refused:
+        raise RefusedLogs(refused)
 
-    tallies = run.ledger.tallies(each.source for each in run.state.given)
-    total: Counter[str] = Counter(dict.fromkeys(logs.COUNTERS, 0))
-    for tally in tallies.values():
-        total.update({name: n for name, n in tally.items() if name in total or name.startswith("rejected_")})
-    run.state.counters = dict(total)
-    run.state.rejected = sorted(source for source, tally in tallies.items() if tally.get("rejected"))
-    return replace(outcome, counters={**outcome.counters, **total})
-
-
-def _judge(run: Run, sorter: Sorter) -> None:
-    kept_aside = []
-    for file in sorted(sorter.folder.glob("*.jsonl")):
-        kept_aside.append(rejected_file(run.settings.home, file.stem))
-        kept_aside[-1].parent.mkdir(exist_ok=True)
-        file.replace(kept_aside[-1])
-    try:
-        tallies = {sorter.names[source]: tally for source, tally in sorter.tallies.items()}
-        logs.verdict(tallies, run.settings.input, run.ledger.has_clicks())
-    except Refusal as refusal:
-        where = kept_aside and (kept_aside[0] if len(kept_aside) == 1 else kept_aside[0].parent)
-        raise Refusal(f"{refusal}\nThe rejected rows are in {where}" if where else str(refusal)) from None
-
-
-def _file(run: Run, sorter: Sorter) -> None:
-    with locked(run.settings.home, "events"):
-        # Another run may have filed the same content meanwhile, and a third may be reading it.
-        filed = run.ledger.tallies(sorter.tallies)
-        parts = [part for part in sorter.parts() if part.source not in filed]
-        run.ledger.note(parts)
-        with ThreadPoolExecutor(WRITERS) as pool:
-            files = (sorter.folder / f"{part.day}.{part.source}.seq" for part in parts)
-            list(pool.map(run.storage.put, files, (part.path for part in parts)))
-        counting = {each.source for each in run.ledger.logs().values()} | set(sorter.tallies)
-        if replaced := [each.name for each in run.state.given if each.source not in counting]:
-            raise Refusal(f"Another run took in a newer {replaced[0]} meanwhile. Start this run again.")
-        new = {source: _impersonal(tally) for source, tally in sorter.tallies.items() if source not in filed}
-        before = {part.day for part in run.ledger.parts()}
-        run.ledger.commit(run.state.given, new)
-        if lost := sorted(before - {part.day for part in run.ledger.parts()}):
-            log.warning(
-                "A changed log replaced its earlier rows, which leaves no events on %d days from %s to %s. "
-                "If it is a new log under an old name, give the earlier one again under a name of its own.",
-                len(lost),
-                lost[0],
-                lost[-1],
+    deliveries = ledger.deliveries()
+    given = {each.delivery: deliveries[each.delivery] for each in accepted if each.delivery in deliveries}
+    rows: Counter[str] = Counter(dict.fromkeys(logs.COUNTERS, 0))
+    for each in given.values():
+        if each.state == "stored":
+            rows.update(
+                {key: n for key, n in each.tally.items() if key in rows or key.startswith("rejected_")}
             )
-    shutil.rmtree(sorter.folder)
+        else:
+            log.info("%s is left out, because it was %s.", output.names[each.id], each.state)
+    stored = sorted(id for id, each in given.items() if each.state == "stored")
+    return Intake(
+        deliveries=stored,
+        rows=dict(rows),
+        with_rejects=[id for id in stored if given[id].tally.get("rejected")],
+        repeated=filing.repeated,
+        corrected=corrected,
+    )
 
 
-def _impersonal(tally: Counter[str]) -> dict[str, int]:
-    """The ledger outlives `forget`, so it does not keep the cells that examples quote, which may hold an id."""
-    return {re.sub(r"(?s)^(example:\w+:\d+:).*", r"\1", key): count for key, count in tally.items()}
+def _judge(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledger) -> dict[str, str]:
+    """Keep the rejected rows, and return the reason for each log that must be set aside."""
+    tallies = {output.names[id]: tally for id, tally in output.tallies.items()}
+    reasons = logs.judge(tallies, settings.input, clicks_before=ledger.has_clicks())
+    for file in output.folder.glob("*.jsonl"):
+        kept, name = rejected_file(settings.home, file.stem), output.names[file.stem]
+        kept.parent.mkdir(exist_ok=True)
+        file.replace(kept)
+        if name in reasons:
+            reasons[name] += f"\nThe rejected rows are in {kept}"
+    # Copies of a bad log are bad too.
+    return {
+        each.name: reasons[first] for each in upload.logs if (first := output.names[each.delivery]) in reasons
+    }
+
+
+def _set_aside(settings: Settings, upload: Upload, reasons: dict[str, str], ledger: Ledger) -> None:
+    """The ledger keeps only a reason's first line, since the others may quote a person's row."""
+    ledger.refuse(
+        {
+            each.name: (refused_version(settings, each.stamp), reasons[each.name].partition("\n")[0])
+            for each in upload.logs
+            if each.name in reasons
+        }
+    )

@@ -1,8 +1,10 @@
 """The people to keep out of later runs. Only a hash of each id is stored."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from alsobought_mr.parsing.ids import normalise
 from alsobought_mr.records import blocks
 
 FORMAT = 1
+JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\/)+")
 FIELDS = (r"[^,;|\t\x01\"]+", r"[^,;|\s\x01\"':={}\[\]]+")
 """A rejected row may not have parsed, so any of its fields or words could be the user."""
 
@@ -45,7 +48,10 @@ class Forgotten:
     def from_rejected(self, rows: pl.DataFrame) -> pl.DataFrame:
         if not len(self.hashes):
             return rows
-        fields = pl.concat_list("user", *(pl.col("text").str.extract_all(pattern) for pattern in FIELDS))
+        texts = pl.col("text"), pl.lit(spelled_out(rows["text"]))
+        fields = pl.concat_list(
+            "user", *(text.str.extract_all(pattern) for text in texts for pattern in FIELDS)
+        )
         words = (
             rows.select(pl.row_index("row"), word=fields)
             .explode("word")
@@ -53,6 +59,19 @@ class Forgotten:
         )
         theirs = words["row"].filter(self.among(words["word"]))
         return rows.filter(~pl.row_index().is_in(theirs.implode()))
+
+
+def spelled_out(lines: pl.Series) -> pl.Series:
+    """Undo the escapes of JSON and of URLs, behind which an id may hide in a line that did not parse."""
+
+    def plain(line: str) -> str:
+        text = unquote(JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), line))
+        return text.encode(errors="replace").decode()
+
+    escaped = lines.str.contains(r"[\\%]").arg_true()
+    return (
+        lines.clone().scatter(escaped, [plain(line) for line in lines.gather(escaped)]).str.normalize("NFC")
+    )
 
 
 def _hash(ids: pl.Series) -> np.ndarray:

@@ -18,7 +18,7 @@ from alsobought.core.errors import Refusal
 from alsobought.core.files import replacing
 from alsobought.core.home import locked
 from alsobought.generations.generation import BATCH_ROWS, Generation, tables_folder
-from alsobought.ingest.forgotten import Forgotten
+from alsobought.ingest.forgotten import Forgotten, spelled_out
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.rejected import read_rejected, rejected_files
 from alsobought.pipeline.tidy import runs_in, under_way
@@ -75,7 +75,7 @@ def _from_rejected(file: Path, forgotten: Forgotten, users: Sequence[str]) -> in
     rows = read_rejected(file)
     others = forgotten.from_rejected(rows)
     if distinctive := [user for user in users if len(user) >= DISTINCTIVE]:
-        others = others.filter(~pl.col("text").str.contains_any(distinctive).fill_null(False))
+        others = others.filter(~spelled_out(others["text"]).str.contains_any(distinctive).fill_null(False))
     if len(others) < len(rows):
         read_at = file.stat().st_mtime
         with replacing(file) as rewritten:

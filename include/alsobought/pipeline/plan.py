@@ -4,7 +4,7 @@ import datetime as dt
 import logging
 import secrets
 import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from itertools import pairwise
 
 from alsobought.backends import Counters
@@ -12,8 +12,7 @@ from alsobought.core.days import latest
 from alsobought.core.errors import Refusal
 from alsobought.core.home import locked
 from alsobought.evaluation import presets
-from alsobought.ingest import logs
-from alsobought.ingest.ledger import Part
+from alsobought.ingest.ledger import parts_by_delivery, volume, volume_by_day
 from alsobought.pipeline.run import Run
 from alsobought.stores.embedded import EmbeddedStore
 
@@ -29,8 +28,8 @@ def plan(run: Run) -> Counters:
     state, days = run.state, run.settings.model.window_days
     if state.day and state.day > latest(run.settings.input.timezone):
         raise Refusal(f"{state.day} is in the future, and no earlier day could replace it. Check the day.")
-    if state.given and not state.counters["kept"]:
-        counters = ", ".join(f"{name}={count:,}" for name, count in state.counters.items())
+    if state.intake.deliveries and not state.intake.rows["kept"]:
+        counters = ", ".join(f"{name}={count:,}" for name, count in state.intake.rows.items())
         raise Refusal(
             f"The logs have no usable event: {counters}. Check the input settings against the logs."
         )
@@ -53,7 +52,6 @@ def plan(run: Run) -> Counters:
             f"There are no events in the window that ends on {day}: events=0. Check the day and the logs."
         )
     today = [part for part in state.window if part.day == day]
-    _check_rejects(run, today)
     if not state.force:
         _check_volume(run, volume(today))
     state.generation = (
@@ -67,20 +65,19 @@ def plan(run: Run) -> Counters:
     }
 
 
-def volume(parts: list[Part]) -> int:
-    return sum(part.events for part in parts)
-
-
 def _newest_day(run: Run) -> dt.date:
-    given = {each.source for each in run.state.given}
-    by_log = defaultdict(list)
-    for part in run.ledger.parts():
-        if part.source in given or not given:
-            by_log[part.source].append(part)
-    if not by_log:
-        raise Refusal("No events are stored for these logs: events=0. Give logs within retention.event_days.")
-    day = max(map(_last_day, by_log.values()))
-    if strays := [part for parts in by_log.values() for part in parts if part.day > day]:
+    given = run.state.intake.deliveries
+    parts_of = parts_by_delivery(run.ledger.holders())
+    if given:
+        parts_of = {id: parts_of[id] for id in given if id in parts_of}
+    if not parts_of:
+        raise Refusal("No events are stored: events=0. Give logs, with days within retention.event_days.")
+    day = max(_last_day(volume_by_day(parts)) for parts in parts_of.values())
+    if not given and (live := EmbeddedStore(run.settings.home).current()):
+        day = max(
+            day, live.day
+        )  # A rebuild must replace the live model, even if that day's log was withdrawn.
+    if strays := {part for parts in parts_of.values() for part in parts if part.day > day}:
         log.warning(
             "The model's day is %s. %d stray events, dated as late as %s, are left out; --day overrides this.",
             day,
@@ -90,41 +87,33 @@ def _newest_day(run: Run) -> dt.date:
     return day
 
 
-def _last_day(parts: list[Part]) -> dt.date:
-    """Where a log ends, but for a few events long after the rest, which come from wrong clocks."""
-    few = STRAY_SHARE * max(part.events for part in parts)
-    last, later = parts[-1].day, 0
-    for part, before in pairwise(reversed(parts)):
-        later += part.events
+def _last_day(events: Counter[dt.date]) -> dt.date:
+    """Find where a log ends. A few events long after the rest come from wrong clocks, and do not count."""
+    few = STRAY_SHARE * max(events.values())
+    last, later = max(events), 0
+    for day, day_before in pairwise(sorted(events, reverse=True)):
+        later += events[day]
         if later > few:
             break
-        if part.day - before.day > STRAY_GAP:
-            last = before.day
+        if day - day_before > STRAY_GAP:
+            last = day_before
     return last
 
 
-def _check_rejects(run: Run, today: list[Part]) -> None:
-    """Many good days taken in together must not hide a bad last one."""
-    tallies = run.ledger.tallies(part.source for part in today)
-    read, rejected = (sum(tally.get(name, 0) for tally in tallies.values()) for name in ("read", "rejected"))
-    if rejected > run.settings.input.max_rejected_share * read:
-        names = {each.source: each.name for each in run.ledger.logs().values()}
-        logs.verdict({names[source]: tally for source, tally in tallies.items()}, run.settings.input, True)
-
-
 def _check_volume(run: Run, events: int) -> None:
-    """Only a day that would replace a live generation is judged, since any model beats none."""
-    live = EmbeddedStore(run.settings.home).current()
-    if not live or run.day < live.day or (run.day == live.day and events >= live.manifest.day_events):
+    """Judge a day that is about to go live for the first time. Without a live one, any events are enough."""
+    live, share = EmbeddedStore(run.settings.home).current(), run.settings.quality.min_volume_share
+    if not share or (live and run.day <= live.day):
         return
-    earlier: Counter[dt.date] = Counter()
-    for part in run.ledger.parts(run.day - dt.timedelta(USUAL_DAYS), run.day - dt.timedelta(1)):
-        earlier[part.day] += part.events
-    usual = statistics.median(earlier.values() or [live.manifest.day_events])
-    share = run.settings.quality.min_volume_share
+    remedy = "Supply the missing logs, choose an earlier day with --day, or publish anyway with --force."
+    if not events:
+        raise Refusal(f"The logs have no events on {run.day}. {remedy}")
+    if not live:
+        return
+    earlier = volume_by_day(run.ledger.parts(run.day - dt.timedelta(USUAL_DAYS), run.day - dt.timedelta(1)))
+    usual = statistics.median(earlier.values() or [volume(run.ledger.parts(live.day, live.day))])
     if usual >= FEWEST_TO_JUDGE and events < share * usual:
         raise Refusal(
             f"The volume collapsed: {run.day} has {events:,} events where a usual day has {usual:,.0f}, which is "
-            f"below quality.min_volume_share={share}. Generation {live.id} stays live. Supply the missing logs, "
-            "choose an earlier day with --day, or publish anyway with --force."
+            f"below quality.min_volume_share={share}. Generation {live.id} stays live. {remedy}"
         )

@@ -17,7 +17,9 @@ from alsobought.core.errors import Refusal
 from alsobought.core.files import replace_text
 from alsobought.core.home import locked
 from alsobought.generations.generation import StageResult, tables_folder
-from alsobought.ingest.ledger import Ledger, Log, Part
+from alsobought.ingest.clean import Intake
+from alsobought.ingest.ledger import Ledger, Part
+from alsobought.ingest.upload import Upload
 from alsobought.settings import Settings
 
 
@@ -29,11 +31,8 @@ class State(BaseModel):
     day: dt.date | None
     force: bool
     """Publish even if the volume or the quality is poor."""
-    given: list[Log] = []
-    fresh: list[str] = []
-    """The sources among the given logs that had not been cleaned before."""
-    counters: dict[str, int] = {}
-    rejected: list[str] = []
+    upload: Upload = Upload()
+    intake: Intake = Intake(deliveries=[], rows={}, with_rejects=[])
     window: list[Part] = []
     generation: str = ""
     model: dict[str, Any] = {}

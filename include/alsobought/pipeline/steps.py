@@ -18,9 +18,8 @@ from alsobought.evaluation.gate import evaluate
 from alsobought.evaluation.sample import sample
 from alsobought.evaluation.tune import tune
 from alsobought.generations.generation import Generation, Manifest, StageResult
-from alsobought.ingest.clean import clean
-from alsobought.ingest.upload import upload
 from alsobought.pipeline import stages
+from alsobought.pipeline.intake import clean, upload
 from alsobought.pipeline.plan import plan
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.tidy import sweep, tidy
@@ -69,7 +68,9 @@ def seal(run: Run) -> Counters:
         created=dt.datetime.now(dt.UTC),
         day_events=int(state.stages["plan"].counters["day_events"]),
         stages=list(state.stages.values()),
-        **state.model_dump(include={"backend", "model", "counters", "rejected", "quality"}),
+        counters=state.intake.rows,
+        rejected=state.intake.with_rejects,
+        **state.model_dump(include={"backend", "model", "quality"}),
     )
     return {"bytes": sum(Generation.seal(run.draft, manifest).manifest.files.values())}
 
@@ -147,6 +148,6 @@ def report(run: Run) -> dict[str, Any]:
     return {
         "generation": run.state.generation,
         "day": str(run.state.day),
-        "counters": run.state.counters,
+        "counters": run.state.intake.rows,
         "stages": [result.model_dump(exclude_none=True) for result in run.state.stages.values()],
     }

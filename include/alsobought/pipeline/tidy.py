@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+import math
 import shutil
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from alsobought.ingest.rejected import rejected_files
 from alsobought.overview import history
 from alsobought.pipeline.run import Run
 from alsobought.settings import Settings
+from alsobought.stores.embedded import EmbeddedStore
 
 log = logging.getLogger(__name__)
 DAY = 86_400
@@ -51,15 +53,24 @@ def sweep(settings: Settings) -> None:
                     log.warning("The scratch files of run %s stay for now: %s", run.id, problem)
 
 
+def _days_kept(settings: Settings) -> float:
+    """A run with a short window of its own must not delete what the shop's usual model needs."""
+    store = EmbeddedStore(settings.home)
+    windows = [
+        settings.model.window_days,
+        *(store.get(id).manifest.model["window_days"] for id in store.ids()),
+    ]
+    return max(days or math.inf for days in (settings.retention.event_days, *windows, *settings.days_in_file))
+
+
 def tidy(run: Run) -> Counters:
     settings, retention = run.settings, run.settings.retention
     history.remember(run)
     sweep(settings)
     with locked(settings.home, "events"):
         parts = run.ledger.stray_parts()
-        if retention.event_days and settings.model.window_days:
-            kept_days = max(retention.event_days, settings.model.window_days)
-            parts += run.ledger.parts(last=dt.date.fromordinal(max(1, run.day.toordinal() - kept_days)))
+        if (kept_days := _days_kept(settings)) < run.day.toordinal():
+            parts += run.ledger.parts(last=run.day - dt.timedelta(kept_days))
         in_use = {part for other in runs_in(settings) for part in other.state.window}
         parts = [part for part in parts if part not in in_use]
         for part in parts:

@@ -1,5 +1,6 @@
 """One frozen, validated object, read from a TOML file, then the environment, then `--set`."""
 
+import copy
 import os
 import tomllib
 from collections.abc import Iterable
@@ -44,6 +45,13 @@ class Settings(Section):
     catalogue: Catalogue = Catalogue()
     cluster: Cluster = Cluster()
 
+    _days_in_file: tuple[int, ...] = ()
+
+    @property
+    def days_in_file(self) -> tuple[int, ...]:
+        """The retention and the window that the settings file asks for, whatever this one run was given."""
+        return self._days_in_file
+
 
 def load(
     home: Path | str | None = None, config: Path | str | None = None, overrides: Iterable[str] = ()
@@ -55,6 +63,7 @@ def load(
     for section, keys in _read_if_there(home / DEMO_SETTINGS).items():
         if isinstance(own := values.get(section, {}), dict):
             values[section] = keys | own
+    in_file = copy.deepcopy(values)
     for name, value in sorted(os.environ.items()):
         if name.startswith(PREFIX) and name not in NOT_SETTINGS:
             _put(values, _key_of(name), value)
@@ -66,9 +75,17 @@ def load(
     if "home" in values:
         raise Refusal("home is not a setting: give --home or ALSOBOUGHT_HOME.")
     try:
-        return Settings.model_validate({**values, "home": home})
+        settings = Settings.model_validate({**values, "home": home})
+        saved = Settings.model_validate(
+            {"home": home, **{k: in_file.get(k, {}) for k in ("model", "retention")}}
+        )
     except ValidationError as error:
         raise Refusal("\n".join(map(_explain, error.errors()))) from None
+    if "event_days" in saved.retention.model_fields_set:
+        settings._days_in_file = saved.retention.event_days, saved.model.window_days
+    elif "window_days" in saved.model.model_fields_set:
+        settings._days_in_file = (saved.model.window_days,)
+    return settings
 
 
 def _read_if_there(path: Path) -> dict[str, Any]:

@@ -133,7 +133,7 @@ class Parquet:
 
 
 def _event_file(part: Part) -> PurePosixPath:
-    return PurePosixPath(EVENTS, f"day={part.day}", f"{part.source}-{part.events}-{part.size}.parquet")
+    return PurePosixPath(EVENTS, f"day={part.day}", f"{part.name}-{part.events}-{part.size}.parquet")
 
 
 def _events(records: Iterable[tuple[bytes, bytes]]) -> Iterator[pl.DataFrame]:

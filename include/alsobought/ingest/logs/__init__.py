@@ -4,7 +4,7 @@ The rows themselves are read by `alsobought_mr.clean`, on this machine or on the
 """
 
 from alsobought.ingest.logs.intake import chunks, clean_params, fingerprint, is_log, partitions
-from alsobought.ingest.logs.judgement import verdict
+from alsobought.ingest.logs.judgement import judge
 from alsobought_mr.clean import COUNTERS
 
-__all__ = ["COUNTERS", "chunks", "clean_params", "fingerprint", "is_log", "partitions", "verdict"]
+__all__ = ["COUNTERS", "chunks", "clean_params", "fingerprint", "is_log", "judge", "partitions"]

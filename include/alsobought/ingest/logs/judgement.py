@@ -5,7 +5,6 @@ import shlex
 from collections import Counter
 from collections.abc import Mapping
 
-from alsobought.core.errors import Refusal
 from alsobought.settings.input import Input
 from alsobought_mr.parsing.text import ID_LIMIT, fold_word
 
@@ -14,7 +13,7 @@ log = logging.getLogger(__name__)
 Tallies = Mapping[str, Mapping[str, int]]
 
 FEW = 3
-"""Rows in a file that may have the same garbled behaviour before it counts as a word."""
+"""So many bad rows in a file may be strays. More of them show a fault in the file or in the settings."""
 WHOLE_WORDS = {"add", "remove"}
 """Words in their own right, though known ones start with them."""
 
@@ -41,35 +40,72 @@ REMEDIES = {
 }
 
 
-def verdict(tallies: Tallies, settings: Input, clicks_before: bool) -> None:
-    """Refuse logs that were misunderstood, and warn of rejected rows. `tallies` has one for each file."""
+def judge(tallies: Tallies, settings: Input, clicks_before: bool) -> dict[str, str]:
+    """Return why each log that was misunderstood must be set aside, and warn of the others' rejected rows."""
+    total = _total(tallies)
+    known = [key.removeprefix("known:") for key in total if key.startswith("known:")]
+    unknown = {name: words for name, tally in tallies.items() if (words := _unknown_words(tally, known))}
+    ask_for_words = _ask_for_words(unknown) if unknown else None
+    ask_for_pv = _lone_pv(total, settings, clicks_before)
+
+    reasons = {}
+    for name, tally in tallies.items():
+        own = Counter(tally)
+        if name in unknown:  # Those rows have a message of their own.
+            own["rejected"] -= own.pop("rejected_unknown_behaviour")
+        complaints = [name in unknown and ask_for_words, own["known:pv"] and ask_for_pv]
+        if own["rejected_other_header"]:
+            complaints = [
+                f"Two logs seem to be joined in one file.\n{_explain('other_header', own, {name: own})}"
+            ]
+        elif own["rejected"] > FEW:
+            complaints.append(_too_many_rejected({name: own}, settings))
+        if any(complaints):
+            reasons[name] = "\n".join(str(each) for each in complaints if each)
+
+    # One stray row is a large share of a small log, so logs with only a few are judged together.
+    others = {name: tally for name, tally in tallies.items() if name not in reasons}
+    if _too_many_rejected(others, settings):
+        reasons |= {
+            name: why for name in others if (why := _too_many_rejected({name: others[name]}, settings))
+        }
+    _warn({name: tally for name, tally in others.items() if name not in reasons})
+    return reasons
+
+
+def _total(tallies: Tallies) -> Counter[str]:
     total: Counter[str] = Counter()
     for tally in tallies.values():
         total.update(tally)
-    if total["rejected_other_header"]:
-        raise Refusal(f"Two logs seem to be joined in one file.\n{_explain('other_header', total, tallies)}")
-    complaints = [_unknown_words(tallies, total), _lone_pv(total, settings, clicks_before)]
-    reasons = sorted((r for r in REMEDIES if total[f"rejected_{r}"]), key=lambda r: -total[f"rejected_{r}"])
-    rejected = total["rejected"]
-    if complaints[0]:  # Those rows are explained already.
-        reasons.remove("unknown_behaviour")
-        rejected -= total["rejected_unknown_behaviour"]
-    summary = f"{rejected:,} of {total['read']:,} rows were rejected"
-    details = "".join(f"\n{_explain(reason, total, tallies)}" for reason in reasons[:4])
-    if rejected and rejected / total["read"] > settings.max_rejected_share:
-        complaints.append(
-            f"{summary}, more than input.max_rejected_share ({settings.max_rejected_share:g}).{details}"
-        )
-    if any(complaints):
-        raise Refusal("\n".join(filter(None, complaints)))
-    if rejected:
-        log.warning("%s and kept aside.%s", summary, details)
+    return total
+
+
+def _too_many_rejected(tallies: Tallies, settings: Input) -> str | None:
+    total, limit = _total(tallies), settings.max_rejected_share
+    if not total["rejected"] or total["rejected"] / total["read"] <= limit:
+        return None
+    return (
+        f"{total['rejected']:,} of {total['read']:,} rows were rejected, more than input.max_rejected_share "
+        f"({limit:g}), in {min(tallies)}.{_details(total, tallies)}"
+    )
+
+
+def _warn(tallies: Tallies) -> None:
+    total = _total(tallies)
+    if total["rejected"]:
+        counts = f"{total['rejected']:,} of {total['read']:,}"
+        log.warning("%s rows were rejected and kept aside.%s", counts, _details(total, tallies))
     if formatted := [name for name, tally in tallies.items() if tally.get("formatted_ids")]:
         log.warning(
             "%s has ids that look like formatted numbers, with points between thousands or full-width "
             "digits. They are read as written: 1.234 is not 1234. If that is wrong, export ids as text.",
             formatted[0],
         )
+
+
+def _details(total: Counter[str], tallies: Tallies) -> str:
+    reasons = sorted((r for r in REMEDIES if total[f"rejected_{r}"]), key=lambda r: -total[f"rejected_{r}"])
+    return "".join(f"\n{_explain(reason, total, tallies)}" for reason in reasons[:4])
 
 
 def _explain(reason: str, total: Counter[str], tallies: Tallies) -> str:
@@ -94,20 +130,21 @@ def _lone_pv(total: Counter[str], settings: Input, clicks_before: bool) -> str |
     )
 
 
-def _unknown_words(tallies: Tallies, total: Counter[str]) -> str | None:
-    known = [key.removeprefix("known:") for key in total if key.startswith("known:")]
+def _unknown_words(tally: Mapping[str, int], known: list[str]) -> dict[str, int]:
+    """Return the rows of each behaviour in a log that is neither known nor merely garbled."""
+    words = {key.removeprefix("word:"): n for key, n in sorted(tally.items()) if key.startswith("word:")}
+    all_listed = sum(words.values()) == tally.get("rejected_unknown_behaviour", 0)
+    return {word: n for word, n in words.items() if n > FEW or not all_listed or not _is_garbled(word, known)}
+
+
+def _ask_for_words(words_by_log: Tallies) -> str:
     counts: Counter[str] = Counter()
-    spellings, files = dict[str, str](), []
-    for name, tally in tallies.items():
-        words = {key.removeprefix("word:"): n for key, n in tally.items() if key.startswith("word:")}
-        all_listed = sum(words.values()) == tally.get("rejected_unknown_behaviour", 0)
-        for word, count in sorted(words.items()):
-            if count > FEW or not all_listed or not _is_garbled(word, known):
-                counts[spellings.setdefault(fold_word(word), word)] += count
-                files.append(name)
-    if not counts:
-        return None
-    lines = [f"{files[0]} has behaviours that are not known. Set each to click, fav, cart, buy or ignore:"]
+    spellings = dict[str, str]()
+    for word, count in _total(words_by_log).items():
+        counts[spellings.setdefault(fold_word(word), word)] += count
+    lines = [
+        f"{min(words_by_log)} has behaviours that are not known. Set each to click, fav, cart, buy or ignore:"
+    ]
     for word, count in counts.most_common(20):
         shown = word if word.isprintable() else ascii(word)
         lines.append(f"  --set {shlex.quote(f'input.behaviours.{shown}=...')}  ({count:,} rows)")

@@ -1,0 +1,42 @@
+"""The command that lists and withdraws the logs that were taken in."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from alsobought.cli.options import AsJson, with_settings
+from alsobought.settings import Settings
+
+app = typer.Typer()
+
+
+@app.command()
+@with_settings
+def logs(
+    settings: Settings,
+    withdraw: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LOG", help="Remove this log's events, by its path or id. Repeatable."),
+    ] = None,
+    restore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LOG", help="Let this withdrawn log be read again. Repeatable."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the logs that were taken in or set aside, or withdraw one."""
+    from alsobought.ingest import inventory
+    from alsobought.serving.display import show_table
+
+    if withdraw:
+        removed = inventory.withdraw(settings, withdraw)
+        typer.echo(f"Withdrew {removed:,} events. `alsobought run` builds the model without them.", err=True)
+    if restore:
+        inventory.restore(settings, restore)
+        typer.echo("Give the log to `alsobought run`, or leave it where the DAG finds it.", err=True)
+    rows = inventory.listing(settings)
+    if as_json:
+        print(json.dumps({"logs": rows}))
+    elif rows and not (withdraw or restore):
+        show_table([name.replace("_", " ") for name in rows[0]], [list(row.values()) for row in rows])

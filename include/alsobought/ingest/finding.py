@@ -1,0 +1,78 @@
+"""Find the logs at a local or `hdfs://` place."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
+
+from alsobought.backends import Entry, Storage, storage_for
+from alsobought.backends.local.disk import Disk
+from alsobought.core.errors import Refusal
+from alsobought.ingest import logs
+from alsobought.settings import Settings
+
+HDFS = "hdfs://"
+
+
+@dataclass(frozen=True)
+class Found:
+    name: str
+    """The same however the log was reached: an absolute path, with `hdfs://` before it in HDFS."""
+    storage: Storage
+    entry: Entry
+
+    @contextmanager
+    def on_disk(self, work: Path) -> Iterator[Path]:
+        if isinstance(self.storage, Disk):
+            yield Path(self.entry.path)
+            return
+        with tempfile.TemporaryDirectory(dir=work) as folder:
+            copy = Path(folder, PurePosixPath(self.name).name)
+            with self.storage.open(self.entry.path) as remote, copy.open("wb") as local:
+                shutil.copyfileobj(remote, local, 2**22)
+            yield copy
+
+
+def locate(settings: Settings, place: str) -> tuple[Storage, str]:
+    """The storage and absolute path of a local or `hdfs://` file or folder."""
+    if place.startswith(HDFS):
+        path = place.removeprefix(HDFS + urlsplit(place).netloc).rstrip("/")
+        return storage_for(settings.model_copy(update={"backend": "hadoop"})), path or "/"
+    return Disk(Path("/")), str(Path(place).expanduser().resolve())
+
+
+def name_of(settings: Settings, place: str) -> str:
+    """Return the name by which the ledger knows a log, which need not exist any more."""
+    storage, path = locate(settings, place)
+    return path if isinstance(storage, Disk) else HDFS + path
+
+
+def find(settings: Settings, place: str) -> list[Found]:
+    """A file that is named is taken as a log. In a folder, only what looks like one is."""
+    storage, top = locate(settings, place)
+    local = isinstance(storage, Disk)
+    own = () if not local or Path(top).is_relative_to(settings.home) else (f"{settings.home}/",)
+    return [
+        Found(entry.path if local else HDFS + entry.path, storage, entry)
+        for entry in storage.walk(top)
+        if entry.path == top
+        or (logs.is_log(PurePosixPath(entry.path).relative_to(top)) and not entry.path.startswith(own))
+    ]
+
+
+def find_all(settings: Settings, places: Sequence[str]) -> list[Found]:
+    """Return each log once. A place without any is refused, since its name is probably misspelt."""
+    found = {}
+    for place in places:
+        here = find(settings, place)
+        if not here:
+            raise Refusal(f"There are no logs at {place}. Give a log file, or a folder that holds some.")
+        if misnamed := [each.name for each in here if re.search("[\ud800-\udfff]", each.name)]:
+            raise Refusal(f"The name {os.fsencode(misnamed[0])!r} is not UTF-8. Rename the file.")
+        found.update({each.name: each for each in here})
+    return list(found.values())

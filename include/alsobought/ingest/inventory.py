@@ -1,0 +1,88 @@
+"""List the logs that were taken in, withdraw one, or let a withdrawn one in again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from alsobought.backends import storage_for
+from alsobought.core.errors import Refusal
+from alsobought.core.home import locked
+from alsobought.ingest.finding import name_of
+from alsobought.ingest.ledger import Delivery, Ledger, parts_by_delivery, volume
+from alsobought.ingest.upload import delivery_at
+from alsobought.settings import Settings
+
+
+def _open(settings: Settings) -> Ledger:
+    if not (settings.home / f"ledger-{settings.backend}.db").exists():
+        raise Refusal(f"No logs were ever taken into {settings.home}. Give the shop's home with --home.")
+    return Ledger(settings, storage_for(settings))
+
+
+def listing(settings: Settings) -> list[dict[str, Any]]:
+    """Return a row for each delivery, oldest first, and then one for each log that is set aside."""
+    ledger = _open(settings)
+    holders = ledger.holders()
+    parts_of, names = parts_by_delivery(holders), {log.delivery: log.name for log in ledger.logs().values()}
+    rows: list[dict[str, Any]] = [
+        {
+            "id": each.content,
+            "log": names.get(id, each.log),
+            "state": each.state,
+            "first_day": min((str(part.day) for part in parts_of[id]), default=None),
+            "last_day": max((str(part.day) for part in parts_of[id]), default=None),
+            "events": volume(parts_of[id]),
+            "only_here": volume(part for part in parts_of[id] if len(holders[part]) == 1),
+            "reason": None,
+        }
+        for id, each in ledger.deliveries().items()
+    ]
+    blank = dict.fromkeys(("id", "log", "state", "first_day", "last_day", "events", "only_here"))
+    for name, (_, reason) in ledger.set_aside().items():
+        rows.append({**blank, "log": name, "state": "set aside", "reason": reason})
+    return rows
+
+
+def withdraw(settings: Settings, chosen: Sequence[str]) -> int:
+    """Keep these deliveries out of all later models. Return how many events no other delivery has."""
+    ledger = _open(settings)
+    with locked(settings.home, "events"):
+        logs, deliveries = [], []
+        for text in chosen:
+            if (name := name_of(settings, text)) in ledger.set_aside():
+                logs.append(log := delivery_at(settings, name))
+                deliveries.append(Delivery(id=log.delivery, log=name, state="withdrawn", tally={}, ends=()))
+            else:
+                deliveries.append(replace(_the_one(settings, ledger, text, "stored"), state="withdrawn"))
+        ids = {each.id for each in deliveries}
+        holders = {part: others - ids for part, others in ledger.holders().items() if others & ids}
+        ledger.commit(logs=logs, deliveries=deliveries, holders=holders)
+    return volume(part for part, others in holders.items() if not others)
+
+
+def restore(settings: Settings, chosen: Sequence[str]) -> None:
+    """Let the next run that is given these withdrawn logs read them again."""
+    ledger = _open(settings)
+    with locked(settings.home, "events"):
+        ledger.commit(
+            erased=[_the_one(settings, ledger, text, "withdrawn").id for text in chosen], holders={}
+        )
+
+
+def _the_one(settings: Settings, ledger: Ledger, text: str, state: str) -> Delivery:
+    """Find a delivery by its id, or by its log if that has had no other."""
+    name = name_of(settings, text)
+    latest = log.delivery if (log := ledger.logs().get(name)) else None
+    found = [
+        each
+        for each in ledger.deliveries().values()
+        if each.state == state and (text == each.content or name == each.log or latest == each.id)
+    ]
+    if not found:
+        raise Refusal(f"There is no {state} log {text!r}. `alsobought logs` lists them.")
+    if len(found) > 1:
+        raise Refusal(
+            f"{name} was delivered {len(found):,} times with different events, most lately as {found[-1].content}. "
+            "Give an id from `alsobought logs`."
+        )
+    return found[0]
