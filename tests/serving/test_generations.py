@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 from serving_kit import Publisher, StoreContract, ids
@@ -39,6 +40,41 @@ def test_a_damaged_live_generation_is_unavailable_until_a_rollback(publisher):
         reader.similar("A")
     rollback(publisher.settings)
     assert ids(reader.similar("A")) == ["B"]
+
+
+def test_a_deleted_live_generation_is_explained(publisher):
+    lost = publisher.publish("u1:A,B")
+    shutil.rmtree(publisher.store.folder / lost)
+    for command in (["similar", "A"], ["doctor"]):
+        result = publisher.shop.cli(*command, timeout=30)
+        said = " ".join((result.stdout + result.stderr).split())
+        assert result.returncode == 1
+        assert f"{lost} is gone" in said
+        assert said.count("`alsobought rollback`") == 1
+
+
+@pytest.mark.parametrize("force", [False, True])
+@pytest.mark.parametrize("lose", [shutil.rmtree, lambda folder: (folder / "manifest.json").write_text("")])
+def test_the_next_run_repairs_a_lost_live_generation(shop, lose, force):
+    shop.run("u1:A,B")
+    reader = Recommender(shop.home)
+    assert ids(reader.similar("A")) == ["B"]
+    lose(shop.live.path)
+    repaired = shop.run("u1:A,B", force=force)["generation"]
+    assert (reader.generation, ids(reader.similar("A"))) == (repaired, ["B"])
+
+
+def test_a_deleted_generation_does_not_hold_back_an_earlier_day(publisher):
+    shutil.rmtree(publisher.store.folder / publisher.publish("u1:A,B", 1))
+    earlier = publisher.publish("u1:A,C", 0)
+    assert Recommender(publisher.settings).generation == earlier
+
+
+def test_rollback_leaves_a_deleted_generation_and_never_returns_to_one(publisher):
+    oldest, *lost = [publisher.publish("u1:A,B", day) for day in range(3)]
+    for id in lost:
+        shutil.rmtree(publisher.store.folder / id)
+    assert rollback(publisher.settings).id == Recommender(publisher.settings).generation == oldest
 
 
 def test_rollback_steps_back_one_at_a_time_and_generations_says_so(publisher):

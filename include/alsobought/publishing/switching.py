@@ -26,7 +26,8 @@ def publish(run: Run) -> Counters:
     with locked(settings.home, "generations"):
         generation = store.adopt(run.draft, run.state.generation)
         register, foreign = store.register(), _foreign(settings, store)
-        newest = max(register.live or "", foreign)
+        live = store.current()  # A generation that is lost holds no other back, however new it was.
+        newest = max(live.id if live else "", foreign)
         # A retry must not undo a rollback. Running the day again makes a new generation, which does go live.
         retired = register.retired.get(generation.id)
         goes_live = generation.id >= newest and not retired
@@ -35,11 +36,12 @@ def publish(run: Run) -> Counters:
             register.switch(generation.id)
         else:
             why = f"it was {retired.fate}" if retired else "an older generation never replaces a newer one"
-            log.warning("Generation %s does not go live, as %s. %s stays live.", generation.id, why, newest)
+            outcome = f"{newest} stays live" if newest else "None is live"
+            log.warning("Generation %s does not go live, as %s. %s.", generation.id, why, outcome)
             if not retired and generation.id != register.live:
                 register.retire(generation.id, "passed over")
         store.save(register)
-        if register.live and register.live > foreign:
+        if (goes_live or live) and (register.live or "") > foreign:
             _follow(settings, store, register, [generation.day])
     return {"live": int(goes_live)}
 
@@ -51,7 +53,7 @@ def rollback(settings: Settings, id: str | None = None) -> Generation:
         raise Refusal(f"There is no generation in {settings.home}. Give the home in which the runs are made.")
     with locked(settings.home, "generations"):
         register = store.register()
-        id = id or (register.live if register.rolling_back else register.previous())
+        id = id or (register.live if register.rolling_back and store.current() else register.previous())
         if not id:
             raise Refusal(
                 "There is no earlier generation to go back to. "

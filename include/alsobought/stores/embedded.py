@@ -26,16 +26,20 @@ class EmbeddedStore:
         self._opened: dict[str | None, tuple[list[str], object, Tables]] = {}
 
     def register(self) -> Register:
+        """Retired generations whose folders were deleted are left out, so nothing goes back to them."""
         if not self.pointer.exists():
             return Register()
         try:
             stored = json.loads(self.pointer.read_bytes())
             check_format(stored["format"], FORMAT, self.pointer)
-            return Register.model_validate(stored)
+            register = Register.model_validate(stored)
         except (ValueError, KeyError) as error:
             raise Problem(
                 f"{self.pointer} is damaged. Remove it, then choose a generation with `alsobought rollback ID`."
             ) from error
+        kept = self.ids()
+        register.retired = {id: each for id, each in register.retired.items() if id in kept}
+        return register
 
     def save(self, register: Register) -> None:
         """Hold the `generations` lock from reading the register to saving it."""
@@ -50,16 +54,25 @@ class EmbeddedStore:
             raise Refusal(
                 f"There is no generation {id!r} in {self.home}. `alsobought generations` lists them."
             )
-        return Generation(self.folder / id)
+        if not (generation := self._open(id)):
+            raise Problem(
+                f"The manifest of generation {id} is damaged. Choose another, or run its day again."
+            )
+        return generation
 
     def current(self) -> Generation | None:
-        live = self.register().live
-        return Generation(self.folder / live) if live else None
+        """The live generation. If it is lost there is none, so the next run has nothing to be judged by."""
+        return self._open(self.register().live)
 
     def previous(self) -> Generation | None:
         """The one that `rollback` would go back to."""
-        id = self.register().previous()
-        return Generation(self.folder / id) if id else None
+        return self._open(self.register().previous())
+
+    def _open(self, id: str | None) -> Generation | None:
+        try:
+            return Generation(self.folder / id) if id else None
+        except (FileNotFoundError, KeyError, ValueError):
+            return None
 
     def listing(self, kept_hours: float) -> list[dict[str, str | None]]:
         register, listed = self.register(), []
@@ -92,33 +105,42 @@ class EmbeddedStore:
         """Reopened when the register changes, or the manifest, which `forget` replaces."""
         if opened := self._opened.get(generation):
             watched, stamps, tables = opened
-            if _stamps(watched) == stamps:
+            if list(map(_stamp, watched)) == stamps:
                 return tables
         self._opened = {None: live} if generation and (live := self._opened.get(None)) else {}
         while True:
-            before = _stamps([str(self.pointer)])
+            before = _stamp(str(self.pointer))
             id = self.get(generation).id if generation else self.register().live
             if not id:
                 raise Unavailable(
                     f"There is no generation in {self.home}. Build one with `alsobought run LOGS`."
                 )
             watched = [str(self.pointer), str(self.folder / id / "manifest.json")]
-            stamps = before + _stamps(watched[1:])
+            stamps = [before, _stamp(watched[1])]
             try:
                 tables = Tables(Generation(self.folder / id))
             except (Problem, OSError, KeyError, ValueError) as error:
-                if _stamps(watched) == stamps:
-                    raise Unavailable(f"Cannot read generation {id}: {error}") from error
+                if list(map(_stamp, watched)) == stamps:
+                    cause = (
+                        str(error).rstrip(".")
+                        if (self.folder / id).exists()
+                        else f"{self.folder / id} is gone"
+                    )
+                    raise Unavailable(
+                        f"Cannot read generation {id}: {cause}. "
+                        "Go back with `alsobought rollback`, or build another with `alsobought run`."
+                    ) from error
             else:
                 self._opened[generation] = watched, stamps, tables
                 return tables
 
 
-def _stamps(files: list[str]) -> list[tuple[int, int]]:
+def _stamp(file: str) -> tuple[int, int] | None:
     try:
-        return [(status.st_ino, status.st_mtime_ns) for status in map(os.stat, files)]
+        status = os.stat(file)  # noqa: PTH116 (Every look-up comes here, and a Path is slower.)
     except FileNotFoundError:
-        return []
+        return None
+    return status.st_ino, status.st_mtime_ns
 
 
 class Dictionary:

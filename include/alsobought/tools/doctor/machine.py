@@ -40,12 +40,7 @@ def generation(settings: Settings) -> str:
     store = EmbeddedStore(settings.home)
     if not store.register().live:
         return "None is live yet."
-    try:
-        return f"{store.snapshot().id} is live and whole."
-    except Problem as problem:
-        raise Problem(
-            f"{problem}\nGo back with `alsobought rollback`, or build another with `alsobought run`."
-        ) from problem
+    return f"{store.snapshot().id} is live and whole."
 
 
 def python(settings: Settings) -> str:
