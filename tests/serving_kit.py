@@ -62,6 +62,15 @@ def serving(shop, *options):
         assert server.wait(30) == 0
 
 
+def eventually(condition, seconds=60):
+    """Wait for something that happens in the background. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "It did not happen."
+        time.sleep(0.05)
+    return result
+
+
 def ids(answer, source=None):
     return [item["item_id"] for item in answer["items"] if source in (None, item["source"])]
 

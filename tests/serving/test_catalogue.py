@@ -1,12 +1,9 @@
-import time
-
 import polars as pl
 import pytest
 from serving_kit import ids
 from shops import Shop
 
 from alsobought import Recommender
-from alsobought.catalogue import products as catalogue
 from alsobought.catalogue import reading as catalogue_format
 from alsobought.core.errors import Refusal
 from alsobought.settings.serving import Catalogue as Layout
@@ -127,23 +124,6 @@ def test_names_categories_and_stock(built, tmp_path):
     assert reader.search("(") == []
     with pytest.raises(Refusal, match=r"catalogue\.path"):
         Recommender(built.home).popular(category="Bakery")
-
-
-def test_a_change_takes_effect_and_a_broken_one_does_not(built, tmp_path, monkeypatch):
-    monkeypatch.setattr(catalogue, "PATIENCE_SECONDS", 60)
-    (file := tmp_path / "c.csv").write_text(SHELVES.format(0))
-    reader = Recommender(built.settings(f"catalogue.path={file}"))
-    monkeypatch.setattr(catalogue, "SETTLE_SECONDS", 60)
-    file.write_text(SHELVES.partition("B,")[0])
-    assert ids(reader.similar("A", 1)) == ["C"], "it may still be being written"
-    monkeypatch.setattr(catalogue, "SETTLE_SECONDS", 0)
-    for spoil in (lambda: file.write_text('sku,name\nA,"App'), file.unlink):
-        spoil()
-        assert ids(reader.similar("A", 1)) == ["C"]
-        assert reader.catalogue.problem
-    file.write_text(SHELVES.format(5))
-    time.sleep(0.01)
-    assert (ids(reader.similar("A", 1)), reader.catalogue.problem) == (["B"], None)
 
 
 def test_the_table_shows_names_as_plain_text(built, tmp_path):

@@ -70,6 +70,21 @@ def test_a_wrong_length_is_refused(shop, n):
         Recommender(shop.home).popular(n)
 
 
+@pytest.mark.parametrize(
+    "wrong", [["u1", "u2"], ("u1",), {"id": "u1"}, np.array([1, 2]), b"u1", None], ids=repr
+)
+def test_what_is_not_one_id_is_refused(shop, wrong):
+    shop.run("u1:A,B")
+    reader = Recommender(shop.home)
+    for look_up in (reader.recommend, reader.similar, reader.history):
+        with pytest.raises(Refusal, match="An id is one text or number"):
+            look_up(wrong)
+    with pytest.raises(Refusal, match="An id is one text or number"):
+        reader.cart([wrong])
+    with pytest.raises(Refusal, match="An id is one text or number"):
+        reader.popular(exclude=[wrong])
+
+
 def test_small_scores_are_not_shown_as_zero(capsys):
     show_table(["score"], [[0.5], [0.0000412], [0.0]])
     assert capsys.readouterr().out.split()[2:] == ["0.5000", "0.0000412", "0.0000"]

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
@@ -30,11 +31,11 @@ LONGEST_FIELD = 2**30
 """A column of descriptions may hold whole pages, with their pictures."""
 
 
-def read(path: Path, layout: Layout) -> pl.DataFrame:
+def read(path: Path, layout: Layout, *, fetch: Callable[[Path], bytes] = Path.read_bytes) -> pl.DataFrame:
     """The columns of HEADERS, with one row an item, sorted by id. Of an item's rows the last counts."""
     try:
         parquet = path.suffix.lower() in (".parquet", ".pq")
-        return _tidy(pl.read_parquet(path, glob=False) if parquet else _read_csv(path, layout), layout)
+        return _tidy(pl.read_parquet(fetch(path)) if parquet else _read_csv(fetch(path), layout), layout)
     except (UnicodeError, LookupError) as error:
         raise Refusal(
             f"The catalogue {path} is not {layout.encoding} text: {error}. "
@@ -47,9 +48,10 @@ def read(path: Path, layout: Layout) -> pl.DataFrame:
         ) from None
 
 
-def _read_csv(path: Path, layout: Layout) -> pl.DataFrame:
+def _read_csv(content: bytes, layout: Layout) -> pl.DataFrame:
     """The csv module takes the quote in `12" pizza` as text, which polars does not."""
-    text = path.read_text(layout.encoding).lstrip("\ufeff\n")
+    text = io.TextIOWrapper(io.BytesIO(content), layout.encoding).read().lstrip("\ufeff\n")
+    del content
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIELD))
     if text[:4].lower() == "sep=":
         text = text.partition("\n")[2]

@@ -116,7 +116,6 @@ def create_app(settings: Settings) -> FastAPI:
     async def health(request: Request) -> Response:
         """Whether lists can be served, and from which generation. It needs no token."""
         generation = await dispatcher.ask(lambda r: r.generation, item="")
-        recommender.catalogue.current()
         stale = {"catalogue": "stale"} if recommender.catalogue.problem else {}
         return _json({"status": "ok", "generation": generation, **stale})
 
@@ -132,7 +131,6 @@ def create_app(settings: Settings) -> FastAPI:
             generation = await dispatcher.ask(lambda r: r.generation)
         except Problem:
             generation = None
-        recommender.catalogue.current()
         page = metrics.page(generation, stale=bool(recommender.catalogue.problem))
         return Response(page, media_type=CONTENT_TYPE_LATEST)
 

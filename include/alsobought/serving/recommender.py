@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from alsobought.catalogue.products import CatalogueFile, Product
+from alsobought.catalogue.products import Product
+from alsobought.catalogue.watching import CatalogueFile
 from alsobought.core.errors import Refusal
 from alsobought.serving.answers import MAX_IDS, MAX_N, Answer, Item
 from alsobought.serving.votes import Votes
@@ -166,13 +167,16 @@ def _candidates(entries: Entries | None) -> Iterable[Candidate]:
     )
 
 
-def _id(id: Id) -> str:
+def _id(id: object) -> str:
+    """The text of a list or of None would pass for an unknown id, and get popular items without a word."""
+    if not isinstance(id, str) and (id is None or isinstance(id, Iterable)):
+        raise Refusal(f"An id is one text or number, not {type(id).__name__}. Give one id at a time.")
     return normalise_id(str(id))
 
 
 def _ids(ids: Iterable[Id]) -> list[str]:
     """One id by itself counts as a list of one, not as its letters."""
-    listed = [ids] if isinstance(ids, str | int) else list(ids)
+    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
     if len(listed) > MAX_IDS:
         raise Refusal(f"A list has at most {MAX_IDS:,} ids, not {len(listed):,}.")
     return [_id(id) for id in listed]
