@@ -1,25 +1,50 @@
-"""Run the API in a few processes. Each listens on the same port, and the system deals out the connections."""
+"""Start the API's workers, and replace any that ends."""
 
-import gc
 import logging
 import multiprocessing
 import os
-import signal
-import socket
 import tempfile
-import threading
+import time
 from contextlib import suppress
-from typing import Any
-
-import uvicorn
+from multiprocessing.connection import wait
 
 from alsobought.core.errors import Problem, Refusal
 from alsobought.serving.access import is_loopback
+from alsobought.serving.worker import listen, work
 from alsobought.settings import Settings
 
 log = logging.getLogger(__name__)
 
 MOST_WORKERS = 4
+RETRY_SECONDS = 5
+"""The pause after a replacement has failed to start."""
+STOP_SECONDS = 10
+"""How long a worker may take to stop before it is killed."""
+
+
+class Worker:
+    """A worker's process. The settings reach it through a pipe, so no command line shows their secrets."""
+
+    def __init__(self, settings: Settings, host: str, port: int) -> None:
+        spawn = multiprocessing.get_context("spawn")
+        self.report, theirs = spawn.Pipe(duplex=False)
+        self.process = spawn.Process(target=work, args=(settings, host, port, theirs))
+        with theirs:
+            self.process.start()
+
+    def wait_until_serving(self) -> None:
+        try:
+            with self.report:
+                failure = self.report.recv()
+        except EOFError:
+            failure = f"Worker {self.process.pid} {self.ending()} while it was starting."
+        if failure:
+            raise Problem(failure)
+
+    def ending(self) -> str:
+        self.process.join()
+        code = self.process.exitcode or 0
+        return f"was ended by signal {-code}" if code < 0 else f"ended with status {code}"
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
@@ -28,64 +53,42 @@ def serve(settings: Settings, host: str, port: int) -> None:
             f"Listening on {host} would show customers' lists to the network, so it needs a token. "
             "Set ALSOBOUGHT_API_TOKEN to a long random text."
         )
-    _listen(host, port, shared=False).close()  # or the port of another server would be shared in silence
-    workers = settings.api.workers or min(os.cpu_count() or 1, MOST_WORKERS)
-    process = multiprocessing.get_context("spawn").Process
-    others = [process(target=_help, args=(settings, host, port)) for _ in range(workers - 1)]
-    with tempfile.TemporaryDirectory(prefix="alsobought-metrics-") as counts, suppress(KeyboardInterrupt):
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts  # read when the client is imported
+    listen(host, port, shared=False).close()  # The workers would share another server's port in silence.
+    count = settings.api.workers or min(os.cpu_count() or 1, MOST_WORKERS)
+    with tempfile.TemporaryDirectory(prefix="alsobought-metrics-") as metrics, suppress(KeyboardInterrupt):
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
         try:
-            for other in others:
-                other.start()
-            app, listener = _app(settings), _listen(host, port)
-            log.info(
-                "Serving on http://%s:%d, with docs at /docs", f"[{host}]" if ":" in host else host, port
-            )
-            _run(app, listener)
+            workers = [Worker(settings, host, port) for _ in range(count)]
+            for worker in workers:
+                worker.wait_until_serving()
+            address = f"[{host}]" if ":" in host else host
+            log.info("Serving on http://%s:%d, with docs at /docs", address, port)
+            while True:
+                sentinels = [worker.process.sentinel for worker in workers]
+                ended = wait(sentinels)
+                for at, sentinel in enumerate(sentinels):
+                    if sentinel in ended:
+                        workers[at] = _replace(workers[at], settings, host, port)
         finally:
-            for child in multiprocessing.active_children():
-                child.terminate()
-                child.join()
+            _stop_workers()
 
 
-def _help(settings: Settings, host: str, port: int) -> None:
-    """A further worker. It ends with the first, which also explains any failure to start."""
-
-    def end_with_parent() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    with suppress(KeyboardInterrupt, Problem):
-        _run(_app(settings), _listen(host, port))
-
-
-def _app(settings: Settings) -> Any:
-    from alsobought.serving.api import create_app
-
-    return create_app(settings)
-
-
-def _listen(host: str, port: int, shared: bool = True) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+def _replace(ended: Worker, settings: Settings, host: str, port: int) -> Worker:
+    """A replacement that cannot start leaves the others serving, and is itself replaced after a pause."""
+    log.warning("Worker %d %s. Another is starting.", ended.process.pid, ended.ending())
+    worker = Worker(settings, host, port)
     try:
-        return socket.create_server((host, port), family=family, backlog=2048, reuse_port=shared)
-    except OSError as error:
-        raise Refusal(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another with --port or --host."
-        ) from None
+        worker.wait_until_serving()
+    except Problem as problem:
+        log.warning("%s", problem)
+        time.sleep(RETRY_SECONDS)
+    return worker
 
 
-def _run(app: Any, listener: socket.socket) -> None:
-    gc.freeze()  # a full collection over all that was imported would pause every request under way
-    config = uvicorn.Config(
-        app,
-        access_log=False,  # paths hold user ids
-        log_level="warning",
-        proxy_headers=False,
-        server_header=False,
-        ws="none",
-        timeout_keep_alive=75,  # longer than load balancers keep a connection idle
-        timeout_graceful_shutdown=5,
-    )
-    uvicorn.Server(config).run([listener])
+def _stop_workers() -> None:
+    processes = multiprocessing.active_children()
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.join(STOP_SECONDS)
+        process.kill()
