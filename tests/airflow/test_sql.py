@@ -133,6 +133,10 @@ def test_the_dag_goes_from_a_table_to_tables(shop, database, tmp_path):
         ("bigint", "ts * 1000"),
         ("text", "to_char(to_timestamp(ts) AT TIME ZONE 'Asia/Shanghai', 'YYYY-MM-DD HH24:MI')"),
         ("int", "to_char(to_timestamp(ts) AT TIME ZONE 'Asia/Shanghai', 'YYYYMMDD')"),
+        ("int", "to_char(to_timestamp(ts) AT TIME ZONE 'Asia/Shanghai', 'YYYYMMDDHH24')"),
+        ("text", "to_char(to_timestamp(ts) AT TIME ZONE 'Asia/Shanghai', 'YYYYMMDDHH24')"),
+        ("bigint", "to_char(to_timestamp(ts) AT TIME ZONE 'Asia/Shanghai', 'YYYYMMDDHH24MI')"),
+        ("numeric", "to_char(to_timestamp(ts) AT TIME ZONE 'Asia/Shanghai', 'YYYYMMDDHH24MISS')"),
     ],
 )
 def test_a_day_is_cut_at_the_shops_midnight(shop, sql, database, tmp_path, kind, value):

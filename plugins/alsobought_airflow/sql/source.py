@@ -77,16 +77,17 @@ def boundary(day: dt.date, example: Any, zone: str) -> Any:
         return day
     digits = str(example).partition(".")[0]
     like = str if isinstance(example, str) else int
-    if digits.isdigit() and len(digits) in (10, 13, 16, 19):  # seconds down to nanoseconds
-        return like(int(start.timestamp()) * 10 ** (len(digits) - 10))
+    # Dates go first. As epoch seconds, an hour such as 2024030113 would lie in 2033 or later.
     if found := days.day_in_name(digits):
-        if digits == f"{found:%Y%m%d}":
-            return like(f"{day:%Y%m%d}")
+        if digits.isdigit() and digits.startswith(f"{found:%Y%m%d}"):
+            return like(f"{day:%Y%m%d}".ljust(len(digits), "0"))
         if digits.startswith(found.isoformat()):
             return day.isoformat()
+    if digits.isdigit() and len(digits) in (10, 13, 16, 19):  # seconds down to nanoseconds
+        return like(int(start.timestamp()) * 10 ** (len(digits) - 10))
     raise Refusal(
         f"sql.day_column holds values such as {example!r}. Choose a column of dates, times, epoch numbers, "
-        "or text such as 2024-03-01 or 20240301."
+        "or values such as 2024-03-01, 20240301 or 2024030113."
     )
 
 
