@@ -32,10 +32,7 @@ class StartOperator(BaseOperator):
             demo.keep_apart(settings)
             day, logs = day_of(context, settings), []
             if not settings.sql.source_conn_id:
-                found = arrival.survey(settings, day)
-                if found.waiting_for and params.get("wait", True):
-                    raise Problem(f"The logs of {day} are no longer complete: {found.waiting_for}.")
-                logs = found.logs
+                logs = arrival.logs_to_take(settings, day, wait=params.get("wait", True))
             tidy.sweep(settings)
             run = Run.start(settings, logs, day, params.get("force", False), detached=True)
         self.log.info("Run %s is for %s, with %d logs.", run.id, day, len(logs))

@@ -7,7 +7,7 @@ import pytest
 from shops import DAY, clicks
 
 from alsobought.core import days
-from alsobought.core.errors import RefusedLogs
+from alsobought.core.errors import Problem, RefusedLogs
 from alsobought.ingest import arrival
 from alsobought.pipeline.steps import INTAKE, run_all
 
@@ -138,6 +138,32 @@ def test_old_logs_are_left_alone_and_late_or_changed_ones_are_not(inbox):
     inbox.put("2024-02-28.csv", rows=clicks("u2:A,B,C"))
     inbox.put(f"{BEFORE}.csv")
     assert inbox.names(day=AFTER) == ["2024-02-28.csv", f"{BEFORE}.csv", f"{AFTER}.csv"]
+
+
+@pytest.mark.parametrize("name", [f"{BEFORE}.csv", f"{BEFORE}-late.csv", f".{BEFORE}.csv.Xy12Zq"])
+def test_an_earlier_days_log_that_is_being_mended_is_waited_for(inbox, name):
+    inbox.put(f"{BEFORE}.csv")
+    inbox.put(f"{DAY}.csv")
+    inbox.put("2024-02-20.csv.tmp")
+    inbox.take_in()
+    mended = inbox.put(name, age=0, rows=clicks("u2:A,B,C", BEFORE))
+    assert inbox.survey().waiting_for == f"{mended} is still being written"
+    assert not inbox.survey("airflow.settle_seconds=0").waiting_for
+
+
+def test_a_run_that_starts_just_after_a_mend_takes_the_log_once_it_has_settled(inbox):
+    own, mended = inbox.put(f"{DAY}.csv"), inbox.put(f"{BEFORE}.csv", age=0)
+    logs = arrival.logs_to_take(inbox.settings("airflow.settle_seconds=1"), DAY, wait=True)
+    assert logs == [str(own), str(mended)]
+    inbox.put(f"{DAY}-2.csv.tmp")
+    with pytest.raises(Problem, match=r"no longer complete: .*2\.csv\.tmp"):
+        arrival.logs_to_take(inbox.settings("airflow.settle_seconds=0"), DAY, wait=True)
+
+
+def test_a_run_that_does_not_wait_names_the_log_that_it_leaves_out(inbox, caplog):
+    own, mended = inbox.put(f"{DAY}.csv"), inbox.put(f"{BEFORE}.csv", age=0)
+    assert arrival.logs_to_take(inbox.settings(), DAY, wait=False) == [str(own)]
+    assert f"{mended} is still being written" in caplog.text
 
 
 def test_a_day_whose_logs_were_cleared_away_can_still_be_built(inbox):

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from alsobought.backends import Entry, storage_for
 from alsobought.core import days
+from alsobought.core.errors import Problem
 from alsobought.ingest.finding import find, locate
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.upload import refused_version, stamp_of
@@ -16,6 +17,7 @@ from alsobought.settings import Settings
 
 log = logging.getLogger(__name__)
 
+LOOK_SECONDS = 5
 TEMPORARY = re.compile(
     r"\.(tmp|temp|part|partial|filepart|crdownload|pending|_copying_)$|\.inprogress\b"
     r"|(^|/)(_temporary|_tmp\.|\.hive-staging|\.spark-staging|\.distcp\.tmp)",
@@ -95,6 +97,17 @@ class Folder:
         ]
         return list(filter(None, flaws))
 
+    def changing_before(self, day: dt.date) -> list[str]:
+        """The files of earlier days that are being written now, as when a log has just been mended.
+
+        Their other flaws, such as a missing marker, may never go away, and so hold no later day back.
+        """
+        return [
+            f"{entry.path} is still being written"
+            for entry in (*(each.entry for each in self.logs), *self.others)
+            if self.changing(entry) and (named := self.day(entry)) and named < day
+        ]
+
 
 def survey(settings: Settings, day: dt.date) -> Arrival:
     folder, ledger = Folder(settings), Ledger(settings, storage_for(settings))
@@ -114,7 +127,7 @@ def survey(settings: Settings, day: dt.date) -> Arrival:
         elif each.name not in known or known[each.name].stamp != stamp:
             logs.append(each.name)
 
-    if unfinished := folder.unfinished(day):
+    if unfinished := folder.unfinished(day) or folder.changing_before(day):
         return Arrival(unfinished[0], logs=logs)
     marked = bool(own) and all(
         (marker := folder.marker(each.entry))
@@ -136,6 +149,21 @@ def survey(settings: Settings, day: dt.date) -> Arrival:
     if undated:
         return Arrival(folder.flaw(undated[0]), logs=logs)
     return Arrival(f"{folder.place} has no log of {day}", absent=True, logs=logs)
+
+
+def logs_to_take(settings: Settings, day: dt.date, wait: bool) -> list[str]:
+    """The logs for a run that starts now. One that changed after the sensor looked gets the time to settle."""
+    deadline = time.monotonic() + settings.airflow.settle_seconds
+    while (found := survey(settings, day)).waiting_for and wait:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise Problem(f"The logs of {day} are no longer complete: {found.waiting_for}.")
+        log.info("Waiting, since %s.", found.waiting_for)
+        time.sleep(min(left, LOOK_SECONDS))
+    folder = Folder(settings)
+    for each in folder.logs:
+        if (folder.day(each.entry) or day) <= day and (flaw := folder.flaw(each.entry)):
+            log.warning("This run goes without the newest rows of a log: %s.", flaw)
+    return found.logs
 
 
 def not_over(settings: Settings, day: dt.date, grace: bool = True) -> str:
