@@ -85,13 +85,13 @@ class Airflow(LocalAirflow):
         lines = self.get(f"{DAG}/dagRuns/{run}/taskInstances/{task}/logs/{attempt}")["content"]
         return "\n".join(line["event"] for line in lines)
 
-    def clear(self, run, task):
+    def clear(self, run, task, only_failed=False):
         """As the UI's button does it."""
         self.post(
             f"{DAG}/clearTaskInstances",
             dag_run_id=run,
             task_ids=[task],
             include_downstream=True,
-            only_failed=False,
+            only_failed=only_failed,
             dry_run=False,
         )

@@ -1,13 +1,16 @@
 """Operators that start a run, do one of its steps, and discard its scratch files."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from airflow.sdk import BaseOperator, BaseOperatorLink, Context, SkipMixin
 from airflow.sdk.exceptions import AirflowException, AirflowSkipException
+from airflow.sdk.execution_time.xcom import XCom
 
 from alsobought.core.errors import Problem, Refusal
+from alsobought.core.home import locked
 from alsobought.generations.generation import StageResult
 from alsobought.ingest import arrival
 from alsobought.pipeline import tidy
@@ -17,7 +20,9 @@ from alsobought.settings import Settings
 from alsobought.tools import demo
 from alsobought_airflow.context import day_of, explained, hive_connection, is_backfill, settings_of
 
-START = "start"
+log = logging.getLogger(__name__)
+
+START, DISCARD = "start", "discard"
 
 
 class StartOperator(BaseOperator):
@@ -28,19 +33,59 @@ class StartOperator(BaseOperator):
 
     def execute(self, context: Context) -> str:
         with explained():
-            settings, params = settings_of(context), context["params"]
-            demo.keep_apart(settings)
-            day, logs = day_of(context, settings), []
-            if not settings.sql.source_conn_id:
-                logs = arrival.logs_to_take(settings, day, wait=params.get("wait", True))
-            tidy.sweep(settings)
-            run = Run.start(settings, logs, day, params.get("force", False), detached=True)
-        self.log.info("Run %s is for %s, with %d logs.", run.id, day, len(logs))
-        return run.id
+            return start_run(context).id
+
+
+def start_run(context: Context) -> Run:
+    settings, params = settings_of(context), context["params"]
+    demo.keep_apart(settings)
+    day, logs = day_of(context, settings), []
+    if not settings.sql.source_conn_id:
+        logs = arrival.logs_to_take(settings, day, wait=params.get("wait", True))
+    tidy.sweep(settings)
+    run = Run.start(settings, logs, day, params.get("force", False), detached=True)
+    log.info("Run %s is for %s, with %d logs.", run.id, day, len(logs))
+    return run
 
 
 def run_of(context: Context) -> Run:
     return Run(settings_of(context), context["ti"].xcom_pull(task_ids=START))
+
+
+@contextmanager
+def run_for_step(context: Context) -> Iterator[Run]:
+    """The run in which a task does its step.
+
+    Clearing only the failed tasks repeats neither `start` nor `discard`, so the steps then stand in for
+    both. They start a new run, and discard it when it fails or has no step left.
+    """
+    ti, settings = context["ti"], settings_of(context)
+    states = ti.get_task_states(dag_id=ti.dag_id, task_ids=[DISCARD], run_ids=[ti.run_id])
+    if states[ti.run_id][DISCARD] != "success":
+        yield run_of(context)
+        return
+    with locked(settings.home, "restarting"):
+        try:
+            run = run_of(context)
+        except Refusal:  # Its scratch files are gone.
+            run = start_run(context)
+            replace_xcom(context, task_id=START, value=run.id)
+    steps = (task.step for task in context["dag"].tasks if isinstance(task, StepOperator))
+    needed, goes_on = {step.name for step in steps if step.applies(settings)}, False
+    try:
+        yield run
+        goes_on = not needed <= run.state.stages.keys()
+    finally:
+        if not goes_on:
+            with suppress(Problem):  # The storage is down, and a later run sweeps up.
+                run.discard()
+
+
+def replace_xcom(context: Context, task_id: str, value: Any) -> None:
+    """Give another task the XCom of the work that was done again in its place."""
+    ti = context["ti"]
+    XCom.delete(XCom.XCOM_RETURN_KEY, dag_id=ti.dag_id, task_id=task_id, run_id=ti.run_id, map_index=-1)
+    XCom.set(XCom.XCOM_RETURN_KEY, value, dag_id=ti.dag_id, task_id=task_id, run_id=ti.run_id)
 
 
 class YarnJobLink(BaseOperatorLink):
@@ -67,12 +112,14 @@ class StepOperator(BaseOperator, SkipMixin):
         with explained():
             if not self.step.applies(settings_of(context)):
                 raise AirflowSkipException("This step does not apply to the run's settings.")
-            run = self._run = run_of(context)
-            # Clearing one task also clears `start`, whose new run lacks what the earlier tasks made.
-            for step in self.after:
-                if step.applies(run.settings) and step.name not in run.state.stages:
-                    self._do(step, run, context)
-            result = self._do(self.step, run, context)
+            with run_for_step(context) as run:
+                self._run = run
+                # A task that was cleared gets a new run, which lacks what the earlier tasks made.
+                for step in self.after:
+                    if step.applies(run.settings) and step.name not in run.state.stages:
+                        repeated = self._do(step, run, context)
+                        replace_xcom(context, task_id=step.name, value=repeated.model_dump(exclude_none=True))
+                result = self._do(self.step, run, context)
         self.job_url = result.url
         context["ti"].xcom_push("return_value", result.model_dump(exclude_none=True))
         self.skip(context["ti"], list(self._idle_followers(run.settings)))
@@ -106,7 +153,7 @@ class DiscardOperator(BaseOperator):
     """Stops any job and removes the run's scratch files, whether or not the run failed."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**{"task_id": "discard", "doc_md": self.__doc__, **options})
+        super().__init__(**{"task_id": DISCARD, "doc_md": self.__doc__, **options})
 
     def execute(self, context: Context) -> None:
         with explained(), suppress(Refusal):  # they are gone already

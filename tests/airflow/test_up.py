@@ -159,8 +159,22 @@ def test_a_refusal_is_not_retried_and_clearing_its_task_finishes_the_run(airflow
     assert night_shop.live.id == live
     assert not list(night_shop.home.glob("runs/*"))
 
-    night_shop.log(random_rows(3, day=day), f"{day}-rest.csv")
-    airflow.clear(run, "plan")
+    # Two mends are too small, so that each way of clearing is also seen to fail cleanly.
+    for files, only_failed in ((2, False), (3, True)):
+        night_shop.log(clicks(f"u{files}:A,B", day), f"{day}-{files}.csv")
+        airflow.clear(run, "plan", only_failed=only_failed)
+        assert airflow.outcome(run) == "failed"
+        eventually(lambda: airflow.states(run)["discard"] == "success")
+        assert airflow.xcom(run, "clean")["counters"]["kept"] == 2 * files
+        assert not list(night_shop.home.glob("runs/*"))
+
+    rest = random_rows(3, day=day)
+    night_shop.log(rest, f"{day}-rest.csv")
+    airflow.clear(run, "plan", only_failed=True)
     assert airflow.outcome(run) == "success", airflow.states(run)
     assert night_shop.live.day == day
     assert night_shop.live.has("user-neighbours")
+    assert airflow.xcom(run, "clean")["counters"]["kept"] == 6 + len(rest)
+    for stage in night_shop.live.manifest.stages:
+        assert airflow.xcom(run, stage.name)["counters"] == stage.counters
+    assert not list(night_shop.home.glob("runs/*"))
