@@ -46,9 +46,9 @@ def cache() -> Path:
     return user_cache_path("alsobought").resolve()
 
 
-def install(bundle: str, jdk: Path) -> Path:
+def install(bundle: str, jdk: Path, recipes: Path = STACK) -> Path:
     """The cached folder of a bundle, named after its recipe. It appears whole or not at all."""
-    recipe = sorted(path for path in (STACK / bundle).iterdir() if path.is_file())
+    recipe = sorted(path for path in (recipes / bundle).iterdir() if path.is_file())
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in recipe)).hexdigest()
     folder = cache() / f"{bundle}-{digest[:12]}"
     if folder.exists():

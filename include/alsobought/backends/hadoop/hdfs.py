@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import requests
@@ -21,6 +21,8 @@ except ImportError:
     raise Refusal('HDFS needs the hadoop extra. In the checkout, run `pip install ".[hadoop]"`.') from None
 
 SEND_BYTES = 2**22
+REPLACING = "_replacing"
+"""HttpFS cannot rename a file over another. A whole new file waits in this folder while the old one is deleted."""
 
 
 class Hdfs:
@@ -28,6 +30,7 @@ class Hdfs:
         self.site = Site(settings)
         self.root = self.site.root
         self.client = Client(self.site.webhdfs, timeout=TIMEOUT, session=self.site.session())
+        self._recovered = False
 
     def absolute(self, path: str) -> str:
         return posixpath.join(self.root, path)
@@ -39,6 +42,7 @@ class Hdfs:
     @contextmanager
     def _explained(self, path: str) -> Iterator[str]:
         try:
+            self._recover()
             yield self.absolute(path)
         except HdfsError as error:
             cause = str(error).partition("\n")[0]
@@ -73,14 +77,56 @@ class Hdfs:
     def copy(self, file: Path, path: str) -> None:
         """Like `put`, but the local file stays."""
         with self._explained(path) as absolute, file.open("rb") as source:
-            folder, name = posixpath.split(absolute)
-            aside = f"{folder}/_{name}.partial"  # a retry writes over it, and Hadoop and Hive skip it
+            aside = _partial(absolute)
             self.client.write(aside, iter(partial(source.read, SEND_BYTES), b""), overwrite=True)
-            self.client._rename(aside, destination=absolute, renameoptions="OVERWRITE")
+            if not self._rename(aside, absolute, renameoptions="OVERWRITE"):
+                self._replace_in_steps(aside, absolute)
 
     def delete(self, path: str) -> None:
         with self._explained(path) as absolute:
+            for target, waiting in self._waiting().items():
+                if PurePosixPath(target).is_relative_to(absolute):
+                    self.client.delete(waiting)
+            self.client.delete(_partial(absolute))
             self.client.delete(absolute, recursive=True)
+
+    def _rename(self, source: str, target: str, **options: str) -> bool:
+        """WebHDFS answers a rename with options by an empty body. Every other answer holds a boolean."""
+        answer = self.client._rename(source, destination=target, **options)
+        return not answer.content or answer.json()["boolean"]
+
+    def _replace_in_steps(self, source: str, target: str) -> None:
+        """After any step, either the old file is in place or `_recover` can put the new one there."""
+        waiting = self.absolute(f"{REPLACING}/{posixpath.relpath(target, self.root).replace('/', '~')}")
+        if self.client.status(target)["type"] != "FILE":
+            raise HdfsError("It is a folder.")
+        self.client.makedirs(posixpath.dirname(waiting))
+        self.client.delete(waiting)
+        self.client.rename(source, waiting)
+        self.client.delete(target)
+        if not self._rename(waiting, target) and target in self._waiting():
+            raise HdfsError("It could not be replaced by %s.", waiting)
+
+    def _waiting(self) -> dict[str, str]:
+        """Map each path that is being replaced to the file that is to take its place."""
+        folder = self.absolute(REPLACING)
+        names = _unless_missing(lambda: self.client.list(folder)) or []
+        return {
+            posixpath.normpath(self.absolute(name.replace("~", "/"))): f"{folder}/{name}" for name in names
+        }
+
+    def _recover(self) -> None:
+        """Finish what a dead process left half replaced. These renames do nothing where a file is in place."""
+        if not self._recovered:
+            for target, waiting in self._waiting().items():
+                self._rename(waiting, target)
+            self._recovered = True
+
+
+def _partial(path: str) -> str:
+    """A file is uploaded under this name, which Hadoop and Hive skip and a retry writes over."""
+    folder, name = posixpath.split(path)
+    return f"{folder}/_{name}.partial"
 
 
 def _unless_missing(ask: Callable[[], Any]) -> Any:
