@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import IO
 
 from alsobought.backends import Counters, Job
@@ -22,6 +23,37 @@ CHECK_SECONDS = 10
 NO_NODE_SECONDS = 300
 TAIL_LINES = 8
 TELLING = re.compile(r"ERROR|Exception|[Ee]rror|beyond .*memory|failed with|KILLED")
+OVER_MEMORY = re.compile(r"is running .*beyond .*memory limit", re.IGNORECASE)
+SCRIPT_FAILED = re.compile(r"\borg\.apache\.hadoop\.streaming\.PipeMap|\bPipeMapRed\.")
+
+
+@dataclass(eq=False)
+class JobFailed(Problem):
+    """Hadoop's client ended with an error."""
+
+    stage: str
+    job_id: str
+    """It is empty if the job was never submitted."""
+    said: list[str]
+    """The client's last lines about errors."""
+    task_error: str
+    """The end of a failed task's stderr, if it could be fetched."""
+    over_memory: bool
+    """YARN killed a container that outgrew its limit."""
+    script_failed: bool
+    """A task's Python process did not start, or ended with an error."""
+
+    def __str__(self) -> str:
+        parts = [f"The {self.stage} job {self.job_id} failed. Hadoop said:", *self.said]
+        if self.task_error:
+            parts += ["The failed task's log ends:", self.task_error]
+        if self.over_memory:
+            parts.append("Raise hadoop.container_memory.")
+        if self.job_id:
+            parts.append(
+                f"All its logs: yarn logs -applicationId application{self.job_id.removeprefix('job')}"
+            )
+        return "\n".join(parts)
 
 
 def follow(command: list[str], job: Job, yarn: Yarn) -> tuple[str, Counters]:
@@ -55,7 +87,7 @@ def follow(command: list[str], job: Job, yarn: Yarn) -> tuple[str, Counters]:
             client.kill()
             raise
     if client.returncode:
-        raise Problem(_failure(job.name, job_id, printed, task_error))
+        raise failure_in(printed, stage=job.name, job_id=job_id, task_error=task_error)
     return job_id, counters_in(printed)
 
 
@@ -105,14 +137,14 @@ def counters_in(printed: list[str]) -> Counters:
     return counters
 
 
-def _failure(stage: str, job_id: str, printed: list[str], task_error: str) -> str:
-    telling = filter(TELLING.search, printed)
-    said = list(dict.fromkeys(line.strip() for line in telling if not line.startswith("\t")))
-    parts = [f"The {stage} job {job_id} failed. Hadoop said:", *(said or printed)[-TAIL_LINES:]]
-    if task_error:
-        parts += ["The failed task's log ends:", task_error]
-    if any("beyond" in line for line in said):
-        parts.append("Raise hadoop.container_memory.")
-    if job_id:
-        parts.append(f"All its logs: yarn logs -applicationId application{job_id.removeprefix('job')}")
-    return "\n".join(parts)
+def failure_in(printed: list[str], *, stage: str, job_id: str, task_error: str) -> JobFailed:
+    """The client reports only in text. This is the one place that reads the cause of a failure from it."""
+    telling = (line.strip() for line in printed if TELLING.search(line) and not line.startswith("\t"))
+    return JobFailed(
+        stage=stage,
+        job_id=job_id,
+        said=(list(dict.fromkeys(telling)) or printed)[-TAIL_LINES:],
+        task_error=task_error,
+        over_memory=any(map(OVER_MEMORY.search, printed)),
+        script_failed=any(map(SCRIPT_FAILED.search, printed)),
+    )

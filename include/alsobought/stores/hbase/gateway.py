@@ -11,6 +11,7 @@ from alsobought.stores import Unavailable
 
 try:
     import happybase
+    from Hbase_thrift import IOError as ServerError  # importing happybase creates this module
     from thriftpy2.thrift import TException
 except ImportError:
     raise Refusal('HBase needs the hadoop extra. In the checkout, run `pip install ".[hadoop]"`.') from None
@@ -38,14 +39,26 @@ class Gateway:
                 result = action(connection)
             except (TException, OSError) as error:
                 connection.close()
-                if used and "timed out" not in str(error):
+                if used and not isinstance(error, TimeoutError):
                     continue
                 raise self._explained(error) from error
             self._mine.connection = connection
             return result
 
     def on(self, table: str, action: Callable[[happybase.Table], Result]) -> Result:
-        return self.call(lambda connection: action(connection.table(self.hbase.prefix + table)))
+        name = self.hbase.prefix + table
+
+        def on_table(connection: happybase.Connection) -> Result:
+            try:
+                return action(connection.table(name))
+            except ServerError:
+                # The gateway has one type for all of HBase's errors, so we ask whether the table is there.
+                if name.encode() not in connection.tables():
+                    connection.close()
+                    raise self.empty() from None
+                raise
+
+        return self.call(on_table)
 
     def _connection(self) -> happybase.Connection:
         wire: dict[str, Any] = {"transport": "framed", "protocol": "compact"} if self.hbase.framed else {}
@@ -54,8 +67,6 @@ class Gateway:
     def _explained(self, error: Exception) -> Unavailable:
         said = getattr(error, "message", None) or str(error) or type(error).__name__
         cause = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
-        if "TableNotFoundException" in cause:
-            return self.empty()
         remedy = "Check it, and the hbase.* settings" if self.hbase.host else "Run `alsobought cluster up`"
         return Unavailable(
             f"HBase at {self.host}:{self.port} failed: {cause.splitlines()[0][:200]}. {remedy}."

@@ -7,6 +7,7 @@ import uuid
 
 import requests
 
+from alsobought.backends.hadoop.client import JobFailed
 from alsobought.backends.hadoop.site import TIMEOUT, Site
 from alsobought.backends.hadoop.yarn import Yarn
 from alsobought.cluster.preflight import check_disk
@@ -120,8 +121,8 @@ def python(settings: Settings) -> str:
     brief = settings.hadoop.model_copy(update={"properties": properties})
     try:
         return machine.python(settings.model_copy(update={"hadoop": brief}))
-    except Problem as problem:
-        if "PipeMapRed" not in str(problem):  # Streaming's name for the script's side of a task
+    except JobFailed as problem:
+        if not problem.script_failed:
             raise
         raise Problem(
             f"{problem}\nThe nodes could not run the scripts with {Site(settings).python}. Set hadoop.python "
