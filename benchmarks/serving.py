@@ -19,9 +19,9 @@ from generate import generate
 
 from alsobought.cluster import LocalCluster
 from alsobought.cluster.preflight import free_offset
+from alsobought.generations.archive import Archive
 from alsobought.pipeline.steps import run_all
 from alsobought.settings import load
-from alsobought.stores.embedded import EmbeddedStore
 
 ITEMS, USERS = 60_000, 100_000
 SECONDS = 10
@@ -53,10 +53,10 @@ def embedded(home: Path) -> None:
 
 @app.command()
 def hbase(home: Path) -> None:
-    from alsobought.stores.hbase.writer import HBase
+    from alsobought.stores.hbase.target import HBase
 
     settings = load(home, overrides=["backend=hadoop", f"cluster.port_offset={free_offset()}"])
-    cluster, generation = LocalCluster(settings), EmbeddedStore(home).current()
+    cluster, generation = LocalCluster(settings), Archive(home).live()
     assert generation, "run `build` first"
     try:
         cluster.up(["hbase"])
@@ -65,7 +65,7 @@ def hbase(home: Path) -> None:
         began = time.monotonic()
         counts = store.load(generation)
         print(f"load: {counts}, {sum(counts.values()) / (time.monotonic() - began):,.0f} lists/s")
-        store.switch(generation.id)
+        store.switch(generation, days=())
 
         cluster.down()
         cluster.up(["hbase"])
@@ -79,7 +79,8 @@ def hbase(home: Path) -> None:
                 wrk(home, url, "HBase, cache filling", "similar")
 
         began = time.monotonic()
-        print(f"expiry: {store.remove(generation.id) / (time.monotonic() - began):,.0f} lists/s")
+        removed = store.remove([generation.id])["hbase_rows_removed"]
+        print(f"expiry: {removed / (time.monotonic() - began):,.0f} lists/s")
     finally:
         cluster.down()
 

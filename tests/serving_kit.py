@@ -18,11 +18,14 @@ from alsobought import Recommender
 from alsobought.backends import sites
 from alsobought.backends.local.runner import LocalRunner
 from alsobought.core.errors import Refusal
+from alsobought.generations.archive import Archive
+from alsobought.pipeline.intake import plan
+from alsobought.pipeline.publishing import seal
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.steps import STEPS
-from alsobought.publishing import rollback
-from alsobought.stores import Unavailable, hive
-from alsobought.stores.embedded import EmbeddedStore
+from alsobought.publishing.switching import rollback
+from alsobought.stores.hive_session import session
+from alsobought.stores.reading import Unavailable
 
 ODD_IDS = [
     "a/b",
@@ -82,7 +85,7 @@ def pairs(answer):
 
 
 def hive_rows(settings, query):
-    with hive.session(settings) as warehouse:
+    with session(settings) as warehouse:
         warehouse.cursor.execute(f"USE {settings.hive.database}")
         warehouse.cursor.execute(query)
         return warehouse.cursor.fetchall()
@@ -107,33 +110,35 @@ class Publisher:
     """Builds and publishes generations. On any back end the stages run in threads, to spare a minute of jobs."""
 
     def __init__(self, shop):
-        self.shop, self.settings, self.store = shop, shop.settings(), EmbeddedStore(shop.home)
-        names = [step.name for step in STEPS]
-        self.building, self.publishing = STEPS[: names.index("parquet")], STEPS[names.index("parquet") :]
+        self.shop, self.settings, self.store = shop, shop.settings(), Archive(shop.home)
+        self.runs = []
 
-    def build(self, rows, day=0, *overrides):
+    def build(self, rows, day=0, *overrides, add_tables=lambda folder: None):
         """A run that is sealed but not published. `day` counts from DAY, and only that day's log counts."""
         day = DAY + dt.timedelta(day)
         log = self.shop.log(clicks(rows, day) if isinstance(rows, str) else rows, f"{day}.csv")
         settings = self.shop.settings("model.window_days=1", *overrides)
-        run = Run.start(settings, [str(log)], day, force=True, detached=True)
+        run = Run.start(settings, logs=[str(log)], day=day, force=True, detached=True)
         run.runner = LocalRunner(settings.resources, run.storage)
-        for step in self.building:
+        for step in STEPS[: STEPS.index(seal)]:
             if step.applies(settings):
-                step(run)
+                run.do(step)
+        add_tables(run.tables)
+        run.do(seal)
+        self.runs.append(run)
         return run
 
     def do(self, run, *names):
-        for step in self.publishing:
+        for step in STEPS[STEPS.index(seal) + 1 :]:
             if step.applies(run.settings) and (step.name in names or not names):
-                step(run)
-        return run.state.generation
+                run.do(step)
+        return run.result(plan).generation
 
     def publish(self, rows, day=0, *overrides):
         run = self.build(rows, day, *overrides)
-        self.do(run)
+        generation = self.do(run)
         run.discard()
-        return run.state.generation
+        return generation
 
 
 class StoreContract:
@@ -205,7 +210,7 @@ class StoreContract:
     def test_a_polling_client_sees_no_error_and_no_mixture(self, publisher):
         first = publisher.publish("u1:A,B; u2:A; u3:P", 0)
         run = publisher.build("u1:A,C; u2:A; u3:Q", 1)
-        expected = {first: ["B", "P"], run.state.generation: ["C", "Q"]}
+        expected = {first: ["B", "P"], run.result(plan).generation: ["C", "Q"]}
         answers, stop = [], threading.Event()
         with serving(publisher.shop) as client:
 
@@ -219,7 +224,7 @@ class StoreContract:
             poller.start()
             try:
                 publisher.do(run)
-                assert client.get("/health").json()["generation"] == run.state.generation
+                assert client.get("/health").json()["generation"] == run.result(plan).generation
                 time.sleep(0.1)
                 assert publisher.shop.cli("rollback").stdout.startswith(f"Generation {first} ")
                 assert client.get("/health").json()["generation"] == first

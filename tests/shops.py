@@ -9,10 +9,11 @@ from collections import defaultdict
 import polars as pl
 
 from alsobought.backends import records_in, storage_for
+from alsobought.generations.archive import Archive
+from alsobought.generations.tables import TABLES
 from alsobought.ingest.ledger import Ledger
 from alsobought.pipeline.steps import run_all
 from alsobought.settings import load
-from alsobought.stores.embedded import EmbeddedStore
 from alsobought_mr.records import blocks
 
 DAY = dt.date(2024, 3, 1)
@@ -70,7 +71,7 @@ class Shop:
 
     @property
     def live(self):
-        return EmbeddedStore(self.home).current()
+        return Archive(self.home).live()
 
     @staticmethod
     def counters(report, step):
@@ -87,11 +88,10 @@ class Shop:
         ]
 
     def table(self, name):
-        return pl.concat(self.live.batches(name))
+        return pl.concat(self.live.batches(TABLES[name]))
 
     def tables(self):
-        names = ("neighbours", "user-neighbours", "recommendations")
-        return {name: self.table(name).rows() for name in (*filter(self.live.has, names), "popularity")}
+        return {table.name: self.table(table.name).rows() for table in self.live.tables if table.columns}
 
     def lists(self, name):
         """{key: [(other id, score), ...]}"""

@@ -1,10 +1,11 @@
-"""Each layer imports only those below it."""
+"""What the source imports from outside. `make lint` checks its own layers."""
 
 import ast
+import itertools
+import re
 import sys
+import tomllib
 from pathlib import Path
-
-import pytest
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,13 +25,16 @@ def test_the_scripts_need_only_what_is_shipped_to_the_nodes():
     assert imported_in("mr_scripts") == {"alsobought_mr", "llvmlite", "numba", "numpy", "polars"}
 
 
-@pytest.mark.parametrize(
-    ("folder", "above"),
-    [
-        ("hql", {"alsobought", "airflow", "alsobought_airflow", "alsobought_dags"}),
-        ("include", {"airflow", "alsobought_airflow", "alsobought_dags"}),
-        ("plugins", {"alsobought_dags"}),
-    ],
-)
-def test_no_layer_imports_one_above_it(folder, above):
-    assert not imported_in(folder) & above
+def test_only_the_plugins_and_the_dag_import_airflow():
+    assert "airflow" not in imported_in("include") | imported_in("hql")
+
+
+def test_every_package_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    requirements = [*project["dependencies"], *itertools.chain(*project["optional-dependencies"].values())]
+    declared = {
+        re.match(r"[\w-]+", each)[0].removeprefix("apache-").replace("-", "_") for each in requirements
+    }
+    imported = set().union(*map(imported_in, ("dags", "hql", "include", "mr_scripts", "plugins")))
+    declared.add("Hbase_thrift")  # happybase makes this module as it is imported.
+    assert {name for name in imported - declared if not name.startswith("alsobought")} == set()

@@ -12,17 +12,15 @@ replaces a newer one.
 - **Also bought** in the menu shows the live results and their quality.
 """
 
-from airflow.sdk import DAG, chain
+from airflow.sdk import DAG, TaskGroup
 
 from alsobought.pipeline.steps import STEPS
 from alsobought_airflow import options
 from alsobought_airflow.context import DAG_ID, configured
 from alsobought_airflow.operators import DiscardOperator, StartOperator, StepOperator
 from alsobought_airflow.sensors import DaySensor
-from alsobought_airflow.sql import WRITE_BACK
 
 settings = configured()
-steps = (*STEPS, WRITE_BACK)
 
 with DAG(
     DAG_ID,
@@ -34,10 +32,18 @@ with DAG(
     default_args=options.task_defaults(settings),
     tags={"recommendations"},
 ) as dag:
-    start = StartOperator()
-    chain(
-        DaySensor(task_id="wait-for-logs", hours=settings.airflow.wait_hours),
-        start,
-        *(StepOperator(step=step, after=steps[:n], max_active_tis_per_dag=1) for n, step in enumerate(steps)),
-        DiscardOperator().as_teardown(setups=start),
-    )
+    start, discard = StartOperator(), DiscardOperator()
+    DaySensor(task_id="wait-for-logs", hours=settings.airflow.wait_hours) >> start
+    groups = {
+        name: TaskGroup(name, prefix_group_id=False) for name in dict.fromkeys(step.group for step in STEPS)
+    }
+    tasks = {
+        step: StepOperator(step=step, task_group=groups[step.group], max_active_tis_per_dag=1)
+        for step in STEPS
+    }
+    for step, task in tasks.items():
+        # An edge is drawn only where no longer path already implies it.
+        implied = set().union(*(each.ancestors for each in step.needs))
+        task.set_upstream([tasks[each] for each in step.needs if each not in implied] or start)
+    discard.set_upstream([task for task in tasks.values() if not task.downstream_task_ids])
+    discard.as_teardown(setups=start)

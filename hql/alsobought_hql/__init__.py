@@ -9,13 +9,13 @@ FOLDER = Path(__file__).parent
 
 
 def _text(value: object) -> str:
-    """A Hive string literal."""
+    """Quote a value as a Hive string literal."""
     escaped = str(value).replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n")
     return f"'{escaped}'"
 
 
 _templates = Environment(loader=FileSystemLoader(FOLDER), undefined=StrictUndefined)
-_templates.filters["text"] = _text
+_templates.filters |= {"text": _text, "name": lambda table: table.replace("-", "_")}
 
 
 def statements(file: str, **values: object) -> list[str]:
@@ -25,6 +25,6 @@ def statements(file: str, **values: object) -> list[str]:
 
 
 def reports() -> dict[str, str]:
-    """Each report's name, and the comment that opens its file."""
+    """Return each report's name, and the comment that opens its file."""
     files = sorted(FOLDER.glob("reports/*.hql"))
     return {file.stem: file.read_text().partition("\n")[0].removeprefix("-- ") for file in files}

@@ -11,28 +11,12 @@ CREATE EXTERNAL TABLE IF NOT EXISTS events (
 PARTITIONED BY (`day` DATE) STORED AS PARQUET LOCATION {{ (root ~ '/events') | text }}
 TBLPROPERTIES ('alsobought.format' = '{{ format }}', 'alsobought.root' = {{ root | text }});
 
-CREATE EXTERNAL TABLE IF NOT EXISTS popularity_by_day (
-    item_id STRING,
-    users BIGINT
+{% for table, columns in tables.items() %}
+CREATE EXTERNAL TABLE IF NOT EXISTS {{ table | name }}_by_day (
+    {% for column, type in columns.items() %}`{{ column }}` {{ type }}{{ ', ' if not loop.last }}{% endfor %}
 )
-PARTITIONED BY (`day` DATE) STORED AS PARQUET LOCATION {{ (root ~ '/popularity') | text }};
-
-CREATE EXTERNAL TABLE IF NOT EXISTS neighbours_by_day (
-    item_id STRING,
-    `rank` INT,
-    neighbour_id STRING,
-    score FLOAT,
-    cooccurrence INT COMMENT 'users who have both items'
-)
-PARTITIONED BY (`day` DATE) STORED AS PARQUET LOCATION {{ (root ~ '/neighbours') | text }};
-
-CREATE EXTERNAL TABLE IF NOT EXISTS recommendations_by_day (
-    user_id STRING,
-    `rank` INT,
-    item_id STRING,
-    score FLOAT
-)
-PARTITIONED BY (`day` DATE) STORED AS PARQUET LOCATION {{ (root ~ '/recommendations') | text }};
+PARTITIONED BY (`day` DATE) STORED AS PARQUET LOCATION {{ (root ~ '/' ~ table) | text }};
+{% endfor %}
 
 CREATE EXTERNAL TABLE IF NOT EXISTS evaluation (
     generation STRING,

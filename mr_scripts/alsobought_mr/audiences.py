@@ -5,7 +5,9 @@ These are histories with users and items swapped, so the popularity and similari
 
 from collections.abc import Iterator
 
-from alsobought_mr.histories import Histories, summarise
+from alsobought_mr.histories import summarise
+from alsobought_mr.model.histories import Histories
+from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records.streaming import Record, Task, main
 
 
@@ -15,7 +17,7 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
 
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
-    return summarise(task, values, task.params["max_users_per_item"], 1, "items")
+    return summarise(task, values, cap=Parameters.of(task.params).max_users_per_item, share=1, noun="items")
 
 
 if __name__ == "__main__":

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from alsobought_mr.histories import Histories
+from alsobought_mr.model.histories import Histories
 from alsobought_mr.records.streaming import Record, Task, main
-from alsobought_mr.records.tables import Names
+from alsobought_mr.records.tables import Dictionary
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
-    items, users = Names(task.side / "items"), Names(task.side / "users")
+    items, users = Dictionary(task.side / "items"), Dictionary(task.side / "users")
     for histories in Histories.read(records):
         number = items.numbers(histories.item_id)[histories.item[histories.counted]]
         active = histories.kept > 0

@@ -11,64 +11,23 @@ from pathlib import Path
 
 import numpy as np
 
-from alsobought_mr.histories import Histories
-from alsobought_mr.model import weights as scoring
+from alsobought_mr.model.histories import Histories
+from alsobought_mr.model.neighbours import NeighbourBuilder, entries
+from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.arrays import END
 from alsobought_mr.records.streaming import Record, Task, main, shard_key
-from alsobought_mr.records.tables import Names
+from alsobought_mr.records.tables import Dictionary
 
 BLOCK_ENTRIES = 1_000_000
 
 
-def entries(histories: Histories, numbers: np.ndarray, model: scoring.Model, items: int) -> arrays.Arrays:
-    """What the kernels need of each counted entry. `numbers` is by `item_id`, and `items` have a user."""
-    counted = histories.counted
-    columns = {"item": numbers[histories.item[counted]]}
-    if not scoring.is_plain(model):
-        time, behaviour = histories.time[counted], histories.behaviour[counted]
-        columns["ago"] = histories.ago
-        columns["evidence"] = scoring.evidence(model, time, behaviour, histories.kept, items)
-    return columns
-
-
-class Rows:
-    """Builds neighbour lists from histories that lie between END marks. Each thread needs its own."""
-
-    def __init__(
-        self, entries: arrays.Arrays, popularity: arrays.Arrays, model: scoring.Model, everyone: int
-    ) -> None:
-        from alsobought_mr.kernels import products as kernels  # mappers start faster without numba
-
-        self.model, self.histories, self.users = model, entries["item"], popularity["users"]
-        scale = everyone if model["similarity"] == "llr" else self.users.sum() / np.count_nonzero(self.users)
-        least = max(model["min_similarity"], scoring.LEAST_VOTE)
-        self.arguments = [kernels.MEASURES.index(model["similarity"]), scale, least, model["neighbours"]]
-        if scoring.is_plain(model):
-            self.kernel = kernels.neighbours
-            self.arguments += [np.zeros(len(self.users), np.int32)]
-        else:
-            self.kernel = kernels.weighted_neighbours
-            self.boost = scoring.boosts(model, self.users, popularity.get("recent"))
-            self.arguments += [
-                *(np.zeros((len(self.users), 2), np.int64), entries["ago"], entries["evidence"]),
-                *(*scoring.closeness(model, entries["ago"].max()), self.boost, model["shrinkage"]),
-            ]
-
-    def lists(self, rows: np.ndarray, bounds: np.ndarray, places: np.ndarray) -> arrays.Arrays:
-        """For the items `rows`, which stand in the histories at `places`, cut by `bounds`."""
-        size, number, score, count = self.kernel(self.histories, bounds, places, self.users, *self.arguments)
-        lists = {"row": rows, "size": size, "number": number, "score": score, "cooccurrence": count}
-        if not scoring.is_plain(self.model):
-            lists["vote"] = scoring.votes(self.model, score * self.boost[number], self.users[rows], size)
-        return lists
-
-
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
-    names = Names(task.side / task.params["names"])
-    items = int(np.count_nonzero(names.columns["users"]))
+    parameters, dictionary = Parameters.of(task.params), Dictionary(task.side / task.params["dictionary"])
+    items = int(np.count_nonzero(dictionary.columns["users"]))
     for histories in Histories.read(records):
-        columns = entries(histories, names.numbers(histories.item_id), task.params, items)
+        numbers = dictionary.numbers(histories.item_id)
+        columns = entries(histories, numbers=numbers, parameters=parameters, items=items)
         ends, starts = np.cumsum(histories.kept), arrays.offsets(histories.kept + 1)[:-1]
         # Items are numbered by popularity, so dealing them out in turn balances the shards' work.
         shard_of = np.insert(columns["item"] % task.shards, ends, END)
@@ -81,9 +40,9 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
 
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
-    from alsobought_mr.kernels import products as kernels
+    from alsobought_mr.kernels import products
 
-    names = Names(task.side / task.params["names"])
+    parameters, dictionary = Parameters.of(task.params), Dictionary(task.side / task.params["dictionary"])
     # The shard of an item that everyone touched gets every history, so they go to disk, not the heap.
     with tempfile.TemporaryDirectory(dir=task.params.get("scratch", ".")) as scratch:
         for index, value in enumerate(values):
@@ -92,12 +51,19 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
                 arrays.append(Path(scratch), {name: np.full(1, END, c.dtype) for name, c in block.items()})
             arrays.append(Path(scratch), block)
         received = arrays.load(Path(scratch))
-        builder = Rows(received, names.columns, task.params, task.params.get("histories", 0))
-        bounds, places = kernels.postings(received["item"], shard, task.shards, len(names))
-        rows = np.arange(shard, len(names), task.shards, dtype=np.int32)
-        step = BLOCK_ENTRIES // task.params["neighbours"]
+        builder = NeighbourBuilder(
+            entries=received,
+            popularity=dictionary.columns,
+            parameters=parameters,
+            histories=task.params.get("histories", 0),
+        )
+        bounds, places = products.postings(received["item"], shard, task.shards, len(dictionary))
+        rows = np.arange(shard, len(dictionary), task.shards, dtype=np.int32)
+        step = BLOCK_ENTRIES // parameters.neighbours
         for first in range(0, len(rows), step):
-            lists = builder.lists(rows[first : first + step], bounds[first : first + step + 1], places)
+            lists = builder.lists(
+                rows[first : first + step], bounds=bounds[first : first + step + 1], places=places
+            )
             task.counters["lists"] += int(np.count_nonzero(lists["size"]))
             task.counters["neighbours"] += len(lists["number"])
             yield b"lists", task.pack(lists)

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
 from airflow.sdk import Connection, Context, conf
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowNotFoundException
 
@@ -31,7 +32,7 @@ def configured(*overrides: str) -> Settings:
 
 
 def settings_of(context: Context) -> Settings:
-    """The settings of one DAG run: the configured ones, then the trigger form's, then the connections'."""
+    """Return the settings of one DAG run: the configured ones, then the trigger form's, then the connections'."""
     params = context["params"]
     chosen = [f"model.{key}={params[key]}" for key in MODEL_PARAMS if params.get(key) is not None]
     settings = configured(*chosen)
@@ -39,6 +40,9 @@ def settings_of(context: Context) -> Settings:
         chosen += webhdfs_settings(connection(conn_id, "airflow.hdfs_conn_id"))
     if conn_id := settings.airflow.hive_conn_id:
         chosen.append(f"hive.host={connection(conn_id, 'airflow.hive_conn_id').host}")
+    if conn_id := settings.sql.target_conn_id:
+        url = sql_engine(conn_id, "sql.target_conn_id").url.render_as_string(hide_password=False)
+        chosen.append(f"sql.target_url={url}")
     return configured(*chosen)
 
 
@@ -48,9 +52,9 @@ def hive_connection(settings: Settings) -> AbstractContextManager[object]:
         return nullcontext()
     from airflow.providers.apache.hive.hooks.hive import HiveServer2Hook
 
-    from alsobought.stores import hive
+    from alsobought.stores.hive_session import connecting
 
-    return hive.connecting(lambda: HiveServer2Hook(settings.airflow.hive_conn_id).get_conn("default"))
+    return connecting(lambda: HiveServer2Hook(settings.airflow.hive_conn_id).get_conn("default"))
 
 
 def day_of(context: Context, settings: Settings) -> dt.date:
@@ -70,6 +74,23 @@ def connection(conn_id: str, setting: str) -> Connection:
         raise Refusal(
             f"Airflow has no connection {conn_id!r}. Add it under Admin > Connections, or correct {setting}."
         ) from None
+
+
+def sql_engine(conn_id: str, setting: str) -> sa.Engine:
+    """SQLAlchemy then quotes every name and binds every value."""
+    found = connection(conn_id, setting)
+    try:
+        hook: Any = found.get_hook()
+    except (AirflowException, ImportError):
+        raise Refusal(
+            f"Connection {conn_id!r} has the type {found.conn_type!r}. Install the Airflow provider for it, "
+            "such as apache-airflow-providers-postgres."
+        ) from None
+    if found.conn_type == "hiveserver2":
+        return sa.create_engine("hive://", creator=hook.get_conn)
+    if not hasattr(hook, "get_sqlalchemy_engine"):
+        raise Refusal(f"Connection {conn_id!r} is not one to a SQL database. Correct {setting}.")
+    return hook.get_sqlalchemy_engine()
 
 
 def webhdfs_settings(connection: Connection) -> list[str]:

@@ -1,7 +1,7 @@
 """Operators that start a run, do one of its steps, and discard its scratch files."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -9,14 +9,13 @@ from airflow.sdk import BaseOperator, BaseOperatorLink, Context, SkipMixin
 from airflow.sdk.exceptions import AirflowException, AirflowSkipException
 from airflow.sdk.execution_time.xcom import XCom
 
-from alsobought.core.errors import Problem, Refusal
-from alsobought.core.home import locked
-from alsobought.generations.generation import StageResult
+from alsobought.core.errors import Problem
+from alsobought.core.home import Home, Lock
+from alsobought.generations.manifest import StepReport
 from alsobought.ingest import arrival
-from alsobought.pipeline import tidy
-from alsobought.pipeline.run import Run
-from alsobought.pipeline.steps import INTAKE, Step
-from alsobought.settings import Settings
+from alsobought.pipeline.retention import sweep
+from alsobought.pipeline.run import Run, RunGone, Step
+from alsobought.pipeline.steps import INTAKE, STEPS
 from alsobought.tools import demo
 from alsobought_airflow.context import day_of, explained, hive_connection, is_backfill, settings_of
 
@@ -42,8 +41,8 @@ def start_run(context: Context) -> Run:
     day, logs = day_of(context, settings), []
     if not settings.sql.source_conn_id:
         logs = arrival.logs_to_take(settings, day, wait=params.get("wait", True))
-    tidy.sweep(settings)
-    run = Run.start(settings, logs, day, params.get("force", False), detached=True)
+    sweep(settings)
+    run = Run.start(settings, logs=logs, day=day, force=params.get("force", False), detached=True)
     log.info("Run %s is for %s, with %d logs.", run.id, day, len(logs))
     return run
 
@@ -54,7 +53,7 @@ def run_of(context: Context) -> Run:
 
 @contextmanager
 def run_for_step(context: Context) -> Iterator[Run]:
-    """The run in which a task does its step.
+    """Yield the run in which a task does its step.
 
     Clearing only the failed tasks repeats neither `start` nor `discard`, so the steps then stand in for
     both. They start a new run, and discard it when it fails or has no step left.
@@ -64,17 +63,16 @@ def run_for_step(context: Context) -> Iterator[Run]:
     if states[ti.run_id][DISCARD] != "success":
         yield run_of(context)
         return
-    with locked(settings.home, "restarting"):
+    with Home(settings.home).locked(Lock.RESTARTING):
         try:
             run = run_of(context)
-        except Refusal:  # Its scratch files are gone.
+        except RunGone:
             run = start_run(context)
             replace_xcom(context, task_id=START, value=run.id)
-    steps = (task.step for task in context["dag"].tasks if isinstance(task, StepOperator))
-    needed, goes_on = {step.name for step in steps if step.applies(settings)}, False
+    goes_on = False
     try:
         yield run
-        goes_on = not needed <= run.state.stages.keys()
+        goes_on = any(step.applies(settings) and not run.result(step) for step in STEPS)
     finally:
         if not goes_on:
             with suppress(Problem):  # The storage is down, and a later run sweeps up.
@@ -100,11 +98,11 @@ class StepOperator(BaseOperator, SkipMixin):
 
     operator_extra_links = (YarnJobLink(),)
 
-    def __init__(self, *, step: Step, after: Sequence[Step], **options: Any) -> None:
+    def __init__(self, *, step: Step, **options: Any) -> None:
         # A step follows one that was skipped, but the first must follow a start that succeeded.
-        rule = "none_failed" if after else "all_success"
+        rule = "none_failed" if step.needs else "all_success"
         super().__init__(**{"task_id": step.name, "doc_md": step.summary, "trigger_rule": rule, **options})
-        self.step, self.after = step, after
+        self.step = step
         self.job_url: str | None = None
         self._run: Run | None = None
 
@@ -112,35 +110,31 @@ class StepOperator(BaseOperator, SkipMixin):
         with explained():
             if not self.step.applies(settings_of(context)):
                 raise AirflowSkipException("This step does not apply to the run's settings.")
-            with run_for_step(context) as run:
+            with run_for_step(context) as run, run.lock:
                 self._run = run
                 # A task that was cleared gets a new run, which lacks what the earlier tasks made.
-                for step in self.after:
-                    if step.applies(run.settings) and step.name not in run.state.stages:
-                        repeated = self._do(step, run, context)
-                        replace_xcom(context, task_id=step.name, value=repeated.model_dump(exclude_none=True))
+                for step in STEPS:
+                    if step in self.step.ancestors and step.applies(run.settings) and not run.result(step):
+                        replace_xcom(context, task_id=step.name, value=self._do(step, run, context).report())
                 result = self._do(self.step, run, context)
         self.job_url = result.url
-        context["ti"].xcom_push("return_value", result.model_dump(exclude_none=True))
-        self.skip(context["ti"], list(self._idle_followers(run.settings)))
+        context["ti"].xcom_push("return_value", result.report())
+        # Skipping the idle steps that follow from here spares a process each.
+        idle = [step for step in STEPS if self.step in step.ancestors and not step.applies(run.settings)]
+        ready = [step for step in idle if all(each in idle or run.result(each) for each in step.needs)]
+        self.skip(context["ti"], [context["dag"].get_task(step.name) for step in ready])
 
-    def _idle_followers(self, settings: Settings) -> Iterator["StepOperator"]:
-        """The steps straight after this one that do not apply. Skipping them from here spares a process each."""
-        for task in self.downstream_list:
-            if isinstance(task, StepOperator) and not task.step.applies(settings):
-                yield task
-                yield from task._idle_followers(settings)
-
-    def _do(self, step: Step, run: Run, context: Context) -> StageResult:
-        if step not in INTAKE and is_backfill(context) and not run.ledger.parts(run.day, run.day):
-            raise AirflowSkipException(f"The logs have no events on {run.day}.")
+    def _do(self, step: Step, run: Run, context: Context) -> StepReport:
+        day = day_of(context, run.settings)
+        if step not in INTAKE and is_backfill(context) and not run.ledger.parts(day, day):
+            raise AirflowSkipException(f"The logs have no events on {day}.")
         if step is INTAKE[0] and run.settings.sql.source_conn_id:
-            from alsobought_airflow.sql import source
+            from alsobought_airflow import sql_source
 
-            with source.extracted(run):
-                return step(run)
+            with sql_source.extracted(run):
+                return run.do(step)
         with hive_connection(run.settings):
-            return step(run)
+            return run.do(step)
 
     def on_kill(self) -> None:
         if self._run:
@@ -156,5 +150,5 @@ class DiscardOperator(BaseOperator):
         super().__init__(**{"task_id": DISCARD, "doc_md": self.__doc__, **options})
 
     def execute(self, context: Context) -> None:
-        with explained(), suppress(Refusal):  # they are gone already
+        with explained(), suppress(RunGone):
             run_of(context).discard()

@@ -8,7 +8,7 @@ from airflow.sdk import CronDataIntervalTimetable, Param
 
 from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
-from alsobought.settings.model import Model
+from alsobought.settings.model import ModelSettings
 
 
 def nightly(settings: Settings) -> CronDataIntervalTimetable:
@@ -46,7 +46,7 @@ def trigger_form(settings: Settings) -> dict[str, Param]:
 
 
 def _model_param(key: str, title: str, kind: str, **schema: Any) -> Param:
-    field = Model.model_fields[key]
+    field = ModelSettings.model_fields[key]
     if kind == "string":
         schema["enum"] = [None, *_words(field.annotation)]
     description = f"{field.description} Empty keeps the setting model.{key}."

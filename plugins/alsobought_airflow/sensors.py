@@ -15,9 +15,9 @@ from alsobought_airflow.context import day_of, explained, is_backfill, settings_
 
 def survey(settings: Settings, day: dt.date) -> arrival.Arrival:
     if settings.sql.source_conn_id:
-        from alsobought_airflow.sql import source
+        from alsobought_airflow import sql_source
 
-        return source.survey(settings, day)
+        return sql_source.survey(settings, day)
     return arrival.survey(settings, day)
 
 

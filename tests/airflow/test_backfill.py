@@ -8,9 +8,10 @@ from shops import DAY, Shop, clicks, random_rows
 
 from alsobought.core import days
 from alsobought.core.errors import Refusal
+from alsobought.generations.archive import Archive
+from alsobought.generations.tables import TABLES
 from alsobought.pipeline.backfill import backfill
 from alsobought.pipeline.steps import run_all
-from alsobought.stores.embedded import EmbeddedStore
 
 FIRST, SECOND, THIRD, FOURTH = days.between(DAY, DAY + dt.timedelta(3))
 
@@ -20,9 +21,11 @@ def test_each_day_with_events_is_built_and_sees_nothing_after_it(shop):
     logs = shop.log(clicks("u2:C; u3:A", THIRD) + clicks("u3:D", FOURTH), "rest.csv").parent
     reports = list(backfill(shop.settings(), FIRST - dt.timedelta(400), THIRD, [str(logs)]))
     assert [report["day"] for report in reports] == [str(FIRST), str(THIRD)]
-    assert not any(stage["name"] == "clean" for report in reports for stage in report["stages"])
-    store = EmbeddedStore(shop.home)
-    seen = [dict(next(store.get(each["generation"]).batches("popularity")).rows()) for each in reports]
+    assert [shop.counters(report, "upload")["files"] for report in reports] == [0, 0]
+    store = Archive(shop.home)
+    seen = [
+        dict(next(store.get(each["generation"]).batches(TABLES["popularity"])).rows()) for each in reports
+    ]
     assert seen == [{"A": 2, "B": 1}, {"A": 3, "B": 1, "C": 1}]
 
 
@@ -33,8 +36,8 @@ def test_the_newer_day_stays_live_and_the_last_equals_a_direct_run(shop, tmp_pat
     assert shop.live.day == FOURTH
     direct = Shop(tmp_path / "direct")
     direct.run(log, day=THIRD)
-    built = EmbeddedStore(shop.home).get(last["generation"])
-    assert next(built.batches("recommendations")).equals(direct.table("recommendations"))
+    built = Archive(shop.home).get(last["generation"])
+    assert next(built.batches(TABLES["recommendations"])).equals(direct.table("recommendations"))
 
 
 def test_a_month_of_online_retail_beside_a_newer_run(tmp_path, shared):
@@ -46,9 +49,11 @@ def test_a_month_of_online_retail_beside_a_newer_run(tmp_path, shared):
     with subprocess.Popen(shop.command("run", *logs)) as newer:
         *_, report = reports
     assert (newer.returncode, shop.live.day) == (0, dt.date(2011, 3, 31))
-    run_all(direct.settings(), logs, last)
-    built = EmbeddedStore(shop.home).get(report["generation"])
-    assert {name: pl.concat(built.batches(name)).rows() for name in direct.tables()} == direct.tables()
+    run_all(direct.settings(), logs, day=last)
+    built = Archive(shop.home).get(report["generation"])
+    assert {
+        name: pl.concat(built.batches(TABLES[name])).rows() for name in direct.tables()
+    } == direct.tables()
 
 
 def test_days_are_not_built_without_a_log_that_is_being_written(shop):

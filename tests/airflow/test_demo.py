@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from alsobought.core.errors import Refusal
-from alsobought.settings import DEMO_SETTINGS
+from alsobought.core.home import Home
 from alsobought.tools import demo
 from alsobought.tools.demo import show
 
@@ -37,7 +37,7 @@ def test_a_run_that_took_nothing_in_leaves_room_for_the_demo(shop):
 
 def test_a_log_dropped_among_the_demos_is_neither_mixed_in_nor_deleted(shop):
     own = shop.log([("u1", "A", "buy", 1700000000)], "../home/demo/logs/mine.csv")
-    (shop.home / DEMO_SETTINGS).touch()
+    Home(shop.home).demo_settings.touch()
     for words in (["demo", "--remove"], ["run", own]):
         assert "mine.csv is not one of the demo's logs" in shop.cli(*words).stderr
     assert own.exists()
@@ -45,8 +45,8 @@ def test_a_log_dropped_among_the_demos_is_neither_mixed_in_nor_deleted(shop):
 
 @pytest.mark.parametrize("words", [["run", "misspelt.csv"], ["up", "--set", "airflow.logs=misspelt"]])
 def test_a_misspelt_path_does_not_cost_the_demo(shop, words):
-    demo.folder_of(shop.home).mkdir(parents=True)
-    (shop.home / DEMO_SETTINGS).touch()
+    Home(shop.home).demo.mkdir(parents=True)
+    Home(shop.home).demo_settings.touch()
     done = shop.cli(*words)
     assert (done.returncode, "no file or folder misspelt" in done.stderr) == (1, True)
     assert demo.is_in(shop.home)

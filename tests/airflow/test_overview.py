@@ -4,7 +4,9 @@ from html.parser import HTMLParser
 
 from shops import DAY, clicks, random_rows
 
-from alsobought.overview import history, render
+from alsobought.core.home import Home
+from alsobought.generations import history
+from alsobought.overview import render
 from alsobought.overview.facts import Facts
 from alsobought.overview.shelves import Shelves
 
@@ -72,6 +74,6 @@ def test_quality_outlives_the_generations(shop):
         rows = shop.live.manifest.quality["evaluation"]
         [measured[day]] = (row["value"] for row in rows if (row["model"], row["metric"]) == ("model", "ndcg"))
     assert len(list(shop.home.glob("generations/*"))) == 1
-    assert [night.day for night in history.nights(shop.home)] == [DAY, NEXT]
+    assert [night.day for night in history.nights(Home(shop.home))] == [DAY, NEXT]
     assert Facts(shop.settings(), shop.live).quality["This model"] == measured
     assert "Best-sellers" in Page(render.report(shop.settings())).text

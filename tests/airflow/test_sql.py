@@ -16,9 +16,9 @@ from shops import DAY, Shop, noon, random_rows
 
 from alsobought.core import days
 from alsobought.core.errors import Problem, Refusal
-from alsobought.pipeline.run import Run
-from alsobought.pipeline.steps import BUILD, INTAKE
-from alsobought.tools.airflow.environment import PYTHON, Given, environment
+from alsobought.pipeline.intake import clean, upload
+from alsobought.pipeline.steps import STEPS, started
+from alsobought.tools.airflow.environment import PYTHON, SettingsOptions, environment
 
 pytestmark = pytest.mark.slow
 
@@ -55,10 +55,9 @@ def postgres():
 @pytest.fixture
 def sql(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path_factory.mktemp("airflow")))
-    import alsobought_airflow.sql.source
-    import alsobought_airflow.sql.target
+    from alsobought_airflow import sql_source
 
-    return alsobought_airflow.sql
+    return sql_source
 
 
 @pytest.fixture
@@ -84,16 +83,18 @@ def fill(database, rows, kind="date", value="to_timestamp(ts) AT TIME ZONE 'UTC'
 
 
 def night(sql, settings, day):
-    run = Run.start(settings, [], day)
-    try:
-        with sql.source.extracted(run):
-            INTAKE[0](run)
-        for step in (*INTAKE[1:], *BUILD):
+    with started(settings, day=day) as run:
+        with sql.extracted(run):
+            run.do(upload)
+        for step in STEPS[1:]:
             if step.applies(settings):
-                step(run)
-    finally:
-        run.discard()
-    return run.state.intake.rows
+                run.do(step)
+        return run.result(clean).intake.rows
+
+
+def to_tables():
+    """The settings with which a command reaches the DAG's tables."""
+    return [*TARGETS, "sql.target_url=" + os.environ["AIRFLOW_CONN_SHOP"].replace("://", "+psycopg://")]
 
 
 def from_files(shop, rows, day):
@@ -109,7 +110,7 @@ def test_the_dag_goes_from_a_table_to_tables(shop, database, tmp_path):
         (None, "i1", "buy", noon()),
     ]
     fill(database, rows)
-    given = Given(None, [*shop.always, *SOURCE, *TARGETS, "airflow.retries=0"])
+    given = SettingsOptions(None, [*shop.always, *SOURCE, *TARGETS, "airflow.retries=0"])
     variables = environment(shop.settings(), given, tmp_path / "airflow", os.environ)
     command = [*PYTHON, "-m", "alsobought_airflow.once", str(DAY)]
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
@@ -143,10 +144,10 @@ def test_a_day_is_cut_at_the_shops_midnight(shop, sql, database, tmp_path, kind,
     midnight = int(days.start_of(DAY, "Asia/Shanghai").timestamp())
     fill(database, [("u", "A", "buy", midnight + n) for n in (-1, 0, 86_399, 86_400)], kind, value)
     settings = shop.settings(*SOURCE, "input.timezone=Asia/Shanghai")
-    with sql.source.events_of(settings) as events:
+    with sql.events_of(settings) as events:
         assert [events.save(day, tmp_path / "day") for day in (BEFORE, DAY, AFTER)] == [1, 2, 1]
-    assert not sql.source.survey(settings, DAY).waiting_for
-    assert sql.source.survey(settings, DAY + dt.timedelta(9)).absent
+    assert not sql.survey(settings, DAY).waiting_for
+    assert sql.survey(settings, DAY + dt.timedelta(9)).absent
 
 
 def test_late_rows_reach_the_next_model_and_none_counts_twice(shop, sql, database):
@@ -168,38 +169,35 @@ def test_mistakes_are_named(shop, sql, database):
         ("sql.day_column=behavior", "sql.day_column holds"),
     ]:
         with pytest.raises(Problem, match=said):
-            sql.source.survey(shop.settings(*SOURCE, override), DAY)
+            sql.survey(shop.settings(*SOURCE, override), DAY)
 
 
 def test_a_failed_write_leaves_every_table_as_it_was(shop, sql, database):
-    settings = shop.settings(*TARGETS)
-    first = shop.run(shop.log(random_rows(1)))["generation"]
-    sql.target.write_back(settings, first)
-    before = database.execute('SELECT * FROM "For You"').fetchall()
-    second = shop.run(shop.log(random_rows(2, day=AFTER), "next.csv"))["generation"]
+    shop.run(shop.log(random_rows(1)), *to_tables())
+    before, log = database.execute('SELECT * FROM "For You"').fetchall(), shop.log(random_rows(2, day=AFTER))
     database.execute("ALTER TABLE top ADD CONSTRAINT fault CHECK (users < 3) NOT VALID")
     with pytest.raises(Problem, match="fault"):
-        sql.target.write_back(settings, second)
+        shop.run(log, *to_tables())
     assert database.execute('SELECT * FROM "For You"').fetchall() == before
     database.execute("ALTER TABLE top DROP CONSTRAINT fault")
-    assert sql.target.write_back(settings, second)["popularity"] == len(shop.table("popularity"))
-    assert database.execute('SELECT DISTINCT generation FROM "For You"').fetchall() == [(second,)]
+    report = shop.run(log, *to_tables())
+    assert shop.counters(report, "write-back")["popularity"] == len(shop.table("popularity"))
+    assert database.execute('SELECT DISTINCT generation FROM "For You"').fetchall() == [
+        (report["generation"],)
+    ]
 
 
 def test_an_older_day_never_replaces_a_newer(shop, sql, database):
-    newer = shop.run(shop.log(random_rows(2, day=AFTER, days=2)))["generation"]
-    sql.target.write_back(shop.settings(*TARGETS), newer)
-    backfilled = shop.run(shop.folder / "logs", day=DAY)["generation"]
-    sql.target.write_back(shop.settings(*TARGETS), backfilled)
-    rebuilt = Shop(shop.folder / "rebuilt")
-    sql.target.write_back(rebuilt.settings(*TARGETS), rebuilt.run("u1:A,B; u2:A")["generation"])
+    newer = shop.run(shop.log(random_rows(2, day=AFTER, days=2)), *to_tables())["generation"]
+    shop.run(shop.folder / "logs", *to_tables(), day=DAY)
+    Shop(shop.folder / "rebuilt").run("u1:A,B; u2:A", *to_tables())
     assert database.execute("SELECT DISTINCT generation FROM top").fetchall() == [(newer,)]
 
 
 def test_someone_elses_table_is_never_emptied(shop, sql, database):
     database.execute("CREATE TABLE top AS SELECT 'A' AS item_id, 1 AS users")
     with pytest.raises(Refusal, match="left alone"):
-        sql.target.write_back(shop.settings(*TARGETS), shop.run("u1:A,B; u2:A")["generation"])
+        shop.run("u1:A,B; u2:A", *to_tables())
     assert database.execute("SELECT * FROM top").fetchall() == [("A", 1)]
 
 
@@ -226,6 +224,6 @@ def test_a_hive_table_is_a_source(shop, sql, cluster, on_hadoop, monkeypatch):
         "AIRFLOW_CONN_SHOP", json.dumps({"conn_type": "hiveserver2", "host": host, "port": port})
     )
     settings = shop.settings(*SOURCE, f"sql.source_table={name}.clicks", "sql.day_column=dt")
-    assert sql.source.survey(settings, AFTER).absent
+    assert sql.survey(settings, AFTER).absent
     assert night(sql, settings, DAY)["kept"] == len(rows)
     assert shop.tables() == from_files(shop, rows, DAY)

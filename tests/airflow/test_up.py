@@ -132,7 +132,7 @@ def test_a_person_signs_in_triggers_the_dag_and_looks_up_an_item(airflow, night_
     assert airflow.states(run)["user-similarity"] == "skipped"
     assert airflow.xcom(run, "upload")["counters"]["files"] == 1
     assert airflow.xcom(run, "clean")["counters"]["rejected"] == 1
-    assert (night_shop.live.day, night_shop.live.manifest.model["neighbours"]) == (DAY, 7)
+    assert (night_shop.live.day, night_shop.live.manifest.model.neighbours) == (DAY, 7)
     browser.screenshot(path=tmp_path / "run.png")
 
     browser.get_by_role("link", name="Also bought").click()
@@ -173,7 +173,7 @@ def test_a_refusal_is_not_retried_and_clearing_its_task_finishes_the_run(airflow
     airflow.clear(run, "plan", only_failed=True)
     assert airflow.outcome(run) == "success", airflow.states(run)
     assert night_shop.live.day == day
-    assert night_shop.live.has("user-neighbours")
+    assert "user-neighbours" in night_shop.tables()
     assert airflow.xcom(run, "clean")["counters"]["kept"] == 6 + len(rest)
     for stage in night_shop.live.manifest.stages:
         assert airflow.xcom(run, stage.name)["counters"] == stage.counters

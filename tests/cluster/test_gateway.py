@@ -3,7 +3,7 @@
 import pytest
 
 from alsobought.settings import load
-from alsobought.stores import Unavailable
+from alsobought.stores.reading import Unavailable
 
 pytestmark = pytest.mark.cluster
 

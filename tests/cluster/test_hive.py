@@ -10,8 +10,8 @@ from shops import DAY, Shop, clicks, noon
 import alsobought_hql
 from alsobought import Recommender
 from alsobought.pipeline.forget import forget
-from alsobought.publishing import rollback
-from alsobought.stores import hive
+from alsobought.publishing.switching import rollback
+from alsobought.stores.hive_session import session
 
 pytestmark = pytest.mark.cluster
 
@@ -62,10 +62,10 @@ def test_reports_and_forgetting(tmp_path, on_hadoop):
     old = publisher.publish(rows)
     run = publisher.build(rows)
     publisher.do(run)
+    assert next(each for each in run.reports() if each.name == "hive").counters["events_written"] == 0
     run.discard()
-    assert run.state.stages["hive"].counters["events_written"] == 0
 
-    with hive.session(settings) as warehouse:
+    with session(settings) as warehouse:
         found = {name: warehouse.run(f"reports/{name}.hql", limit=2) for name in alsobought_hql.reports()}
     assert found["coverage"] == [(4, 3, 2, 0.5, 4)]
     assert found["most-recommended"] == [("C", 3, pytest.approx(4 / 3), 1), ("B", 2, 1, 2)]

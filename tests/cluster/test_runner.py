@@ -74,9 +74,10 @@ def test_hadoop_gives_the_local_tables_from_logs_in_hdfs(shop, remote):
 
 def test_a_failed_task_shows_its_python_error(remote):
     run = Run.start(
-        remote.settings("hadoop.properties.mapreduce.map.maxattempts=2"), [str(remote.log(clicks("u:A")))]
+        remote.settings("hadoop.properties.mapreduce.map.maxattempts=2"),
+        logs=[str(remote.log(clicks("u:A")))],
     )
-    INTAKE[0](run)
+    run.do(INTAKE[0])
     job = Job("sample", "sample", run.storage.walk(run.scratch("upload")), run.scratch("out"), run.work)
     with pytest.raises(Problem, match=r"(?s)Traceback.*alsobought_mr/sample\.py.*Error"):
         run.runner.run(job)

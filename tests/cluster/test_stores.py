@@ -11,18 +11,20 @@ from airflows import eventually
 from serving_kit import Publisher, StoreContract, ids, serving
 from shops import DAY, Shop, random_rows
 
-from alsobought import Recommender, publishing
+from alsobought import Recommender
 from alsobought.core.errors import Problem
+from alsobought.pipeline.intake import plan
+from alsobought.publishing.switching import rollback
 from alsobought.stores.hbase import rows
-from alsobought.stores.hbase.writer import HBase
+from alsobought.stores.hbase.target import HBase
 
 pytestmark = pytest.mark.cluster
 
 DYING_LOAD = """
 import os, signal, sys
 from alsobought.pipeline.run import Run
-from alsobought.stores.hbase import writer as hbase
-from alsobought.publishing import load_hbase
+from alsobought.stores.hbase import target as hbase
+from alsobought.pipeline.publishing import STAGING
 from alsobought.settings import load
 
 def put_then_die(table, rows, put=hbase._put):
@@ -30,7 +32,7 @@ def put_then_die(table, rows, put=hbase._put):
     os.kill(os.getpid(), signal.SIGKILL)
 
 hbase._put = put_then_die
-load_hbase(Run(load(sys.argv[1], None, sys.argv[3:]), sys.argv[2]))
+Run(load(sys.argv[1], None, sys.argv[3:]), sys.argv[2]).do(STAGING[-1])
 """
 
 
@@ -62,11 +64,12 @@ def test_a_killed_load_is_never_served_and_is_completed_or_cleared(publisher):
     assert len({generation for _, generation in stored(publisher)}) == 3
     assert (reader.generation, ids(reader.similar("A"))) == (old, ["B"])
 
+    litter = abandoned.result(plan).generation
     abandoned.discard()
     new = publisher.do(retried)
     assert reader.generation == new
     assert stored(publisher) == {("A", old), ("B", old), *((item, new) for item in shop.lists("neighbours"))}
-    assert not retried.storage.walk(f"generations/{abandoned.state.generation}")
+    assert not retried.storage.walk(f"generations/{litter}")
 
 
 def test_verification_and_a_half_done_switch(publisher, monkeypatch):
@@ -77,12 +80,12 @@ def test_verification_and_a_half_done_switch(publisher, monkeypatch):
         publisher.do(run, "publish")
     assert publisher.shop.live.id == old
 
-    def fail(self, id):
+    def fail(self, live, days):
         raise Problem("The gateway went away.")
 
     for attempt, live in [
         (lambda: publisher.do(run), new),
-        (lambda: publishing.rollback(publisher.settings), old),
+        (lambda: rollback(publisher.settings), old),
     ]:
         with monkeypatch.context() as patch, pytest.raises(Problem, match="went away"):
             patch.setattr(HBase, "switch", fail)

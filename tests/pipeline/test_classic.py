@@ -91,7 +91,8 @@ def test_users_in_separate_files_make_one_pair(shop):
 def test_no_shared_user_fails_and_leaves_the_live_generation(shop):
     live = shop.run("u1:A,B; u2:A")["generation"]
     with pytest.raises(Refusal, match=r"neighbours=0.*no two items share a user"):
-        shop.run(shop.log([(f"u{n}", f"i{n}", "click", noon()) for n in range(65_000)]))
+        next_day = [(f"u{n}", f"i{n}", "click", noon() + 86_400) for n in range(65_000)]
+        shop.run(shop.log(next_day), "model.window_days=1")
     assert shop.live.id == live
 
 

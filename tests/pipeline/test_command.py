@@ -67,7 +67,7 @@ def test_a_script_works_in_a_shell_pipe(shop):
         f" | {module}.histories reduce | {module}.pipe show",
         shell=True,
         cwd=shop.home,
-        env=os.environ | {"STAGE_PARAMS": json.dumps(shop.live.manifest.model)},
+        env=os.environ | {"STAGE_PARAMS": json.dumps(vars(shop.live.manifest.model))},
         capture_output=True,
         text=True,
     )

@@ -18,26 +18,26 @@ NEXT_DAY = DAY + dt.timedelta(1)
 KILLER = """
 import os, sys
 from alsobought.cli import main
-from alsobought.pipeline import run, steps
+from alsobought.pipeline import run
 
 step, sys.argv = sys.argv[1], sys.argv[1:]
-real_call, real_save, current = steps.Step.__call__, run.Run.save, None
+real_call, real_save, current = run.Run.do, run.Run.save, None
 
-def call(self, run):
+def call(self, step):
     global current
-    current = self.name
-    return real_call(self, run)
+    current = step.name
+    return real_call(self, step)
 
 def die_before_publishing(event, arguments):
     if current == step == "publish" and event == "os.rename" and str(arguments[1]).endswith("live.json"):
         os.kill(os.getpid(), 9)
 
-def save(self):
+def save(self, *result):
     if current == step:
         os.kill(os.getpid(), 9)
-    real_save(self)
+    real_save(self, *result)
 
-steps.Step.__call__, run.Run.save = call, save
+run.Run.do, run.Run.save = call, save
 sys.addaudithook(die_before_publishing)
 main()
 """

@@ -3,7 +3,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alsobought_mr.records.tables import Names, text_order
+from alsobought_mr.records.tables import Dictionary, text_order
 
 TAILS = st.lists(st.text("ab\0é茶", max_size=12), unique=True, min_size=1)
 
@@ -17,8 +17,8 @@ def test_ids_are_ordered_as_python_orders_them(prefix, tails, nulls):
 
 @given(TAILS, st.randoms())
 def test_the_dictionary_leads_from_ids_to_numbers_and_back(tmp_path_factory, ids, rng):
-    Names.write(folder := tmp_path_factory.mktemp("names"), pl.Series(ids))
-    names, numbers = Names(folder), rng.choices(range(len(ids)), k=20)
+    Dictionary.write(folder := tmp_path_factory.mktemp("names"), pl.Series(ids))
+    names, numbers = Dictionary(folder), rng.choices(range(len(ids)), k=20)
     asked = [ids[number] for number in numbers]
     assert names.numbers(pl.Series(asked)).tolist() == numbers
     assert names.text(np.array(numbers)).to_list() == asked

@@ -97,7 +97,7 @@ def brute_force(rows, model):
 def test_results_equal_the_definition(tmp_path_factory, seed, weights):
     shop, rows = Shop(tmp_path_factory.mktemp("shop")), random_rows(seed, items=25, days=3)
     shop.run(shop.log(rows), *weights)
-    scores, votes, voters, seen = brute_force(rows, shop.live.manifest.model)
+    scores, votes, voters, seen = brute_force(rows, vars(shop.live.manifest.model))
     assert_best(shop.lists("neighbours"), scores, 100)
     totals = defaultdict(Counter)
     for user, items in voters.items():
@@ -109,13 +109,13 @@ def test_results_equal_the_definition(tmp_path_factory, seed, weights):
 def test_the_log_likelihood_ratio_needs_no_weights(shop):
     rows = random_rows(2, items=25)
     shop.run(shop.log(rows), "model.similarity=llr", "model.min_similarity=0")
-    assert_best(shop.lists("neighbours"), brute_force(rows, shop.live.manifest.model)[0], 100)
+    assert_best(shop.lists("neighbours"), brute_force(rows, vars(shop.live.manifest.model))[0], 100)
 
 
 def test_a_list_keeps_the_best_by_score_and_fills_up_by_vote(shop):
     rows, length = random_rows(3, count=4000, users=100, items=250, days=3), SHOWN + 5
     shop.run(shop.log(rows), "model.preset=auto", f"model.neighbours={length}", "model.half_life_days=1")
-    scores, votes, *_ = brute_force(rows, shop.live.manifest.model)
+    scores, votes, *_ = brute_force(rows, vars(shop.live.manifest.model))
     lists = shop.lists("neighbours")
     for item in (f"i{number}" for number in range(10)):
         shown = sorted(scores[item], key=scores[item].get, reverse=True)[:SHOWN]

@@ -28,7 +28,7 @@ def test_it_finds_what_classic_misses_and_leaves_set_keys_alone(auto):
     ndcg = {row["model"]: row for row in auto.live.manifest.quality["evaluation"] if row["metric"] == "ndcg"}
     assert tuning(auto)["choice"] == "tuned" and "held-out users" in tuning(auto)["reason"]
     assert ndcg["model"]["low"] > ndcg["classic"]["high"]
-    assert auto.live.manifest.model["shrinkage"] == 7
+    assert auto.live.manifest.model.shrinkage == 7
 
 
 def test_it_stays_classic_where_there_is_nothing_to_gain(auto, tmp_path):

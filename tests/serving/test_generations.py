@@ -7,8 +7,8 @@ from serving_kit import Publisher, StoreContract, ids
 from alsobought import Recommender
 from alsobought.core.errors import Problem, Refusal
 from alsobought.pipeline.forget import forget
-from alsobought.publishing import rollback
-from alsobought.stores import Unavailable
+from alsobought.publishing.switching import rollback
+from alsobought.stores.reading import Unavailable
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_a_damaged_generation_does_not_go_live(publisher):
 def test_a_damaged_live_generation_is_unavailable_until_a_rollback(publisher):
     publisher.publish("u1:A,B")
     publisher.publish("u1:A,C", 1)
-    (publisher.shop.live.tables / "items/ids.arrow").unlink()
+    (publisher.shop.live.folder / "items/ids.arrow").unlink()
     reader = Recommender(publisher.settings)
     with pytest.raises(Unavailable, match="Cannot read"):
         reader.similar("A")
@@ -44,7 +44,7 @@ def test_a_damaged_live_generation_is_unavailable_until_a_rollback(publisher):
 
 def test_a_deleted_live_generation_is_explained(publisher):
     lost = publisher.publish("u1:A,B")
-    shutil.rmtree(publisher.store.folder / lost)
+    shutil.rmtree(publisher.store.home.generations / lost)
     for command in (["similar", "A"], ["doctor"]):
         result = publisher.shop.cli(*command, timeout=30)
         said = " ".join((result.stdout + result.stderr).split())
@@ -65,7 +65,7 @@ def test_the_next_run_repairs_a_lost_live_generation(shop, lose, force):
 
 
 def test_a_deleted_generation_does_not_hold_back_an_earlier_day(publisher):
-    shutil.rmtree(publisher.store.folder / publisher.publish("u1:A,B", 1))
+    shutil.rmtree(publisher.store.home.generations / publisher.publish("u1:A,B", 1))
     earlier = publisher.publish("u1:A,C", 0)
     assert Recommender(publisher.settings).generation == earlier
 
@@ -73,7 +73,7 @@ def test_a_deleted_generation_does_not_hold_back_an_earlier_day(publisher):
 def test_rollback_leaves_a_deleted_generation_and_never_returns_to_one(publisher):
     oldest, *lost = [publisher.publish("u1:A,B", day) for day in range(3)]
     for id in lost:
-        shutil.rmtree(publisher.store.folder / id)
+        shutil.rmtree(publisher.store.home.generations / id)
     assert rollback(publisher.settings).id == Recommender(publisher.settings).generation == oldest
 
 
@@ -108,6 +108,6 @@ def test_an_open_reader_notices_forget(shop):
 
 def test_a_register_from_a_newer_version_is_refused(publisher):
     publisher.publish("u1:A,B")
-    publisher.store.pointer.write_text('{"format": 99}')
+    publisher.store.home.register.write_text('{"format": 99}')
     with pytest.raises(Refusal, match="newer alsobought"):
         Recommender(publisher.settings).popular()

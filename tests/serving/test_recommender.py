@@ -6,8 +6,8 @@ from serving_kit import ids
 from shops import noon, random_rows
 
 from alsobought import Recommender
+from alsobought.cli.display import show_table
 from alsobought.core.errors import Refusal
-from alsobought.serving.display import show_table
 
 
 def test_number_and_text_ids_are_the_same(shop):

@@ -1,13 +1,12 @@
-"""Names, categories and stock, as one reading of the catalogue gave them."""
+"""Dictionary, categories and stock, as one reading of the catalogue gave them."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import polars as pl
 
 from alsobought.generations.texts import Texts
-from alsobought.serving.answers import Item
-from alsobought.stores import Entries
 from alsobought_mr.parsing.text import normalise_id
 
 
@@ -40,19 +39,13 @@ class Catalogue:
             return Product(id, names[at] or None, categories[at] or None, bool(in_stock[at]))
 
         self.product = product
-        self._shelves: tuple[Entries | None, dict[str, list[int]]] = None, {}
+        self._shelves: tuple[Sequence[str] | None, dict[str, list[int]]] = None, {}
 
-    def admit(self, item: Item, shelf: str | None) -> bool:
-        """Give an item its name and category, and say whether it may be shown."""
-        _, name, category, in_stock = self.product(item["item_id"]) or Product("", None, None, True)
-        item["name"], item["category"] = name, category
-        return in_stock and (shelf is None or shelf == shelf_of(category or ""))
-
-    def among(self, ranking: Entries, shelf: str) -> list[int]:
+    def among(self, ranking: Sequence[str], shelf: str) -> list[int]:
         """The places in a long ranking of the items of one category."""
         known, shelves = self._shelves
         if known is not ranking:
-            places = pl.DataFrame({"item_id": list(ranking.ids)}).with_row_index("place")
+            places = pl.DataFrame({"item_id": list(ranking)}).with_row_index("place")
             found = places.join(self.table, on="item_id", maintain_order="left")
             shelves = {}
             for place, category in found.select("place", "category").iter_rows():

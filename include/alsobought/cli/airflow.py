@@ -10,13 +10,13 @@ import typer
 from alsobought.cli.build import DAY_FORMATS, Force
 from alsobought.cli.options import is_missing, with_settings, without_demo
 from alsobought.settings import Settings
-from alsobought.tools.airflow.environment import Given
+from alsobought.tools.airflow.environment import SettingsOptions
 
 app = typer.Typer()
 
 
-def _given(context: typer.Context) -> Given:
-    return Given(context.params["config"], context.params["overrides"] or ())
+def _options(context: typer.Context) -> SettingsOptions:
+    return SettingsOptions(context.params["config"], context.params["overrides"] or ())
 
 
 @app.command()
@@ -31,7 +31,7 @@ def demo(
     from alsobought.tools.demo import show
 
     if not remove:
-        show.tell(show.build(settings, _given(context)), context.params["home"])
+        show.tell(show.build(settings, _options(context)), context.params["home"])
     elif demo.is_in(settings.home):
         demo.remove(settings.home)
         print(f"Removed the demo from {settings.home}.")
@@ -52,7 +52,7 @@ def up(
 
     settings = without_demo(context, settings)
     airflow = LocalAirflow(settings)
-    airflow.up(_given(context))
+    airflow.up(_options(context))
     if not settings.airflow.logs:
         Path(place_of_logs(settings)).mkdir(exist_ok=True)
     source = settings.sql.source_table or place_of_logs(settings)

@@ -9,6 +9,7 @@ import typer
 
 from alsobought.cli.options import AsJson, with_settings, without_demo
 from alsobought.core.errors import Problem
+from alsobought.generations.tables import exported
 from alsobought.settings import Settings
 
 app = typer.Typer()
@@ -39,7 +40,7 @@ def run(
     from alsobought.pipeline.steps import run_all
 
     settings = without_demo(context, settings, logs) if logs else settings
-    report = run_all(settings, logs or (), day and day.date(), force)
+    report = run_all(settings, logs or (), day=day and day.date(), force=force)
     print(json.dumps(report) if as_json else f"Built generation {report['generation']} for {report['day']}.")
 
 
@@ -47,10 +48,7 @@ def run(
 @with_settings
 def export(
     settings: Settings,
-    table: Annotated[
-        Literal["neighbours", "user-neighbours", "recommendations", "popularity"],
-        typer.Argument(help="neighbours, user-neighbours, recommendations or popularity."),
-    ],
+    table: Annotated[str, typer.Argument(help=f"One of {', '.join(exported())}.")],
     format: Annotated[
         Literal["jsonl", "csv", "parquet"] | None,
         typer.Option(help="jsonl, csv or parquet; by default from --out's ending, else jsonl."),
@@ -61,20 +59,22 @@ def export(
     import sys
 
     from alsobought.core.files import replacing
+    from alsobought.generations.archive import Archive
     from alsobought.generations.export import write
-    from alsobought.stores.embedded import EmbeddedStore
 
-    live = EmbeddedStore(settings.home).current()
+    if table not in exported():
+        raise typer.BadParameter(f"Choose from {', '.join(exported())}.", param_hint="TABLE")
+    live = Archive(settings.home).live()
     if not live:
         raise Problem(f"There is no generation in {settings.home}. Build one with `alsobought run LOGS`.")
     if not out:
-        write(live.batches(table), format or "jsonl", sys.stdout.buffer)
+        write(live.batches(exported()[table]), format or "jsonl", sys.stdout.buffer)
         return
     ending = out.suffix.lower().removeprefix(".")
     if not format and ending in ("gz", "tsv", "xls", "xlsx", "zip"):
         raise Problem(f"Cannot write a .{ending} file. End the name with .jsonl, .csv or .parquet.")
     with replacing(out) as file:
-        write(live.batches(table), format or ending, file)
+        write(live.batches(exported()[table]), format or ending, file)
 
 
 @app.command()

@@ -26,8 +26,8 @@ def logs(
     as_json: AsJson = False,
 ) -> None:
     """List the logs that were taken in or set aside, or withdraw one."""
+    from alsobought.cli.display import show_table
     from alsobought.ingest import inventory
-    from alsobought.serving.display import show_table
 
     if withdraw:
         removed = inventory.withdraw(settings, withdraw)

@@ -79,10 +79,10 @@ def serve(
 @with_settings
 def generations(settings: Settings, as_json: AsJson = False) -> None:
     """List the generations that are kept, newest first."""
-    from alsobought.serving.display import show_table
-    from alsobought.stores.embedded import EmbeddedStore
+    from alsobought.cli.display import show_table
+    from alsobought.generations.archive import Archive
 
-    listed = EmbeddedStore(settings.home).listing(settings.retention.generation_hours)
+    listed = Archive(settings.home).listing(settings.retention.generation_hours)
     if as_json:
         print(json.dumps({"generations": listed}))
     elif listed:
@@ -98,9 +98,9 @@ def rollback(
     generation: Annotated[str | None, typer.Argument(help="The one before the live one by default.")] = None,
 ) -> None:
     """Make an earlier generation live again, in every store."""
-    from alsobought import publishing
+    from alsobought.publishing import switching
 
-    live = publishing.rollback(settings, generation)
+    live = switching.rollback(settings, generation)
     print(f"Generation {live.id} for {live.day} is live.")
 
 
@@ -114,8 +114,8 @@ def hive_report(
 ) -> None:
     """Run one of the Hive reports."""
     import alsobought_hql
-    from alsobought.serving.display import show_table
-    from alsobought.stores import hive
+    from alsobought.cli.display import show_table
+    from alsobought.stores.hive_session import session
 
     known = alsobought_hql.reports()
     if not name:
@@ -123,7 +123,7 @@ def hive_report(
     elif name not in known:
         raise Refusal(f"There is no report {name!r}. Choose from {', '.join(known)}.")
     else:
-        with hive.session(settings) as warehouse:
+        with session(settings) as warehouse:
             rows = warehouse.run(f"reports/{name}.hql", limit=n)
             header = [column[0].rpartition(".")[2] for column in warehouse.cursor.description]
     if as_json:
@@ -133,7 +133,7 @@ def hive_report(
 
 
 def _show(title: str, answer: "Answer", as_json: bool) -> None:
-    from alsobought.serving.display import show_answer
+    from alsobought.cli.display import show_answer
 
     if as_json:
         print(json.dumps(answer))

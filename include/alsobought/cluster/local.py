@@ -26,7 +26,7 @@ HOST = "127.0.0.1"
 FOUNDATIONS = {"namenode", "datanode", "resourcemanager", "hbase"}
 
 
-class Record(BaseModel):
+class ClusterRecord(BaseModel):
     """What `up` chose, so that later commands need no settings to find the cluster."""
 
     format: Literal[1] = 1
@@ -148,7 +148,7 @@ class LocalCluster:
             bundles = {name: install.install(name, jdk) for name in names}
             launcher = Launcher(self.folder, offset, jdk, bundles)
             launcher.configure()
-            record = Record(port_offset=offset, parts=sorted(parts), jdk=jdk, bundles=bundles)
+            record = ClusterRecord(port_offset=offset, parts=sorted(parts), jdk=jdk, bundles=bundles)
             replace_text(self.folder / "cluster.json", record.model_dump_json(indent=2))
             log.info("Starting %s", ", ".join(daemon.name for daemon in missing))
             launcher.start(missing)
@@ -182,10 +182,10 @@ class LocalCluster:
         self.folder.mkdir(mode=0o700, exist_ok=True)
         return FileLock(self.folder / "lock")
 
-    def _record(self) -> Record | None:
+    def _record(self) -> ClusterRecord | None:
         path = self.folder / "cluster.json"
         try:
-            return Record.model_validate_json(path.read_bytes())
+            return ClusterRecord.model_validate_json(path.read_bytes())
         except FileNotFoundError:
             return None
         except ValidationError:
@@ -194,7 +194,7 @@ class LocalCluster:
                 "Run `alsobought cluster down`, delete that file and run `alsobought cluster up`."
             ) from None
 
-    def _choose_offset(self, record: Record | None, running: bool) -> int:
+    def _choose_offset(self, record: ClusterRecord | None, running: bool) -> int:
         if not record:
             if running:
                 raise Refusal(

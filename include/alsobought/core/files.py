@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from alsobought.core.errors import Refusal
-
 
 def sync(path: Path) -> None:
     """Make a file, or a folder's list of names, survive a power cut."""
@@ -44,10 +42,3 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 def replace_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
-
-
-def check_format(found: int, known: int, what: Path) -> None:
-    if found > known:
-        raise Refusal(
-            f"{what} has format {found}, from a newer alsobought; this one reads {known}. Upgrade it."
-        )

@@ -1,31 +1,66 @@
-"""The folder in which all state lives, and the locks that let runs share it."""
+"""The home is the folder in which all state lives. This module owns its paths and its locks."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import IntEnum
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 log = logging.getLogger(__name__)
 
+Lock = IntEnum(
+    "Lock", "DEMO AIRFLOW RESTARTING EXTRACTS FORGETTING RUNS TUNING GENERATIONS HIVE EVENTS HISTORY"
+)
+"""A process takes locks only in this order, so no two can wait for each other."""
 
-def prepare(home: Path) -> Path:
-    """A new home is private, since it holds what people bought."""
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return home
+_innermost: ContextVar[int] = ContextVar("innermost", default=0)
 
 
-@contextmanager
-def locked(home: Path, name: str) -> Iterator[None]:
-    """One holder at a time, across processes. The system frees the lock of one that dies."""
-    lock = FileLock(prepare(home) / "locks" / name)
-    try:
-        lock.acquire(timeout=2)
-    except Timeout:
-        log.info("Waiting for another process to release the %s lock", name)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+class Home:
+    """docs/architecture.md says what each path holds."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.settings = path / "alsobought.toml"
+        self.logs = path / "logs"
+        self.extracts = path / "extracts"
+        self.events = path / "events"
+        self.rejected = path / "rejected"
+        self.forgotten = path / "forgotten.json"
+        self.runs = path / "runs"
+        self.tuning = path / "tuning"
+        self.generations = path / "generations"
+        self.register = path / "live.json"
+        self.history = path / "history"
+        self.sql_tables = path / "sql-tables.json"
+        self.airflow = path / "airflow"
+        self.demo = path / "demo"
+        self.demo_settings = self.demo / "alsobought-demo.toml"
+
+    def ledger(self, backend: str) -> Path:
+        return self.path / f"ledger-{backend}.db"
+
+    def create(self) -> Path:
+        """A new home is private, since it holds what people bought."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.path
+
+    @contextmanager
+    def locked(self, lock: Lock) -> Iterator[None]:
+        """Only one process holds a lock at a time. The system frees the locks of one that dies."""
+        assert lock > _innermost.get(), f"{lock.name} must be taken before {Lock(_innermost.get()).name}"
+        file = FileLock(self.create() / "locks" / lock.name.lower())
+        try:
+            file.acquire(timeout=2)
+        except Timeout:
+            log.info("Waiting for another process to release the %s lock", lock.name.lower())
+            file.acquire()
+        outer = _innermost.set(lock)
+        try:
+            yield
+        finally:
+            _innermost.reset(outer)
+            file.release()

@@ -4,48 +4,58 @@ import datetime as dt
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from alsobought.evaluation import metrics
-from alsobought.evaluation.holdout import Holdout
-from alsobought.evaluation.lab import Lab
-from alsobought.evaluation.metrics import AT, Estimate, Hits
-from alsobought.evaluation.presets import Values, baseline, same
-from alsobought_mr.model.weights import NEUTRAL
+from alsobought.evaluation import holdout, metrics
+from alsobought.evaluation.backtest import Backtest
+from alsobought.evaluation.metrics import AT, Estimate
+from alsobought.generations.manifest import Figure
+from alsobought.models.presets import baseline, rank_alike
+from alsobought_mr.model.parameters import Parameters
 
 MOST_USERS = 5_000
 
 
 class Evaluation:
-    def __init__(self, holdout: Holdout, model: Values, threads: int) -> None:
-        self.lab, classic = Lab(holdout, threads), baseline(model)
-        self.lists = {"model": self.lab.recommend(model, AT)}
-        self.lists["classic"] = (
-            self.lists["model"] if same(model, classic) else self.lab.recommend(classic, AT)
-        )
-        self.lists["popular"] = self.lab.popular(classic, AT)
-        self.users_of = self.lab.question(classic).past.histories.popularity(NEUTRAL)["users"]
+    def __init__(self, backtest: Backtest, parameters: Parameters) -> None:
+        self.backtest, classic = backtest, baseline(parameters)
+        ours = backtest.recommend(parameters, AT)
+        self.lists = {
+            "model": ours,
+            "classic": ours if rank_alike(parameters, classic) else backtest.recommend(classic, AT),
+            "popular": backtest.popular(classic, AT),
+        }
+        self.users_of = backtest.training_set(classic).past.users
 
-    def hits(self, lists: np.ndarray) -> Hits:
-        return Hits(lists, self.lab.target_user, self.lab.target_item)
+    @classmethod
+    def of(
+        cls, events: pl.DataFrame, parameters: Parameters, *, tuned: bool, threads: int
+    ) -> "Evaluation | None":
+        """A `tuned` model is asked only about users whom its search never saw."""
+        whole = holdout.split(events, parameters)
+        judges = whole and whole.among(holdout.RESERVED if tuned else True, MOST_USERS)
+        return cls(Backtest(judges, threads=threads), parameters) if judges and judges.users else None
 
-    def rows(self) -> list[dict[str, Any]]:
-        """Each metric of each model, with its 95% interval."""
-        rows = []
-        for name, lists in self.lists.items():
-            hits = self.hits(lists)
+    def ndcg(self, lists: np.ndarray) -> np.ndarray:
+        return self.backtest.hits(lists).ndcg()
+
+    def figures(self) -> list[Figure]:
+        figures = []
+        for model, lists in self.lists.items():
+            hits = self.backtest.hits(lists)
             estimates = {
                 "ndcg": Estimate.of(hits.ndcg()),
                 "recall": Estimate.of(hits.recall()),
                 "hit_rate": Estimate.of(hits.hit_rate()),
                 "coverage": metrics.coverage(lists, len(self.users_of)),
-                "popularity_bias": metrics.popularity_bias(lists, self.lab.target_item, self.users_of),
+                "popularity_bias": metrics.popularity_bias(lists, self.backtest.target_item, self.users_of),
             }
             for metric, estimate in estimates.items():
                 high = estimate.high if metric == "popularity_bias" else min(estimate.high, 1)
-                figures = {"value": estimate.value, "low": max(estimate.low, 0), "high": high}
-                rows.append({"model": name, "metric": metric, **{k: round(v, 6) for k, v in figures.items()}})
-        return rows
+                value, low, high = (round(each, 6) for each in (estimate.value, max(estimate.low, 0), high))
+                figures.append(Figure(model=model, metric=metric, value=value, low=low, high=high))
+        return figures
 
     def holdout(self) -> dict[str, Any]:
-        cut = dt.datetime.fromtimestamp(self.lab.holdout.cut / 1e6, dt.UTC)
-        return {"cut": cut.isoformat(), "users": self.lab.users, "carts": self.lab.holdout.carts}
+        cut = dt.datetime.fromtimestamp(self.backtest.holdout.cut / 1e6, dt.UTC)
+        return {"cut": cut.isoformat(), "users": self.backtest.users, "carts": self.backtest.holdout.carts}

@@ -1,26 +1,19 @@
-"""The `evaluate` step: measure the new model, and refuse it if it is clearly worse than the live one."""
+"""The quality gate finds the reasons why a new generation is clearly worse than the live one."""
 
-import logging
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from alsobought.backends import Counters
-from alsobought.core.errors import Refusal
-from alsobought.evaluation import sample
-from alsobought.evaluation.presets import CLASSIC, same
-from alsobought.evaluation.tune import threads
-from alsobought.generations.generation import Manifest
-from alsobought.pipeline.run import Run
-from alsobought.stores.embedded import EmbeddedStore
+from alsobought.evaluation.evaluate import Evaluation
+from alsobought.evaluation.metrics import AT, Estimate
+from alsobought.generations.manifest import Figure, Manifest, Quality
+from alsobought.models.presets import rank_alike
+from alsobought.settings.model import QualitySettings
+from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Lists
-
-if TYPE_CHECKING:
-    from alsobought.evaluation.evaluate import Evaluation
-
-log = logging.getLogger(__name__)
 
 FEWEST_USERS = 100
 FEWEST_ITEMS = 20
@@ -32,54 +25,12 @@ COVERAGE = {
 }
 
 
-def measure(run: Run) -> "Evaluation | None":
-    """Put the model's figures in the run's state."""
-    from alsobought.evaluation import holdout  # these load the kernels, which Airflow's DAG parser must not
-    from alsobought.evaluation.evaluate import MOST_USERS, Evaluation
-
-    model, quality = run.state.model, run.state.quality
-    quality.update(settings=run.settings.model.model_dump(), evaluation=[], holdout={})
-    whole = holdout.split(sample.sampled(run), model)
-    searched = quality.get("tuning", {}).get("trials")
-    judges = whole and whole.among(holdout.RESERVED if searched else True, MOST_USERS)
-    if not judges or not judges.users:
-        return None
-    evaluation = Evaluation(judges, model, threads(run))
-    quality["evaluation"] = evaluation.rows()
-    user_share = sample.user_share(sum(sample.window_volumes(run).values()))
-    quality["holdout"] = {**evaluation.holdout(), "user_share": user_share}
-    return evaluation
-
-
-def evaluate(run: Run) -> Counters:
-    evaluation, quality = measure(run), run.state.quality
-    quality["coverage"] = _coverage(run)
-    live = EmbeddedStore(run.settings.home).current()
-    if not live or run.day < live.day:
-        quality["gate"] = "Not judged, since it replaces no generation."
-    elif not (faults := [*_collapses(run, live.manifest), *_falls(run, live.manifest, evaluation)]):
-        quality["gate"] = f"Passed, against generation {live.id}."
-    elif run.state.force:
-        quality["gate"] = f"Published by force, though {'; '.join(faults)}."
-        log.warning(quality["gate"])
-    else:
-        raise Refusal(
-            f"The quality gate stopped the new generation: {'; '.join(faults)}. Generation {live.id} stays live. "
-            "Check the newest logs and the model settings, or publish anyway with --force."
-        )
-    counters = {"users": quality["holdout"].get("users", 0), **quality["coverage"]}
-    for row in quality["evaluation"]:
-        name = f"{row['model']}_{row['metric']}"
-        counters |= {name: row["value"], f"{name}_low": row["low"], f"{name}_high": row["high"]}
-    return counters
-
-
-def _coverage(run: Run) -> dict[str, float]:
-    """Of the tables themselves, not of a sample."""
-    similar, recommended = Lists(run.tables / "neighbours"), Lists(run.tables / "recommendations")
+def coverage(tables: Path) -> dict[str, int | float]:
+    """Measure the tables themselves, and not a sample."""
+    similar, recommended = Lists.open(tables / "neighbours"), Lists.open(tables / "recommendations")
     listed = np.zeros(len(similar.size), bool)
     listed[recommended.columns["number"]] = True
-    items = np.count_nonzero(arrays.load(run.tables / "items")["users"])
+    items = np.count_nonzero(arrays.load(tables / "items")["users"])
     return {
         "users_with_list": round(float(np.mean(recommended.size > 0)), 6),
         "items_with_list": round(float(np.count_nonzero(similar.size) / items), 6),
@@ -87,47 +38,54 @@ def _coverage(run: Run) -> dict[str, float]:
     }
 
 
-def _collapses(run: Run, live: Manifest) -> Iterator[str]:
-    share, now = run.settings.quality.min_coverage_share, run.state.quality["coverage"]
-    before = live.quality.get("coverage", {})
-    if before.get("items_recommended", 0) < FEWEST_ITEMS:
-        return
-    for key, what in COVERAGE.items():
-        # Another model may rightly keep to fewer items. Its accuracy judges that.
-        if now[key] < share * before[key] and (
-            key != "items_recommended" or same(run.state.model, live.model)
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    limits: QualitySettings
+    live: Manifest
+    parameters: Parameters
+    quality: Quality
+    evaluation: Evaluation | None
+
+    def faults(self) -> list[str]:
+        return [*self._lost_coverage(), *self._lost_accuracy()]
+
+    def _lost_coverage(self) -> Iterator[str]:
+        share, now = self.limits.min_coverage_share, self.quality["coverage"]
+        before = self.live.quality.get("coverage", {})
+        if before.get("items_recommended", 0) < FEWEST_ITEMS:
+            return
+        for key, what in COVERAGE.items():
+            # Another model may rightly keep to fewer items. Its accuracy judges that.
+            comparable = key != "items_recommended" or rank_alike(self.parameters, self.live.model)
+            if comparable and now[key] < share * before[key]:
+                yield (
+                    f"coverage collapsed: {what} fell from {before[key]:,g} to {now[key]:,g}, "
+                    f"below quality.min_coverage_share={share}"
+                )
+
+    def _lost_accuracy(self) -> Iterator[str]:
+        share, evaluation = self.limits.min_ndcg_share, self.evaluation
+        if not evaluation or evaluation.backtest.users < FEWEST_USERS:
+            return
+        now, limit = _ndcg(self.quality), f"clearly below quality.min_ndcg_share={share} of it"
+
+        # The logs are poor if the same settings do far worse than they did.
+        holdout_then = self.live.quality.get("holdout", {})
+        if (
+            self.live.quality.get("settings") == self.quality["settings"]
+            and holdout_then.get("users", 0) >= FEWEST_USERS
+            and holdout_then["carts"] == self.quality["holdout"]["carts"]
+            and now["high"] < share * (before := _ndcg(self.live.quality))["low"]
         ):
-            yield (
-                f"coverage collapsed: {what} fell from {before[key]:,g} to {now[key]:,g}, "
-                f"below quality.min_coverage_share={share}"
-            )
+            yield f"NDCG@10 is {now['value']:.4f} where the live generation had {before['value']:.4f}, {limit}"
+
+        # The settings are poor if they do far worse than the live ones. Going back to classic is always allowed.
+        ours, classic = (evaluation.ndcg(evaluation.lists[name]) for name in ("model", "classic"))
+        if Estimate.of(ours - share * classic).high < 0 and not rank_alike(self.parameters, self.live.model):
+            theirs = evaluation.ndcg(evaluation.backtest.recommend(self.live.model, AT))
+            if Estimate.of(ours - share * theirs).high < 0:
+                yield f"NDCG@10 is {ours.mean():.4f} where the live model now has {theirs.mean():.4f}, {limit}"
 
 
-def _falls(run: Run, live: Manifest, evaluation: "Evaluation | None") -> Iterator[str]:
-    from alsobought.evaluation.metrics import AT, Estimate
-
-    share, quality = run.settings.quality.min_ndcg_share, run.state.quality
-    if not evaluation or evaluation.lab.users < FEWEST_USERS:
-        return
-    now, limit = _ndcg(quality), f"clearly below quality.min_ndcg_share={share} of it"
-
-    # Poor logs: the same settings do far worse than they did.
-    then = live.quality.get("holdout", {})
-    if (
-        live.quality.get("settings") == quality["settings"]
-        and then.get("users", 0) >= FEWEST_USERS
-        and then["carts"] == quality["holdout"]["carts"]
-        and now["high"] < share * (before := _ndcg(live.quality))["low"]
-    ):
-        yield f"NDCG@10 is {now['value']:.4f} where the live generation had {before['value']:.4f}, {limit}"
-
-    # Poor settings: they do far worse than the live ones on the same users. Going back to classic is allowed.
-    ours, classic = (evaluation.hits(evaluation.lists[name]).ndcg() for name in ("model", "classic"))
-    if Estimate.of(ours - share * classic).high < 0 and not same(run.state.model, live.model):
-        theirs = evaluation.hits(evaluation.lab.recommend(CLASSIC | live.model, AT)).ndcg()
-        if Estimate.of(ours - share * theirs).high < 0:
-            yield f"NDCG@10 is {ours.mean():.4f} where the live model now has {theirs.mean():.4f}, {limit}"
-
-
-def _ndcg(quality: dict[str, Any]) -> dict[str, Any]:
+def _ndcg(quality: Quality) -> Figure:
     return next(row for row in quality["evaluation"] if (row["model"], row["metric"]) == ("model", "ndcg"))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from alsobought.models import MODELS
 from alsobought_mr.kernels import hashing
-from alsobought_mr.model import weights as scoring
-from alsobought_mr.recommend import WEAKEST_HIDDEN
+from alsobought_mr.model.parameters import Parameters
 
 HELD_OUT_SHARE = 0.1
 ENOUGH_USERS = 200
@@ -32,7 +32,7 @@ class Holdout:
         return self.targets["user"].n_unique()
 
     def among(self, condition: pl.Expr | bool, most: int) -> "Holdout":
-        """Only so many of the users who meet a condition. They come in the order of their lots."""
+        """Keep only so many of the users who meet a condition. They come in the order of their lots."""
         users = self.targets.filter(condition).select("lot", "user").unique().sort("lot", "user").head(most)
         known, targets = (
             users.select("user").join(rows, on="user", maintain_order="left")
@@ -41,8 +41,8 @@ class Holdout:
         return Holdout(self.cut, self.past, known, targets, self.carts)
 
 
-def split(events: pl.DataFrame, model: scoring.Model) -> Holdout | None:
-    """Hold out the newest tenth. None if that leaves nothing to predict."""
+def split(events: pl.DataFrame, parameters: Parameters) -> Holdout | None:
+    """Hold out the newest tenth. Return None if that leaves nothing to predict."""
     times = events["time"].to_numpy()
     if len(times) == 0 or times.min() == times.max():
         return None
@@ -52,25 +52,25 @@ def split(events: pl.DataFrame, model: scoring.Model) -> Holdout | None:
     future = events.filter(pl.col("time") >= cut).join(past, on="item", how="semi")
 
     known, wanted = past.join(future, on="user", how="semi"), future.join(past, on="user", how="semi")
-    targets = _new(wanted, known, model)
+    targets = _new(wanted, known, parameters)
     # Where few come back, as in logs of sessions, the model's work is to complete a visit.
-    carts = model["algorithm"] == "item" and targets["user"].n_unique() < ENOUGH_USERS
+    carts = MODELS[parameters.algorithm].serves_newcomers and targets["user"].n_unique() < ENOUGH_USERS
     if carts:
         shown, rest = _halves(future.join(past, on="user", how="anti"))
-        known, targets = pl.concat([known, shown]), pl.concat([targets, _new(rest, shown, model)])
+        known, targets = pl.concat([known, shown]), pl.concat([targets, _new(rest, shown, parameters)])
     if targets.is_empty():
         return None
     return Holdout(cut, past, known, targets.with_columns(lot=_lots(targets["user"])), carts)
 
 
-def _new(wanted: pl.DataFrame, known: pl.DataFrame, model: scoring.Model) -> pl.DataFrame:
+def _new(wanted: pl.DataFrame, known: pl.DataFrame, parameters: Parameters) -> pl.DataFrame:
     """An item that `model.exclude` keeps off a user's list is no target."""
-    hidden = known.filter(pl.col("behaviour") >= WEAKEST_HIDDEN[model["exclude"]])
+    hidden = known.filter(parameters.hides(pl.col("behaviour")))
     return wanted.select("user", "item").unique().join(hidden, on=["user", "item"], how="anti")
 
 
 def _halves(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each user's first half of items, as first met, and the rest. Equal times are drawn by lot."""
+    """Split each user's items, in the order in which they were first met, in two. Equal times are drawn by lot."""
     if events.is_empty():
         return events, events
     firsts = (
@@ -84,5 +84,5 @@ def _halves(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _lots(ids: pl.Series) -> np.ndarray:
-    """Mixed once more, since the sample holds only users whose own hash is small."""
+    """The hash is mixed once more, since the sample holds only users whose own hash is small."""
     return hashing.mix(hashing.hash_ids(ids))

@@ -17,7 +17,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, by_user: np.ndarray) -> "Estimate":
-        """The mean. One user says nothing about the next, so the error is then as large as a metric's range."""
+        """Estimate the mean. From a single user, the error is as large as a metric's range."""
         users = len(by_user)
         return cls(float(by_user.mean()), float(by_user.std(ddof=1) / users**0.5) if users > 1 else 1)
 
@@ -51,14 +51,14 @@ class Hits:
 
 
 def coverage(lists: np.ndarray, items: int) -> Estimate:
-    """The share of the catalogue that is on some list. The error is the jackknife's, over users."""
+    """Estimate the share of the catalogue that is on some list. The error is the jackknife's, over users."""
     times = np.bincount(lists[lists != END], minlength=items)
     lost_without = ((times[lists] == 1) & (lists != END)).sum(1) / items
     return Estimate(int(np.count_nonzero(times)) / items, float(lost_without.std() * (len(lists) - 1) ** 0.5))
 
 
 def popularity_bias(lists: np.ndarray, target_item: np.ndarray, users_of: np.ndarray) -> Estimate:
-    """How many times as popular a user's recommended items are as the items that users went on to choose."""
+    """Estimate how many times as popular the recommended items are as those that users went on to choose."""
     listed = lists[lists[:, 0] != END]
     if not len(listed):
         return Estimate(0, 0)

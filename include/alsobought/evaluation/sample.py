@@ -5,16 +5,15 @@ Robots are left out, and do not count towards any size. One of them could otherw
 
 import datetime as dt
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import TypeAdapter
 
-from alsobought.backends import Job, Outcome
-from alsobought.ingest.ledger import Part
-from alsobought.pipeline.run import Run
-from alsobought.pipeline.stages import run_light
+from alsobought.backends import Outcome
+from alsobought.backends.protocols import Sink
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Record
 
@@ -25,6 +24,8 @@ ROBOT_EVENTS, ROBOT_SHARE = 2_000, 0.001
 
 Volumes = dict[dt.date, int]
 """The number of events on each day, without those of robots. A day that has no others is left out."""
+RunJob = Callable[[dict[str, Any], Sink], Outcome]
+"""This runs the sample stage with some parameters, and gives its output to a sink."""
 
 
 @dataclass(frozen=True)
@@ -38,22 +39,11 @@ class Sample:
 class Scan:
     """One run of the sample stage, with its output by day."""
 
-    def __init__(
-        self, run: Run, parts: list[Part], name: str, share: float, suspects: dict[str, list[int]]
-    ) -> None:
+    def __init__(self, run_job: RunJob, *, share: float, suspects: dict[str, list[int]]) -> None:
         self.events: dict[str, list[pl.DataFrame]] = defaultdict(list)
         self.user_events: dict[str, Counter[str]] = defaultdict(Counter)
         self.group_events: dict[str, np.ndarray] = {}
-        job = Job(
-            name=name,
-            script="sample",
-            inputs=[part.entry(run.storage) for part in parts],
-            output=run.scratch(name),
-            work=run.work,
-            params={"share": share, "suspects": suspects, "timezone": run.settings.input.timezone},
-            sink=self._add,
-        )
-        self.outcome = run_light(run, job)
+        self.outcome = run_job({"share": share, "suspects": suspects}, self._add)
 
     def _add(self, record: Record) -> None:
         kind, day = record[0].decode().split("/")
@@ -84,18 +74,15 @@ def user_share(events: int) -> float:
     return min(1, max(FEWEST_EVENTS, min(events * USUAL_SHARE, MOST_EVENTS)) / max(events, 1))
 
 
-def draw(run: Run, parts: list[Part], name: str) -> Sample:
+def draw(run_job: RunJob, volumes: Counter[dt.date]) -> Sample:
     """The events are read once, and a second time only if there may be a robot."""
-    volumes: Counter[dt.date] = Counter()
-    for part in parts:
-        volumes[part.day] += part.events
     drawn_share = user_share(volumes.total())
-    scan = Scan(run, parts, name, share=drawn_share, suspects={})
+    scan = Scan(run_job, share=drawn_share, suspects={})
     if suspects := scan.suspects():
         # This share is enough even if all of the suspects' events turn out to be those of robots.
         doubtful = sum(int(scan.group_events[day][groups].sum()) for day, groups in suspects.items())
         drawn_share = user_share(volumes.total() - doubtful)
-        scan = Scan(run, parts, f"{name}-robots", share=drawn_share, suspects=suspects)
+        scan = Scan(run_job, share=drawn_share, suspects=suspects)
 
     found: list[pl.DataFrame] = []
     robot_events: Counter[dt.date] = Counter()
@@ -110,18 +97,3 @@ def draw(run: Run, parts: list[Part], name: str) -> Sample:
         events = events.filter(hashing.chosen(hashing.hash_ids(events["user"]), share))
     counters = {**scan.outcome.counters, "events": len(events), "robot_events": robot_events.total()}
     return Sample(events, dict(sorted(volumes.items())), replace(scan.outcome, counters=counters))
-
-
-def sample(run: Run) -> Outcome:
-    drawn = draw(run, run.state.window, "sample")
-    drawn.events.write_ipc(run.work / "sample.arrow")
-    (run.work / "volumes.json").write_bytes(TypeAdapter(Volumes).dump_json(drawn.volumes))
-    return drawn.outcome
-
-
-def sampled(run: Run) -> pl.DataFrame:
-    return pl.read_ipc(run.work / "sample.arrow")
-
-
-def window_volumes(run: Run) -> Volumes:
-    return TypeAdapter(Volumes).validate_json((run.work / "volumes.json").read_bytes())

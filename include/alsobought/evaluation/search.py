@@ -1,13 +1,14 @@
 """Find the weights that best predict a holdout, by moving one at a time along a ladder of values."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from alsobought.evaluation.lab import Lab
-from alsobought.evaluation.metrics import Estimate, Hits
-from alsobought.evaluation.presets import Values
-from alsobought_mr.model.weights import BEHAVIOURS
+from alsobought.evaluation.backtest import Backtest
+from alsobought.evaluation.metrics import Estimate
+from alsobought_mr.model.parameters import BEHAVIOUR_WEIGHTS, Parameters
 
 DEPTH = 40
 """The objective also credits places below the tenth, which makes it less noisy than NDCG@10 alone."""
@@ -27,31 +28,33 @@ LADDERS: dict[str, Sequence[float]] = {
     "vote_power": (0.5, 0.65, 0.8, 1, 1.3),
     "voter_boost": (-0.25, 0, 0.125, 0.25, 0.375, 0.5),
     "other_visit_weight": (0.05, 0.2, 0.5, 1, 2, 4),
-    **dict.fromkeys(BEHAVIOURS[:3], (0.1, 0.25, 0.5, 0.75, 1)),
+    **dict.fromkeys(BEHAVIOUR_WEIGHTS[:3], (0.1, 0.25, 0.5, 0.75, 1)),
 }
-"""The weightiest first, in case the budget runs out. Half-lives are in units of the events' usual age."""
+"""The weightiest come first, in case the budget runs out. Half-lives are in units of the events' usual age."""
 COSTLY: dict[str, Sequence[float]] = {"max_items_per_user": (50, 200), "neighbours": (100, 200)}
 """These make every later run slower, so they come last, and only for shops that need no sampling."""
 TREND_AGE = 0.25
 
 
 class Search:
-    """`budget` is in the lab's units of work, so the result does not depend on the machine's speed."""
+    """`budget` is in the backtest's units of work, so the result does not depend on the machine's speed."""
 
-    def __init__(self, lab: Lab, start: Values, pinned: Collection[str], budget: int) -> None:
-        self.lab, self.pinned, self.budget, self.age = lab, pinned, budget, lab.usual_age
-        timed = {"half_life_days": 0, "trend_days": _rounded(self.age * TREND_AGE)}
-        self.best = start | {key: value for key, value in timed.items() if key not in pinned}
+    def __init__(
+        self, backtest: Backtest, *, start: Parameters, pinned: Collection[str], budget: int
+    ) -> None:
+        self.backtest, self.pinned, self.budget, self.age = backtest, pinned, budget, backtest.usual_age_days
+        timed: dict[str, Any] = {"half_life_days": 0, "trend_days": _rounded(self.age * TREND_AGE)}
+        self.best = replace(start, **{key: value for key, value in timed.items() if key not in pinned})
         self.scores, self.tried = self._objective(self.best), [self.best]
 
-    def run(self, small: bool) -> Values:
-        ladders = {key: ladder for key, ladder in LADDERS.items() if _matters(self.lab, key)}
+    def run(self, small: bool) -> Parameters:
+        ladders = {key: ladder for key, ladder in LADDERS.items() if _matters(self.backtest, key)}
         ladders["half_life_days"] = [_rounded(self.age * each) for each in LADDERS["half_life_days"]]
         before = None
         while self.best != before:
             before = self.best
             for key, ladder in ladders.items():
-                if self.lab.work < self.budget and len(self.tried) < MOST_TRIALS:
+                if self.backtest.work < self.budget and len(self.tried) < MOST_TRIALS:
                     self._climb(key, ladder)
         for key, ladder in COSTLY.items() if small else ():
             self._climb(key, ladder)
@@ -59,28 +62,31 @@ class Search:
 
     def _climb(self, key: str, ladder: Sequence[float]) -> None:
         for step in () if key in self.pinned else (1, -1):
-            while 0 <= (rung := ladder.index(self.best[key]) + step) < len(ladder):
-                if not self._improves({**self.best, key: ladder[rung]}):
+            while 0 <= (rung := ladder.index(getattr(self.best, key)) + step) < len(ladder):
+                if not self._improves(Parameters.of({**vars(self.best), key: ladder[rung]})):
                     break
 
-    def _improves(self, model: Values) -> bool:
-        if model in self.tried:
+    def _improves(self, parameters: Parameters) -> bool:
+        if parameters in self.tried:
             return False
-        self.tried.append(model)
-        scores = self._objective(model)
+        self.tried.append(parameters)
+        scores = self._objective(parameters)
         gain = Estimate.of(scores - self.scores)
         if better := gain.value > LEAST_GAIN * gain.error:
-            self.best, self.scores = model, scores
+            self.best, self.scores = parameters, scores
         return better
 
-    def _objective(self, model: Values) -> np.ndarray:
-        hits = Hits(self.lab.recommend(model, DEPTH), self.lab.target_user, self.lab.target_item)
+    def _objective(self, parameters: Parameters) -> np.ndarray:
+        hits = self.backtest.hits(self.backtest.recommend(parameters, DEPTH))
         return (hits.ndcg() + hits.ndcg(DEPTH)) / 2
 
 
-def _matters(lab: Lab, key: str) -> bool:
+def _matters(backtest: Backtest, key: str) -> bool:
     """A behaviour's weight has no effect where no event has that behaviour, or every one does."""
-    return key not in BEHAVIOURS or (lab.holdout.past["behaviour"] == BEHAVIOURS.index(key)).n_unique() == 2
+    return (
+        key not in BEHAVIOUR_WEIGHTS
+        or (backtest.holdout.past["behaviour"] == BEHAVIOUR_WEIGHTS.index(key)).n_unique() == 2
+    )
 
 
 def _rounded(days: float) -> float:

@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-FORMAT = 1
+from alsobought.core.documents import Document
+
 Fate = Literal["replaced", "rolled back", "passed over"]
 
 
@@ -18,12 +19,11 @@ class Retirement(BaseModel):
     since: dt.datetime
 
 
-class Register(BaseModel):
-    format: int = FORMAT
+class Register(Document):
     live: str | None = None
     retired: dict[str, Retirement] = {}
     rolling_back: bool = False
-    """HBase or Hive has yet to follow the last rollback."""
+    """Whether some target has yet to follow the last rollback."""
 
     def retire(self, id: str, fate: Fate) -> None:
         self.retired[id] = Retirement(fate=fate, since=dt.datetime.now(dt.UTC))
@@ -35,12 +35,12 @@ class Register(BaseModel):
         self.live = id
 
     def previous(self) -> str | None:
-        """The older generation that was live most lately and was not itself rolled back."""
+        """Return the older generation that was live most lately and was not itself rolled back."""
         replaced = {id: each.since for id, each in self.retired.items() if each.fate == "replaced"}
         return max((id for id in replaced if id < (self.live or "")), key=replaced.__getitem__, default=None)
 
     def standing_for(self, day: dt.date) -> str | None:
-        """On the live generation's day that one, else the day's newest that was not rolled back."""
+        """Return the live generation on its own day, and on another day the newest that was not rolled back."""
         if self.live and day_of(self.live) == day:
             return self.live
         good = (id for id, retirement in self.retired.items() if retirement.fate != "rolled back")

@@ -28,13 +28,13 @@ class Texts:
         return str(self.data[self.bounds[at] : self.bounds[at + 1]], "utf-8")
 
     def find(self, text: str) -> int | None:
-        """Where a text is, if these are sorted."""
+        """Return the position of a text. The texts must be sorted."""
         wanted = text.encode(errors="surrogatepass")
         at = bisect_left(self.places, wanted, key=self.raw)
         return at if at in self.places and self.raw(at) == wanted else None
 
 
-class Spelled(Sequence[str]):
+class LazyIds(Sequence[str]):
     """The ids of some numbers. Each is looked up only when read, as most of a list never is."""
 
     def __init__(self, texts: Texts, position: memoryview, numbers: np.ndarray) -> None:

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from alsobought.backends import Entry, storage_for
 from alsobought.core import days
 from alsobought.core.errors import Problem
+from alsobought.core.home import Home
 from alsobought.ingest.finding import find, locate
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.upload import refused_version, stamp_of
@@ -36,7 +37,7 @@ class Arrival:
 
 
 def place_of_logs(settings: Settings) -> str:
-    return settings.airflow.logs or str(settings.home / "logs")
+    return settings.airflow.logs or str(Home(settings.home).logs)
 
 
 class Folder:

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from alsobought.core.errors import RefusedLogs
-from alsobought.core.home import locked
+from alsobought.core.home import Lock
 from alsobought.ingest import logs
 from alsobought.ingest.filing import Filing
 from alsobought.ingest.finding import find
@@ -97,7 +97,7 @@ def store(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledge
     """File the good logs, even beside bad ones, since they may be overwritten before the next run."""
     refused = upload.refused | _judge(settings, upload, output, ledger)
     accepted = [each for each in upload.logs if each.name not in refused]
-    with locked(settings.home, "events"):
+    with ledger.home.locked(Lock.EVENTS):
         ids = {each.delivery for each in accepted}
         filing = Filing(ledger, accepted, arrivals=[output.delivery(id) for id in upload.unread if id in ids])
         filing.add(output.pieces(), scratch=output.folder)

@@ -3,42 +3,39 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
-from alsobought.core.files import check_format, replace_text
+from alsobought.core.documents import Document
+from alsobought.core.home import Home
 from alsobought_mr.parsing.ids import normalise
 from alsobought_mr.records import blocks
 
-FORMAT = 1
 JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\/)+")
 FIELDS = (r"[^,;|\t\x01\"]+", r"[^,;|\s\x01\"':={}\[\]]+")
 """A rejected row may not have parsed, so any of its fields or words could be the user."""
 
 
+class Hashes(Document):
+    hashes: list[str] = []
+
+
 class Forgotten:
     def __init__(self, home: Path) -> None:
-        self.file = home / "forgotten.json"
-        stored: dict[str, Any] = {"format": FORMAT, "hashes": []}
-        if self.file.exists():
-            stored = json.loads(self.file.read_text())
-        check_format(stored["format"], FORMAT, self.file)
-        self.hashes = np.array([int(text, 16) for text in stored["hashes"]], np.uint64)
+        self.file = Home(home).forgotten
+        self.hashes = np.array([int(text, 16) for text in Hashes.read_or_new(self.file).hashes], np.uint64)
 
     def add(self, users: list[str]) -> None:
         self.hashes = np.union1d(self.hashes, _hash(pl.Series(users, dtype=pl.String)))
-        replace_text(
-            self.file, json.dumps({"format": FORMAT, "hashes": [f"{each:x}" for each in self.hashes]})
-        )
+        Hashes(hashes=[f"{each:x}" for each in self.hashes]).write(self.file)
 
     def among(self, ids: pl.Series) -> pl.Series:
         return pl.Series(_hash(ids.fill_null(""))).is_in(pl.Series(self.hashes).implode())
 
     def from_events(self, block: bytes) -> tuple[bytes, int]:
-        """The block without their events, and how many those were."""
+        """Return the block without their events, and how many those were."""
         if not len(self.hashes):
             return block, 0
         events = blocks.frame(block)

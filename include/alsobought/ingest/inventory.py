@@ -6,7 +6,7 @@ from typing import Any
 
 from alsobought.backends import storage_for
 from alsobought.core.errors import Refusal
-from alsobought.core.home import locked
+from alsobought.core.home import Home, Lock
 from alsobought.ingest.finding import name_of
 from alsobought.ingest.ledger import Delivery, Ledger, parts_by_delivery, volume
 from alsobought.ingest.upload import delivery_at
@@ -14,7 +14,7 @@ from alsobought.settings import Settings
 
 
 def _open(settings: Settings) -> Ledger:
-    if not (settings.home / f"ledger-{settings.backend}.db").exists():
+    if not Home(settings.home).ledger(settings.backend).exists():
         raise Refusal(f"No logs were ever taken into {settings.home}. Give the shop's home with --home.")
     return Ledger(settings, storage_for(settings))
 
@@ -46,7 +46,7 @@ def listing(settings: Settings) -> list[dict[str, Any]]:
 def withdraw(settings: Settings, chosen: Sequence[str]) -> int:
     """Keep these deliveries out of all later models. Return how many events no other delivery has."""
     ledger = _open(settings)
-    with locked(settings.home, "events"):
+    with ledger.home.locked(Lock.EVENTS):
         logs, deliveries = [], []
         for text in chosen:
             if (name := name_of(settings, text)) in ledger.set_aside():
@@ -63,7 +63,7 @@ def withdraw(settings: Settings, chosen: Sequence[str]) -> int:
 def restore(settings: Settings, chosen: Sequence[str]) -> None:
     """Let the next run that is given these withdrawn logs read them again."""
     ledger = _open(settings)
-    with locked(settings.home, "events"):
+    with ledger.home.locked(Lock.EVENTS):
         ledger.commit(
             erased=[_the_one(settings, ledger, text, "withdrawn").id for text in chosen], holders={}
         )

@@ -8,15 +8,15 @@ import datetime as dt
 import json
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
 from alsobought.backends import Entry, Storage
+from alsobought.core.documents import check_format
 from alsobought.core.errors import Problem, Refusal
-from alsobought.core.files import check_format
-from alsobought.core.home import prepare
+from alsobought.core.home import Home
 from alsobought.ingest.schema import MIGRATIONS
 from alsobought.settings import Settings
 
@@ -90,10 +90,12 @@ def parts_by_delivery(holders: Holders) -> dict[str, set[Part]]:
 
 
 class Ledger:
-    """Hold the home's `events` lock while changing it."""
+    """Hold the home's EVENTS lock while changing it."""
 
     def __init__(self, settings: Settings, storage: Storage) -> None:
-        self.file = prepare(settings.home) / f"ledger-{settings.backend}.db"
+        self.home = Home(settings.home)
+        self.home.create()
+        self.file = self.home.ledger(settings.backend)
         self.storage, self.is_local = storage, settings.backend == "local"
         with self._transaction() as db:
             db.execute("BEGIN IMMEDIATE")
@@ -102,7 +104,7 @@ class Ledger:
 
     def _migrate(self, db: sqlite3.Connection) -> None:
         [(found,)] = db.execute("PRAGMA user_version")
-        check_format(found, len(MIGRATIONS), self.file)
+        check_format(found, known=len(MIGRATIONS), what=self.file)
         for format, script in enumerate(MIGRATIONS[found:], start=found + 1):
             for statement in [*script.split(";"), f"PRAGMA user_version = {format}"]:
                 db.execute(statement)
@@ -203,7 +205,13 @@ class Ledger:
             rows = ((str(part.day), part.name, part.events, part.size) for part in parts)
             db.executemany("REPLACE INTO parts VALUES (?, ?, ?, ?)", rows)
 
-    def drop(self, parts: Iterable[Part]) -> None:
+    def delete(self, parts: Sequence[Part]) -> None:
+        """Remove the parts' files, and then the parts."""
+        for part in parts:
+            self.storage.delete(part.path)
+        for folder in {f"events/{part.day}" for part in parts}:
+            if not self.storage.walk(folder):
+                self.storage.delete(folder)
         with self._transaction() as db:
             keys = [(str(part.day), part.name) for part in parts]
             db.executemany("DELETE FROM parts WHERE day = ? AND name = ?", keys)

@@ -4,15 +4,17 @@ from pathlib import Path
 
 import polars as pl
 
+from alsobought.core.home import Home
+
 SCHEMA = {"file": pl.String, "line": pl.Int64, "reason": pl.String, "text": pl.String, "user": pl.String}
 
 
 def rejected_file(home: Path, source: str) -> Path:
-    return home / "rejected" / f"{source}.jsonl"
+    return Home(home).rejected / f"{source}.jsonl"
 
 
 def rejected_files(home: Path) -> list[Path]:
-    return sorted((home / "rejected").glob("*.jsonl"))
+    return sorted(Home(home).rejected.glob("*.jsonl"))
 
 
 def read_rejected(file: Path, rows: int | None = None) -> pl.DataFrame:

@@ -32,12 +32,8 @@ class Upload:
     """Why a log could not be cut into chunks, by its name."""
     size: int = 0
 
-    @property
-    def counters(self) -> dict[str, int]:
-        return {"files": len(self.logs), "new_files": len(self.unread), "bytes": self.size}
 
-
-def upload(
+def upload_logs(
     settings: Settings, places: Sequence[str], *, ledger: Ledger, folder: str, scratch: Path
 ) -> Upload:
     """`folder` is in the ledger's storage, and `scratch` is a local one."""

@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from alsobought.core import days
+from alsobought.core.home import Home
+from alsobought.generations import history
 from alsobought.generations.generation import Generation
+from alsobought.generations.manifest import Quality
 from alsobought.ingest.rejected import read_rejected, rejected_file
-from alsobought.overview import history
 from alsobought.settings import Settings
 
 SAMPLES = 8
@@ -20,7 +22,7 @@ MODELS = {"model": "This model", "classic": "Classic model", "popular": "Best-se
 class Facts:
     def __init__(self, settings: Settings, live: Generation) -> None:
         self.settings, self.live, self.manifest = settings, live, live.manifest
-        self.nights = [night for night in history.nights(settings.home) if night.generation <= live.id]
+        self.nights = [night for night in history.nights(Home(settings.home)) if night.generation <= live.id]
         self.night = next((night for night in self.nights if night.generation == live.id), None)
         self.age = dt.datetime.now(dt.UTC) - self.manifest.created
         self.days_behind = (days.yesterday(settings.input.timezone) - live.day).days
@@ -91,6 +93,6 @@ class Facts:
         return [row for _, row in turns[:SAMPLES]]
 
 
-def ndcg_of(quality: dict[str, Any]) -> dict[str, float]:
+def ndcg_of(quality: Quality) -> dict[str, float]:
     rows = (row for row in quality.get("evaluation", ()) if row["metric"] == "ndcg")
     return {MODELS.get(row["model"], row["model"]): row["value"] for row in rows}

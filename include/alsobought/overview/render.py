@@ -6,11 +6,11 @@ from typing import Any
 import jinja2
 
 from alsobought.core.errors import Problem
+from alsobought.generations.archive import Archive
 from alsobought.overview import charts
 from alsobought.overview.facts import Facts
 from alsobought.overview.shelves import Shelves
 from alsobought.settings import Settings
-from alsobought.stores.embedded import EmbeddedStore
 
 
 def duration(seconds: float) -> str:
@@ -56,7 +56,7 @@ def problem(message: str) -> str:
 
 
 def _live(settings: Settings) -> tuple[Facts, Shelves]:
-    live = EmbeddedStore(settings.home).current()
+    live = Archive(settings.home).live()
     if not live:
         raise Problem(
             f"Nothing is live in {settings.home} yet. Trigger the DAG, or use `alsobought run LOGS`."

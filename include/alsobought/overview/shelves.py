@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from alsobought.catalogue.products import Product
 from alsobought.core.errors import Problem
+from alsobought.generations.archive import Archive
+from alsobought.generations.tables import ITEM, NEIGHBOURS
 from alsobought.serving.answers import Answer, Item
 from alsobought.serving.recommender import Recommender
 from alsobought.settings import Settings
-from alsobought.stores.embedded import EmbeddedStore
 from alsobought_mr.parsing.text import normalise_id
 
 LENGTH = 10
@@ -44,7 +45,8 @@ class Shelves:
     def __init__(self, settings: Settings, generation: str) -> None:
         settings = settings.model_copy(update={"api": settings.api.model_copy(update={"store": "embedded"})})
         self.now = Recommender(settings, generation=generation)
-        previous = EmbeddedStore(settings.home).previous()
+        archive = Archive(settings.home)
+        previous = archive.find(archive.register().previous())
         self.previous = previous and previous.id
         self.then = Recommender(settings, generation=previous.id) if previous else None
 
@@ -63,7 +65,8 @@ class Shelves:
 
     def shared_users(self, item: str) -> dict[str, int]:
         """How many users each of an item's neighbours has in common with it."""
-        [found] = self.now.store.snapshot(self.now.generation).neighbours([normalise_id(item)])
+        [row] = self.now.store.snapshot(self.now.generation).rows(ITEM, [normalise_id(item)])
+        found = row and row.entries(NEIGHBOURS)
         return dict(zip(found.ids, found.columns["cooccurrence"].tolist(), strict=True)) if found else {}
 
     def for_user(self, user: str) -> Shelf:

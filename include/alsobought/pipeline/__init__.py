@@ -1,1 +1,1 @@
-"""From logs to a live generation. One list of steps feeds both the DAG and `alsobought run`."""
+"""From logs to a live generation. The same steps make up the DAG and `alsobought run`; `steps.py` lists them."""

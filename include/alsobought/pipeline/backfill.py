@@ -10,7 +10,7 @@ from alsobought.core.days import between, latest
 from alsobought.core.errors import Refusal
 from alsobought.ingest import arrival
 from alsobought.ingest.ledger import Ledger
-from alsobought.pipeline.steps import BUILD, INTAKE, run_all
+from alsobought.pipeline.steps import INTAKE, run_all
 from alsobought.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def backfill(
     for number, day in enumerate(days, 1):
         log.info("%s, day %d of the %d that have events", day, number, len(days))
         try:
-            yield run_all(settings, [], day, force, steps=BUILD)
+            yield run_all(settings, day=day, force=force)
         except Refusal as refusal:
             log.warning("%s", refusal)
             refused.append(f"{day}: {refusal}")

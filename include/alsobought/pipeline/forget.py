@@ -2,71 +2,70 @@
 
 import logging
 import os
-import shutil
 import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import polars as pl
-
-from alsobought import publishing
 from alsobought.backends import records_in, storage_for
-from alsobought.core.errors import Refusal
+from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replacing
-from alsobought.core.home import locked
-from alsobought.generations.generation import BATCH_ROWS, Generation, tables_folder
+from alsobought.core.home import Lock
+from alsobought.generations.archive import Archive
+from alsobought.generations.erasure import erase
 from alsobought.ingest.forgotten import Forgotten, spelled_out
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.rejected import read_rejected, rejected_files
-from alsobought.pipeline.tidy import runs_in, under_way
+from alsobought.pipeline.run import Run
 from alsobought.settings import Settings
+from alsobought.stores import targets_for
 from alsobought_mr.parsing.text import normalise_id
-from alsobought_mr.records import arrays, blocks, seqfile
-from alsobought_mr.records.tables import Lists, ListsWriter, Names
+from alsobought_mr.records import blocks, seqfile
 
 log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 20 * 60
 DISTINCTIVE = 5
 """An id this long is looked for inside words too, since a cut line runs into the id that starts the next."""
-PERSONAL = {"customers": ("recommendations", "histories"), "users": ("user-neighbours",)}
-"""Each dictionary of people in a generation, and the lists that it numbers."""
 
 
 def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
-    """Safe to repeat, which finishes an interrupted call. Says how much was removed."""
-    home, users = settings.home, [normalise_id(user) for user in users]
+    """Return how much was removed. Calling this again finishes a call that was interrupted."""
+    archive, users = Archive(settings.home), [normalise_id(user) for user in users]
     if not all(users):
         raise Refusal("A user id is empty.")
-    backends = [name for name in ("local", "hadoop") if (home / f"ledger-{name}.db").exists()]
+    backends = [name for name in ("local", "hadoop") if archive.home.ledger(name).exists()]
     if not backends:
-        raise Refusal(f"No logs were ever taken into {home}. Give the shop's home with --home.")
+        raise Refusal(f"No logs were ever taken into {settings.home}. Give the shop's home with --home.")
     removed = Counter(events=0, rejected_rows=0, generations=0)
-    with locked(home, "forgetting"):
-        forgotten = Forgotten(home)
+    with archive.home.locked(Lock.FORGETTING):
+        forgotten = Forgotten(settings.home)
         forgotten.add(users)
         _clear_runs(settings)
-        for file in rejected_files(home):
+        for file in rejected_files(settings.home):
             removed["rejected_rows"] += _from_rejected(file, forgotten, users)
-        with locked(home, "generations"):
-            for manifest in sorted(home.glob("generations/*/manifest.json")):
-                removed["generations"] += _from_generation(Generation(manifest.parent), forgotten)
         for backend in backends:
-            here = settings.model_copy(update={"backend": backend})
-            removed["events"] += _from_events(here, forgotten)
-            publishing.forget(here, users)
+            settings = settings.model_copy(update={"backend": backend})
+            removed["events"] += _from_events(settings, forgotten)
+        with archive.home.locked(Lock.GENERATIONS):
+            removed["generations"] = sum(erase(archive.get(id), forgotten.among) for id in archive.ids())
+            for target in targets_for(settings).values():
+                try:
+                    target.forget(users)
+                except Problem as problem:
+                    raise Problem(
+                        f"They are not yet forgotten everywhere: {problem} Then repeat this."
+                    ) from problem
     return dict(removed)
 
 
 def _clear_runs(settings: Settings) -> None:
-    """Scratch files hold raw logs. New runs wait for us; those under way may finish first."""
-    for run in runs_in(settings):
-        if under_way(run, PATIENCE_SECONDS):
+    """Scratch files hold raw logs. New runs wait for us, and those under way may finish first."""
+    for run in Run.all_in(settings):
+        if run.is_under_way(patience=PATIENCE_SECONDS):
             log.info("Waiting for run %s to end", run.id)
-        while under_way(run, PATIENCE_SECONDS):
+        while run.is_under_way(patience=PATIENCE_SECONDS):
             time.sleep(1)
         run.discard()
 
@@ -88,10 +87,8 @@ def _from_events(settings: Settings, forgotten: Forgotten) -> int:
     storage, removed = storage_for(settings), 0
     ledger = Ledger(settings, storage)
     rewritten = settings.home / "forgetting.seq"
-    with locked(settings.home, "events"):
-        for part in (stray := ledger.stray_parts()):
-            storage.delete(part.path)
-        ledger.drop(stray)
+    with ledger.home.locked(Lock.EVENTS):
+        ledger.delete(ledger.stray_parts())
         for part in ledger.parts():
             rewritten.unlink(missing_ok=True)
             events = 0
@@ -109,51 +106,3 @@ def _from_events(settings: Settings, forgotten: Forgotten) -> int:
                 removed += part.events - events
         rewritten.unlink(missing_ok=True)
     return removed
-
-
-def _from_generation(generation: Generation, forgotten: Forgotten) -> bool:
-    """Write the next revision of its tables beside the present one, and move the manifest to it."""
-    _keep_only(generation)
-    dictionaries = {table: generation.names(table) for table in PERSONAL if generation.has(table)}
-    gone = {
-        t: names.columns["number"][forgotten.among(names.ids).to_numpy()] for t, names in dictionaries.items()
-    }
-    if not any(map(len, gone.values())):
-        return False
-    revision = generation.manifest.revision + 1
-    tables = tables_folder(generation.path, revision)
-    personal = {name for table, lists in PERSONAL.items() for name in (table, *lists)}
-    shutil.copytree(
-        generation.tables, tables, copy_function=os.link, ignore=shutil.ignore_patterns(*personal)
-    )
-    for table, names in dictionaries.items():
-        stays = names.columns["position"] >= 0
-        stays[gone[table]] = False
-        (tables / table).mkdir()
-        ids = pl.repeat(None, len(names), dtype=pl.String, eager=True)
-        Names.write(tables / table, ids.scatter(np.flatnonzero(stays), names.text(np.flatnonzero(stays))))
-        for lists in PERSONAL[table]:
-            _copy_lists(generation.lists(lists), tables / lists, stays, of_people=table == "users")
-    _keep_only(
-        Generation.seal(generation.path, generation.manifest.model_copy(update={"revision": revision}))
-    )
-    return True
-
-
-def _copy_lists(lists: Lists, folder: Path, stays: np.ndarray, of_people: bool) -> None:
-    writer = ListsWriter(folder)
-    for some in arrays.batches(lists.size, BATCH_ROWS):
-        numbers = np.arange(some.start, some.stop)
-        entries, size = lists.rows(numbers), lists.size[some]
-        keep = np.repeat(stays[some], size)
-        if of_people:
-            keep &= stays[entries["number"]]
-        kept_size = np.diff(arrays.offsets(keep)[arrays.offsets(size)])
-        writer.add(numbers, kept_size, {name: column[keep] for name, column in entries.items()})
-    writer.close(len(stays))
-
-
-def _keep_only(generation: Generation) -> None:
-    for folder in generation.path.glob("tables-*"):
-        if folder != generation.tables:
-            shutil.rmtree(folder)

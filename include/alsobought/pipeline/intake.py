@@ -1,33 +1,87 @@
-"""The steps that take logs in."""
+"""The steps that take logs in and choose the events for the model."""
 
-from dataclasses import replace
+import datetime as dt
+import secrets
 
-from alsobought.backends import Counters, Job, Outcome, output_of
-from alsobought.ingest import logs
-from alsobought.ingest import upload as uploading
-from alsobought.ingest.clean import CleanOutput, store
-from alsobought.pipeline.run import Run
+from alsobought.backends import Job, Outcome, output_of
+from alsobought.core.errors import Refusal
+from alsobought.core.home import Lock
+from alsobought.generations.archive import Archive
+from alsobought.generations.manifest import StepReport
+from alsobought.ingest import logs, window
+from alsobought.ingest.clean import CleanOutput, Intake, store
+from alsobought.ingest.ledger import Part, volume, volume_by_day
+from alsobought.ingest.upload import Upload, upload_logs
+from alsobought.pipeline.run import Run, step
+
+GROUP = "logs"
 
 
-def upload(run: Run) -> Counters:
-    run.state.upload = uploading.upload(
-        run.settings, run.state.logs, ledger=run.ledger, folder=run.scratch("upload"), scratch=run.work
+class Uploaded(StepReport):
+    upload: Upload
+
+
+class Cleaned(StepReport):
+    intake: Intake
+
+
+class Plan(StepReport):
+    day: dt.date
+    window: list[Part]
+    generation: str
+
+
+@step(group=GROUP)
+def upload(run: Run) -> Uploaded:
+    """Cuts new and changed logs into chunks and puts them in the storage."""
+    done = upload_logs(
+        run.settings, run.request.logs, ledger=run.ledger, folder=run.scratch("upload"), scratch=run.work
     )
-    return {**run.state.upload.counters}
+    return Uploaded(
+        upload=done, counters={"files": len(done.logs), "new_files": len(done.unread), "bytes": done.size}
+    )
 
 
-def clean(run: Run) -> Outcome:
-    output, outcome = CleanOutput(run.settings, run.state.upload, run.work), Outcome({})
-    if inputs := output_of(run.storage, run.scratch("upload")):
-        params = logs.clean_params(run.settings.input)
-        outcome = run.runner.run(
-            Job("clean", "clean", inputs, run.scratch("clean"), run.work, params, sink=output.add)
+@step(group=GROUP, inputs={"uploaded": upload})
+def clean(run: Run, uploaded: Uploaded) -> Cleaned:
+    """Parses the chunks, keeps rejected rows aside and stores each new event once."""
+    output, outcome = CleanOutput(run.settings, uploaded.upload, run.work), Outcome({})
+    if chunks := output_of(run.storage, run.scratch("upload")):
+        job = Job(
+            name="clean",
+            script="clean",
+            inputs=chunks,
+            output=run.scratch("clean"),
+            work=run.work,
+            params=logs.clean_params(run.settings.input),
+            sink=output.add,
         )
-    intake = run.state.intake = store(run.settings, run.state.upload, output, run.ledger)
-    counters: Counters = {
-        **outcome.counters,
-        **intake.rows,
-        "repeated": intake.repeated,
-        "corrected": intake.corrected,
-    }
-    return replace(outcome, counters=counters)
+        outcome = run.runner.run(job)
+    intake = store(run.settings, uploaded.upload, output, run.ledger)
+    counters = {**outcome.counters, **intake.rows, "repeated": intake.repeated, "corrected": intake.corrected}
+    return Cleaned(intake=intake, counters=counters, job_id=outcome.job_id, url=outcome.url)
+
+
+@step(group=GROUP, inputs={"cleaned": clean})
+def plan(run: Run, cleaned: Cleaned) -> Plan:
+    """Chooses the day and the window of events, and refuses a day whose volume collapsed."""
+    settings, intake, live = run.settings, cleaned.intake, Archive(run.settings.home).live()
+    if intake.deliveries and not intake.rows["kept"]:
+        counters = ", ".join(f"{name}={count:,}" for name, count in intake.rows.items())
+        raise Refusal(
+            f"The logs have no usable event: {counters}. Check the input settings against the logs."
+        )
+    with run.home.locked(Lock.EVENTS):
+        day = run.request.day or window.newest_day(run.ledger, intake.deliveries, live=live)
+        parts = window.ending_on(day, run.ledger, settings)
+        if not run.request.force:
+            window.check_volume(day, run.ledger, live=live, share=settings.quality.min_volume_share)
+        days, now = volume_by_day(parts), f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S%f}"[:-3]
+        chosen = Plan(
+            day=day,
+            window=parts,
+            generation=f"{day:%Y%m%d}-{now}-{secrets.token_hex(2)}",
+            counters={"days": len(days), "events": volume(parts), "day_events": days[day]},
+        )
+        run.save(plan, chosen)  # From here on, other runs leave these parts alone when they tidy.
+    return chosen

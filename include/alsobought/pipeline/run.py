@@ -1,100 +1,115 @@
-"""A run: the state that its steps hand on, kept in a folder so that each can be a process of its own."""
+"""A run and its steps. Each step's result is kept in the run's folder, so each can be a process of its own."""
 
 import datetime as dt
+import errno
+import logging
+import re
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar, get_type_hints
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
 
 from alsobought.backends import Runner, Storage, runner_for, storage_for
-from alsobought.core.errors import Refusal
+from alsobought.core.documents import Document
+from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replace_text
-from alsobought.core.home import locked
-from alsobought.generations.generation import StageResult, tables_folder
-from alsobought.ingest.clean import Intake
-from alsobought.ingest.ledger import Ledger, Part
-from alsobought.ingest.upload import Upload
+from alsobought.core.home import Home, Lock
+from alsobought.generations.generation import tables_folder
+from alsobought.generations.manifest import StepReport
+from alsobought.ingest.ledger import Ledger
 from alsobought.settings import Settings
 
+log = logging.getLogger(__name__)
 
-class State(BaseModel):
+Result = TypeVar("Result", bound=StepReport)
+UNLOGGED = re.compile(r"^(hadoop\.|classic_|popular_)|_(low|high)$")
+"""These counters are stored, but would swamp the progress line."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Step(Generic[Result]):
+    """In the DAG, each step is a task, and its edges lead from the steps that it `needs`."""
+
+    name: str
+    summary: str
+    group: str
+    action: Callable[..., Result]
+    inputs: Mapping[str, "Step"] = field(default_factory=dict)
+    """The action is given the run, and the result of each of these steps under its name here."""
+    after: Sequence["Step"] = ()
+    """The action also needs the files that these steps write, if they apply."""
+    applies: Callable[[Settings], bool] = lambda settings: True
+
+    @property
+    def needs(self) -> list["Step"]:
+        return [*self.inputs.values(), *self.after]
+
+    @cached_property
+    def ancestors(self) -> set["Step"]:
+        return set(self.needs).union(*(each.ancestors for each in self.needs))
+
+
+def step(**options: Any) -> Callable[[Callable[..., Result]], Step[Result]]:
+    """Make a step of a function, which gives it its name and its summary."""
+    return lambda action: Step(
+        name=action.__name__.replace("_", "-"), summary=action.__doc__ or "", action=action, **options
+    )
+
+
+class Request(Document):
+    """What a run was asked to do."""
+
     backend: str
-    detached: bool
-    """Its steps are separate processes, so an unheld lock does not mean that it died."""
-    logs: list[str]
-    day: dt.date | None
-    force: bool
-    """Publish even if the volume or the quality is poor."""
-    upload: Upload = Upload()
-    intake: Intake = Intake(deliveries=[], rows={}, with_rejects=[])
-    window: list[Part] = []
-    generation: str = ""
-    model: dict[str, Any] = {}
-    """The parameters of the scripts."""
-    quality: dict[str, Any] = {}
-    stages: dict[str, StageResult] = {}
+    detached: bool = False
+    """Whether its steps are separate processes, so that a free lock does not mean that it died."""
+    logs: list[str] = []
+    day: dt.date | None = None
+    force: bool = False
+    """Whether to publish even if the volume or the quality is poor."""
+
+
+class RunGone(Refusal):
+    """A run's folder has been discarded."""
 
 
 class Run:
     def __init__(self, settings: Settings, id: str) -> None:
-        self.settings, self.id = settings, id
-        self.work = settings.home / "runs" / id
+        self.id, self.home = id, Home(settings.home)
+        self.work = self.home.runs / id
+        self.draft = self.work / "generation"
+        self.tables = tables_folder(self.draft)
         self.lock = FileLock(self.work / "lock")
-        self.state = self._read()
+        try:
+            self.request = Request.read(self.work / "state.json")
+        except FileNotFoundError:
+            raise RunGone(
+                f"The scratch files of run {id} are gone from {settings.home}. Clear the whole DAG run, "
+                "and check that all Airflow workers share this folder."
+            ) from None
+        self.settings = settings.model_copy(update={"backend": self.request.backend})
 
     @classmethod
-    def start(
-        cls,
-        settings: Settings,
-        logs: Sequence[str],
-        day: dt.date | None = None,
-        force: bool = False,
-        detached: bool = False,
-    ) -> "Run":
-        """Unless detached, the run is held by this process until `discard`."""
-        id = f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"
-        state = State(backend=settings.backend, detached=detached, logs=list(logs), day=day, force=force)
-        with locked(settings.home, "forgetting"), locked(settings.home, "runs"):
-            replace_text(settings.home / "runs" / id / "state.json", state.model_dump_json())
+    def start(cls, settings: Settings, **request: Any) -> "Run":
+        """Take the fields of a Request. Unless it is detached, this process holds the run until `discard`."""
+        home, id = Home(settings.home), f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"
+        with home.locked(Lock.FORGETTING), home.locked(Lock.RUNS):
+            Request(backend=settings.backend, **request).write(home.runs / id / "state.json")
             run = cls(settings, id)
-            if not detached:
+            if not run.request.detached:
                 run.lock.acquire()
         return run
 
-    def _read(self) -> State:
-        try:
-            return State.model_validate_json((self.work / "state.json").read_bytes())
-        except FileNotFoundError:
-            raise Refusal(
-                f"The scratch files of run {self.id} are gone from {self.settings.home}. Clear the whole DAG run, "
-                "not one task, and check that all Airflow workers share this folder."
-            ) from None
-
-    def save(self) -> None:
-        replace_text(self.work / "state.json", self.state.model_dump_json())
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Do a step: wait for any earlier attempt at it, and keep the state only if it succeeds."""
-        with self.lock:
-            self.state = self._read()
-            (self.work / "state.json").touch()
-            yield
-            self.save()
-
-    @property
-    def busy(self) -> bool:
-        try:
-            with self.lock.acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
+    @classmethod
+    def all_in(cls, settings: Settings) -> Iterator["Run"]:
+        for request in sorted(Home(settings.home).runs.glob("*/state.json")):
+            with suppress(RunGone):
+                yield cls(settings, request.parent.name)
 
     @cached_property
     def storage(self) -> Storage:
@@ -108,23 +123,55 @@ class Run:
     def ledger(self) -> Ledger:
         return Ledger(self.settings, self.storage)
 
-    @property
-    def day(self) -> dt.date:
-        assert self.state.day, "the plan step chooses the day"
-        return self.state.day
-
-    @property
-    def draft(self) -> Path:
-        """The generation, while it is being built."""
-        return self.work / "generation"
-
-    @property
-    def tables(self) -> Path:
-        return tables_folder(self.draft)
-
     def scratch(self, name: str) -> str:
-        """A folder in the storage that goes when the run does."""
+        """Name a folder in the storage that goes when the run does."""
         return f"runs/{self.id}/{name}"
+
+    def do(self, step: Step[Result]) -> Result:
+        """Steps take turns, since each may use all the memory. A step is safe to repeat, so it can be retried."""
+        try:
+            with self.lock:
+                began = time.monotonic()
+                (self.work / "state.json").touch()
+                result = step.action(self, **{name: self.result(each) for name, each in step.inputs.items()})
+                result.name, result.seconds = step.name, round(time.monotonic() - began, 2)
+                self.save(step, result)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT) and shutil.disk_usage(self.work).free > 2**20:
+                raise
+            raise Problem(
+                f"The disk of {self.home.path} filled up during {step.name}. Free some space and run again."
+            ) from error
+        own = (f"{name}={count:,}" for name, count in result.counters.items() if not UNLOGGED.search(name))
+        log.info("%-15s %6.1f s  %s", step.name, result.seconds, " ".join(own))
+        return result
+
+    def save(self, step: Step[Result], result: Result) -> None:
+        replace_text(self.work / "results" / f"{step.name}.json", result.model_dump_json())
+        (self.work / "state.json").touch()
+
+    def result(self, step: Step[Result]) -> Result | None:
+        """Return None if the step has not been done."""
+        with suppress(FileNotFoundError):
+            stored = (self.work / "results" / f"{step.name}.json").read_bytes()
+            return get_type_hints(step.action)["return"].model_validate_json(stored)
+        return None
+
+    def reports(self) -> list[StepReport]:
+        """Return the report of each step that has been done, in the order in which they ended."""
+        files = sorted(self.work.glob("results/*.json"), key=lambda file: file.stat().st_mtime_ns)
+        return [StepReport.model_validate_json(file.read_bytes()) for file in files]
+
+    def is_under_way(self, *, patience: float) -> bool:
+        """A run in Airflow holds no lock between tasks, so it gets `patience` seconds to start the next."""
+        try:
+            idle = time.time() - (self.work / "state.json").stat().st_mtime
+            with self.lock.acquire(blocking=False):
+                return self.request.detached and idle < patience
+        except FileNotFoundError:
+            return False
+        except Timeout:
+            return True
 
     def cancel(self) -> None:
         self.runner.cancel(self.work)

@@ -1,7 +1,1 @@
-"""Make a sealed generation live: write it aside in every store, verify it, then move the pointers."""
-
-from alsobought.publishing.expiry import expire, forget
-from alsobought.publishing.loading import load_hbase, load_hive, write_parquet
-from alsobought.publishing.switching import publish, rollback
-
-__all__ = ["expire", "forget", "load_hbase", "load_hive", "publish", "rollback", "write_parquet"]
+"""Make a sealed generation live in every store, go back to an earlier one, and remove those that have expired."""

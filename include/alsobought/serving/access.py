@@ -30,7 +30,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost" or host.lower().endswith(".localhost")
 
 
-class Gate:
+class Guard:
     def __init__(self, app: ASGIApp, token: str, metrics: "Metrics") -> None:
         self.app, self.token, self.metrics = app, token.encode(), metrics
 

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from starlette.routing import request_response
 
 from alsobought.core.errors import Problem, Refusal
-from alsobought.serving.access import Gate, refuse
+from alsobought.serving.access import Guard, refuse
 from alsobought.serving.answers import Answer
 from alsobought.serving.dispatch import Dispatcher
 from alsobought.serving.metrics import Metrics
@@ -58,10 +58,12 @@ class BareRoute(APIRoute):
 
 
 def create_app(settings: Settings) -> FastAPI:
+    import alsobought.serving.votes  # noqa: F401 (Otherwise the first cart would wait for numba to load.)
+
     recommender, token = Recommender(settings), settings.api.token.get_secret_value().strip()
     dispatcher, metrics = Dispatcher(recommender), Metrics()
     app = FastAPI(title="alsobought", version=version("alsobought"), redoc_url=None, redirect_slashes=False)
-    app.add_middleware(Gate, token=token, metrics=metrics)
+    app.add_middleware(Guard, token=token, metrics=metrics)
     app.router.route_class = BareRoute
 
     def described(

@@ -15,7 +15,7 @@ BATCH = 64
 
 
 @dataclass(slots=True)
-class Question:
+class PendingLookUp:
     look_up: Callable[[Recommender], Any]
     item: str | None
     user: str | None
@@ -28,7 +28,7 @@ class Dispatcher:
     def __init__(self, recommender: Recommender) -> None:
         self.recommender = recommender
         self.pool = ThreadPoolExecutor(THREADS)
-        self.waiting: list[Question] = []
+        self.waiting: list[PendingLookUp] = []
         self.workers: set[asyncio.Task] = set()
 
     async def ask(
@@ -38,7 +38,7 @@ class Dispatcher:
         if not self.recommender.store.remote:
             return look_up(self.recommender)
         answer = asyncio.get_running_loop().create_future()
-        self.waiting.append(Question(look_up, item, user, answer))
+        self.waiting.append(PendingLookUp(look_up, item, user, answer))
         if len(self.workers) < THREADS:
             self.workers.add(asyncio.create_task(self._work()))
         return await answer
@@ -51,23 +51,23 @@ class Dispatcher:
                     results = await asyncio.get_running_loop().run_in_executor(self.pool, self._answer, batch)
                 except Exception as error:
                     results = [error] * len(batch)
-                for question, result in zip(batch, results, strict=True):
-                    if question.answer.cancelled():
+                for pending, result in zip(batch, results, strict=True):
+                    if pending.answer.cancelled():
                         continue
                     if isinstance(result, Exception):
-                        question.answer.set_exception(result)
+                        pending.answer.set_exception(result)
                     else:
-                        question.answer.set_result(result)
+                        pending.answer.set_result(result)
         finally:
             self.workers.discard(asyncio.current_task())
 
-    def _answer(self, batch: list[Question]) -> list[Any]:
-        items = [question.item for question in batch if question.item is not None]
-        users = [question.user for question in batch if question.user is not None]
+    def _answer(self, batch: list[PendingLookUp]) -> list[Any]:
+        items = [pending.item for pending in batch if pending.item is not None]
+        users = [pending.user for pending in batch if pending.user is not None]
         recommender, results = self.recommender.prepared(items, users), []
-        for question in batch:
+        for pending in batch:
             try:
-                results.append(question.look_up(recommender))
+                results.append(pending.look_up(recommender))
             except Exception as error:
                 results.append(error)
         return results

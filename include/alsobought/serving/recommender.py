@@ -3,20 +3,24 @@
 import copy
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from alsobought.catalogue.products import Product
+from alsobought.catalogue.products import Product, shelf_of
 from alsobought.catalogue.watching import CatalogueFile
 from alsobought.core.errors import Refusal
+from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, NEIGHBOURS, POPULARITY, RECOMMENDATIONS
 from alsobought.serving.answers import MAX_IDS, MAX_N, Answer, Item
-from alsobought.serving.votes import Votes
 from alsobought.settings import Settings, load
-from alsobought.stores import Entries, Snapshot, Store, store_for
-from alsobought.stores.prefetched import Prefetched
-from alsobought_mr.model.weights import cart_weights
+from alsobought.stores import store_for
+from alsobought.stores.reading import Entries, Prefetched, Snapshot, Store
+from alsobought_mr.model.parameters import BUY
+from alsobought_mr.model.weights import voter_weights
 from alsobought_mr.parsing.text import normalise_id
+
+if TYPE_CHECKING:
+    from alsobought.serving.votes import Votes
 
 Id = str | int
 Candidate = tuple[str, int, Any]
@@ -45,8 +49,10 @@ class Recommender:
     ) -> Answer:
         """Items that go with this item."""
         snapshot, item, unwanted = self._snapshot(), _id(item), set(_ids(exclude))
-        [neighbours] = snapshot.neighbours([item])
-        return self._answer(snapshot, _candidates(neighbours), n, unwanted | {item}, category)
+        [row] = snapshot.rows(ITEM, [item])
+        return self._answer(
+            snapshot, _candidates(row.entries(NEIGHBOURS) if row else None), n, unwanted | {item}, category
+        )
 
     def recommend(
         self,
@@ -59,14 +65,13 @@ class Recommender:
     ) -> Answer:
         """Items for this user. With `explain`, each says which of the user's items caused it."""
         snapshot, unwanted = self._snapshot(), set(_ids(exclude))
-        [customer] = snapshot.customers([_id(user)])
-        if not customer:
+        [customer] = snapshot.rows(CUSTOMER, [_id(user)])
+        if not customer or not (history := customer.entries(HISTORIES)):
             return self._answer(snapshot, (), n, unwanted, category)
-        history = customer.history
         own = history.columns["number"][history.columns["hidden"]]
-        votes = Votes(snapshot, history.ids, history.columns["weight"]) if explain else None
+        votes = _votes(snapshot, history.ids, history.columns["weight"]) if explain else None
         return self._answer(
-            snapshot, _candidates(customer.recommendations), n, unwanted, category, votes, own
+            snapshot, _candidates(customer.entries(RECOMMENDATIONS)), n, unwanted, category, votes, own
         )
 
     def cart(
@@ -81,8 +86,11 @@ class Recommender:
         """Items for a cart or a visit in progress, given oldest first."""
         snapshot, unwanted = self._snapshot(), set(_ids(exclude))
         newest_first = list(dict.fromkeys(reversed(_ids(items))))
-        votes = Votes(snapshot, newest_first, cart_weights(snapshot.model, len(newest_first)))
-        if snapshot.model["exclude"] != "none":
+        count, parameters = len(newest_first), snapshot.parameters
+        weights = voter_weights(parameters, np.arange(count), np.full(count, BUY), np.array([count]))
+        weights[parameters.max_items_per_user or count :] = 0
+        votes = _votes(snapshot, newest_first, weights)
+        if parameters.hides(BUY):
             unwanted.update(newest_first)
         return self._answer(snapshot, votes.ranking(), n, unwanted, category, votes if explain else None)
 
@@ -92,8 +100,8 @@ class Recommender:
 
     def history(self, user: Id) -> list[str]:
         """The user's items in the model's window, newest first."""
-        [customer] = self._snapshot().customers([_id(user)])
-        return list(customer.history.ids) if customer else []
+        [customer] = self._snapshot().rows(CUSTOMER, [_id(user)])
+        return list(history.ids) if customer and (history := customer.entries(HISTORIES)) else []
 
     def product(self, item: Id) -> Product | None:
         """What the catalogue says of an item."""
@@ -108,7 +116,9 @@ class Recommender:
     def prepared(self, items: Iterable[Id], users: Iterable[Id]) -> "Recommender":
         """A copy that stays on one generation and has fetched these lists together, which HBase does faster."""
         prepared = copy.copy(self)
-        prepared._fixed = Prefetched(self._snapshot(), list(map(_id, items)), list(map(_id, users)))
+        prepared._fixed = Prefetched(
+            self._snapshot(), {ITEM: list(map(_id, items)), CUSTOMER: list(map(_id, users))}
+        )
         return prepared
 
     def _snapshot(self) -> Snapshot:
@@ -121,7 +131,7 @@ class Recommender:
         n: int,
         unwanted: set[str],
         category: str | None,
-        votes: Votes | None = None,
+        votes: "Votes | None" = None,
         own: Sequence[int] | np.ndarray = (),
     ) -> Answer:
         """The first `n` candidates that may be shown, then popular items. `own` are numbers to leave out."""
@@ -138,8 +148,12 @@ class Recommender:
                     continue
                 # By way of text, a float32 gets its shortest decimal, as in the exported tables.
                 item: Item = {"item_id": id, "score": float(str(score)), "source": source}
-                if catalogue and not catalogue.admit(item, shelf):
-                    continue
+                if catalogue:
+                    _, item["name"], item["category"], in_stock = catalogue.product(id) or Product(
+                        id, None, None, True
+                    )
+                    if not in_stock or (shelf is not None and shelf != shelf_of(item["category"] or "")):
+                        continue
                 if votes and source == "cf" and (cause := votes.cause(number)):
                     item["because"] = cause
                     if catalogue:
@@ -151,14 +165,20 @@ class Recommender:
 
         take(candidates or (), "cf")
         if len(items) < n:
-            ranking, theirs = snapshot.popular(), set(np.asarray(own).tolist())
-            places = catalogue.among(ranking, shelf) if catalogue and shelf else range(len(ranking.ids))
+            ranking, theirs = snapshot.ranking(POPULARITY), set(np.asarray(own).tolist())
+            places = catalogue.among(ranking.ids, shelf) if catalogue and shelf else range(len(ranking.ids))
             users, scored = ranking.columns["users"], candidates is None
             take(
                 ((ranking.ids[at], at, users[at] if scored else 0) for at in places if at not in theirs),
                 "popular",
             )
         return {"generation": snapshot.id, "items": items}
+
+
+def _votes(snapshot: Snapshot, items: Sequence[str], weights: np.ndarray) -> "Votes":
+    from alsobought.serving.votes import Votes  # This loads numba, which a stored list does not need.
+
+    return Votes(snapshot, items, weights)
 
 
 def _candidates(entries: Entries | None) -> Iterable[Candidate]:

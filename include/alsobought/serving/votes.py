@@ -1,44 +1,63 @@
-"""The `recommend` stage's sum for one history, in the same order and precision, so with the same result."""
+"""Score one history on the spot, with the scorer of the nightly lists, so that both give the same result."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from alsobought.stores import Entries, Snapshot
+from alsobought.generations.tables import ITEM, NEIGHBOURS
+from alsobought.stores.reading import Snapshot
+from alsobought_mr.model.scorer import Hidden, Voters, best_items
 from alsobought_mr.records import arrays
+from alsobought_mr.records.tables import Lists
+
+FIRST_DEPTH = 16
+NOTHING_HIDDEN = Hidden(bounds=np.zeros(2, np.int64), number=np.empty(0, np.int32))
 
 
 class Votes:
-    """What the neighbour lists of some items, newest first, say for each other item."""
+    """The neighbour lists of a user's items, fetched from a store and put end to end."""
 
     def __init__(self, snapshot: Snapshot, items: Sequence[str], weights: np.ndarray) -> None:
-        counted = np.flatnonzero(weights)
-        voters = [items[at] for at in counted.tolist()]
-        self.voters: list[str] = []
-        self.lists: list[Entries] = []
-        numbers, votes = [np.empty(0, np.int32)], [np.empty(0, np.float32)]
-        for voter, weight, entries in zip(voters, weights[counted], snapshot.neighbours(voters), strict=True):
-            if entries:
-                self.voters.append(voter)
-                self.lists.append(entries)
-                numbers.append(entries.columns["number"])
-                votes.append(weight * entries.columns.get("vote", entries.columns["score"]))
-        self.number, self.vote = np.concatenate(numbers), np.concatenate(votes)
-        self.bounds = arrays.offsets([len(entries.ids) for entries in self.lists])
+        counted = np.flatnonzero(weights).tolist()
+        rows = snapshot.rows(ITEM, [items[at] for at in counted])
+        found = {
+            at: entries
+            for at, row in zip(counted, rows, strict=True)
+            if row and (entries := row.entries(NEIGHBOURS))
+        }
+        self.voters, self.weights = [items[at] for at in found], weights[list(found)]
+        self.lists = list(found.values())
+        votes = (each.columns.get("vote", each.columns["score"]) for each in self.lists)
+        self.vote = np.concatenate([np.empty(0, np.float32), *votes])
+        self.number = np.concatenate(
+            [np.empty(0, np.int32), *(each.columns["number"] for each in self.lists)]
+        )
+        self.size = np.array([len(each.ids) for each in self.lists], np.int32)
+        self.bounds = arrays.offsets(self.size)
 
     def ranking(self) -> Iterator[tuple[str, int, np.float32]]:
-        """Each item's id, number and total, best first; equal totals go to the smaller number."""
-        numbers, first, which = np.unique(self.number, return_index=True, return_inverse=True)
-        total = np.zeros(len(numbers), np.float32)
-        np.add.at(total, which, self.vote)
-        for at in np.argsort(-total, kind="stable"):
-            owner = self._owner(first[at])
-            yield self.lists[owner].ids[first[at] - self.bounds[owner]], numbers[at], total[at]
+        """Yield each item's id, number and score, best first. Few are usually wanted, so it ranks ever more."""
+        # The items are renumbered in the same order, which keeps the scorer's accumulator small.
+        numbers, first, renumbered = np.unique(self.number, return_index=True, return_inverse=True)
+        lists = Lists(start=self.bounds, size=self.size, number=renumbered.astype(np.int32), vote=self.vote)
+        count = len(self.lists)
+        voters = Voters(np.array([0, count]), np.arange(count, dtype=np.int32), self.weights, lists)
+        given = 0
+        while given < len(numbers):
+            length = min(max(FIRST_DEPTH, 8 * given), len(numbers))
+            best = best_items(voters, NOTHING_HIDDEN, users=slice(0, 1), length=length, items=len(numbers))
+            for at, score in zip(best["number"][given:], best["score"][given:], strict=True):
+                owner = self._owner(first[at])
+                yield self.lists[owner].ids[first[at] - self.bounds[owner]], numbers[at], score
+            given = length
 
     def cause(self, number: int) -> str | None:
-        """The voter that gave this item most."""
+        """Return the voter that gave this item most."""
         places = np.flatnonzero(self.number == number)
-        return self.voters[self._owner(places[self.vote[places].argmax()])] if len(places) else None
+        owners = self.bounds.searchsorted(places, "right") - 1
+        return (
+            self.voters[owners[(self.weights[owners] * self.vote[places]).argmax()]] if len(places) else None
+        )
 
     def _owner(self, place: int) -> int:
         return int(self.bounds.searchsorted(place, "right")) - 1

@@ -10,10 +10,11 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from alsobought.core.errors import Refusal
+from alsobought.core.home import Home
 from alsobought.settings.airflow import Airflow
 from alsobought.settings.cluster import Cluster
 from alsobought.settings.input import Input
-from alsobought.settings.model import Model, Quality
+from alsobought.settings.model import ModelSettings, QualitySettings
 from alsobought.settings.operation import Hadoop, Resources, Retention
 from alsobought.settings.section import Section
 from alsobought.settings.serving import Api, Catalogue, HBase, Hive, Phoenix
@@ -21,8 +22,6 @@ from alsobought.settings.sql import Sql
 
 PREFIX = "ALSOBOUGHT_"
 NOT_SETTINGS = {"ALSOBOUGHT_HOME", "ALSOBOUGHT_CONFIG"}
-DEMO_SETTINGS = "demo/alsobought-demo.toml"
-"""While a home holds the demo, this file fills in what the user's own settings leave unsaid."""
 
 
 class Settings(Section):
@@ -31,8 +30,8 @@ class Settings(Section):
     backend: Literal["local", "hadoop"] = "local"
     """Where the stages run and the events are kept."""
     input: Input = Input()
-    model: Model = Model()
-    quality: Quality = Quality()
+    model: ModelSettings = ModelSettings()
+    quality: QualitySettings = QualitySettings()
     resources: Resources = Field(default_factory=Resources)
     retention: Retention = Retention()
     airflow: Airflow = Airflow()
@@ -59,8 +58,10 @@ def load(
     """Without `config`, the file is `$ALSOBOUGHT_CONFIG`, else `alsobought.toml` in the home."""
     home = Path(home or os.environ.get("ALSOBOUGHT_HOME") or ".alsobought").expanduser().resolve()
     config = config or os.environ.get("ALSOBOUGHT_CONFIG")
-    values = _read(Path(config)) if config else _read_if_there(home / "alsobought.toml")
-    for section, keys in _read_if_there(home / DEMO_SETTINGS).items():
+    values = _read(Path(config)) if config else _read_if_there(Home(home).settings)
+    for section, keys in _read_if_there(
+        Home(home).demo_settings
+    ).items():  # The demo fills in what is unsaid.
         if isinstance(own := values.get(section, {}), dict):
             values[section] = keys | own
     in_file = copy.deepcopy(values)

@@ -7,7 +7,7 @@ from pydantic import Field
 from alsobought.settings.section import Section
 
 
-class Model(Section):
+class ModelSettings(Section):
     """A key whose default is None gets its value from the preset."""
 
     preset: Literal["auto", "classic"] = "auto"
@@ -66,7 +66,7 @@ class Model(Section):
     """The items of a user's n-th newest visit vote with a weight of 1 / n to this power. Classic: 0."""
 
 
-class Quality(Section):
+class QualitySettings(Section):
     min_volume_share: float = Field(0.2, ge=0, le=1)
     """A day with less than this share of a usual day's events is not published; 0 turns the check off."""
     min_ndcg_share: float = Field(0.5, ge=0, le=1)

@@ -1,12 +1,11 @@
-"""Settings for reading events from a database and writing results to one, which only the DAG does."""
+"""Settings for reading events from a database and writing results to one."""
 
-from typing import Literal, Self
+from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SecretStr, model_validator
 
+from alsobought.generations.tables import exported
 from alsobought.settings.section import Section
-
-Result = Literal["neighbours", "user-neighbours", "recommendations", "popularity"]
 
 
 class Sql(Section):
@@ -20,15 +19,24 @@ class Sql(Section):
     """Earlier days that each run reads again, so that late rows reach the next model."""
     target_conn_id: str = ""
     """The Airflow connection of a SQL database to write results to."""
-    targets: dict[Result, str] = Field(default_factory=dict)
+    target_url: SecretStr = SecretStr("")
+    """That database's SQLAlchemy URL, which commands need. Best given as `ALSOBOUGHT_SQL_TARGET_URL`."""
+    targets: dict[str, str] = Field(default_factory=dict)
     """The SQL table for each result, as in `sql.targets.recommendations=shop.recommendations`."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        for group in (("source_conn_id", "source_table", "day_column"), ("target_conn_id", "targets")):
-            missing = [f"sql.{name}" for name in group if not getattr(self, name)]
-            if 0 < len(missing) < len(group):
-                raise ValueError(f"set {' and '.join(missing)} as well")
+        missing = [
+            name for name in ("source_conn_id", "source_table", "day_column") if not getattr(self, name)
+        ]
+        if 0 < len(missing) < 3:
+            raise ValueError(f"set sql.{' and sql.'.join(missing)} as well")
+        if self.target_conn_id and not self.targets:
+            raise ValueError("set sql.targets as well")
+        if self.targets and not (self.target_conn_id or self.target_url):
+            raise ValueError("set sql.target_conn_id or sql.target_url as well")
+        if unknown := self.targets.keys() - exported().keys():
+            raise ValueError(f"sql.targets takes {', '.join(exported())}, and not {min(unknown)}")
         if len(set(self.targets.values())) < len(self.targets):
             raise ValueError("give each of sql.targets a table of its own")
         return self

@@ -1,68 +1,43 @@
-"""Where generations are served from: the home's embedded store, or HBase. Readers see both alike."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
-
-import numpy as np
+"""Where generations are published to and served from. To add a store, implement `target.Target` and list it here."""
 
 from alsobought.backends import sites
-from alsobought.core.errors import Problem, Refusal
+from alsobought.core.errors import Refusal
+from alsobought.core.home import Home
 from alsobought.settings import Settings
-
-POPULAR_ITEMS = 100_000
-"""How far down the ranking by popularity a short list looks for items."""
-
-
-class Unavailable(Problem):
-    """There is nothing to answer from just now."""
+from alsobought.stores.reading import Store
+from alsobought.stores.target import Target
 
 
-@dataclass(slots=True)
-class Entries:
-    """A list of items, best or newest first. Its columns always include the items' `number`."""
+def targets_for(settings: Settings) -> dict[str, Target]:
+    """Return the targets in use, in the order in which they switch. A client is imported only if it is needed."""
+    targets: dict[str, Target] = {}
+    if settings.backend == "hadoop":
+        from alsobought.stores.parquet import Parquet
 
-    ids: Sequence[str]
-    columns: dict[str, np.ndarray]
+        targets["parquet"] = Parquet(settings)
+    if sites.hbase(settings):
+        from alsobought.stores.hbase.target import HBase
 
+        targets["hbase"] = HBase(settings)
+    if sites.hive(settings):
+        from alsobought.stores.hive import Hive
 
-@dataclass(slots=True)
-class Customer:
-    recommendations: Entries
-    history: Entries
+        targets["hive"] = Hive(settings)
+    if settings.sql.targets or Home(settings.home).sql_tables.exists():
+        from alsobought.stores.sql import SqlTables
 
-
-class Snapshot(Protocol):
-    """One generation. An answer is made from one snapshot, so it never mixes two."""
-
-    id: str
-    model: dict[str, Any]
-
-    def neighbours(self, items: Sequence[str]) -> list[Entries | None]: ...
-
-    def customers(self, users: Sequence[str]) -> list[Customer | None]: ...
-
-    def popular(self) -> Entries:
-        """With the column `users`."""
-
-
-class Store(Protocol):
-    remote: bool
-    """Reading may wait for the network."""
-
-    def snapshot(self, generation: str | None = None) -> Snapshot:
-        """The live generation, or another that is still kept."""
+        targets["sql"] = SqlTables(settings)
+    return targets
 
 
 def store_for(settings: Settings) -> Store:
-    choice = settings.api.store
-    if choice == "hbase" or (choice == "auto" and settings.backend == "hadoop"):
-        if sites.hbase(settings):
-            from alsobought.stores.hbase.reader import HBaseStore
+    """Return the store that look-ups read."""
+    if settings.api.store != "embedded" and sites.hbase(settings):
+        from alsobought.stores.hbase.reader import HBaseStore
 
-            return HBaseStore(settings)
-        if choice == "hbase":
-            raise Refusal("api.store=hbase needs backend=hadoop, and hbase.host or `alsobought cluster up`.")
+        return HBaseStore(settings)
+    if settings.api.store == "hbase":
+        raise Refusal("api.store=hbase needs backend=hadoop, and hbase.host or `alsobought cluster up`.")
     from alsobought.stores.embedded import EmbeddedStore
 
     return EmbeddedStore(settings.home)

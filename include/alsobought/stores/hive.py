@@ -1,103 +1,89 @@
 """Hive's tables over the Parquet in HDFS, and the views that show the live generation."""
 
 import datetime as dt
-import getpass
-import re
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from contextvars import ContextVar
-from functools import partial
-from typing import Any
+from collections.abc import Collection
 
-import alsobought_hql
-from alsobought.backends import sites
-from alsobought.core.errors import Problem, Refusal
+from alsobought.backends import Counters
+from alsobought.core.documents import check_format
+from alsobought.core.errors import Refusal
+from alsobought.core.home import Lock
+from alsobought.generations.archive import Archive
+from alsobought.generations.generation import Generation
+from alsobought.generations.register import day_of
+from alsobought.generations.tables import Table, published
 from alsobought.settings import Settings
+from alsobought.stores.hive_session import Session, session
+from alsobought.stores.parquet import Parquet
+from alsobought.stores.target import Target
 
 FORMAT = 1
 
-Connect = Callable[[], Any]
-_connect: ContextVar[Connect | None] = ContextVar("connect", default=None)
 
+class Hive(Target):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.parquet, self.archive = Parquet(settings), Archive(settings.home)
+        self.tables = {table.name: _columns(table) for table in published()}
 
-@contextmanager
-def connecting(connect: Connect) -> Iterator[None]:
-    """Inside, Hive is reached through this maker of DB-API connections. The DAG gives the Hive provider's."""
-    token = _connect.set(connect)
-    try:
-        yield
-    finally:
-        _connect.reset(token)
+    def stage(self, generation: Generation) -> Counters:
+        """The generation's own partitions wait for the switch, since they may replace those of the live day."""
+        with self.archive.home.locked(Lock.HIVE), session(self.settings) as hive:
+            self._create_tables(hive)
+            return self._show_events(hive)
 
+    def switch(self, live: Generation, days: Collection[dt.date]) -> Counters:
+        with session(self.settings) as hive:
+            if self.archive.register().rolling_back:
+                self._create_tables(hive)
+            self._show_days(hive, [live.day])
+            hive.run("views.hql", tables=self.tables, day=live.day, generation=live.id)
+            self._show_days(hive, set(days) - {live.day})
+        return {}
 
-@contextmanager
-def session(settings: Settings) -> Iterator["Hive"]:
-    address = sites.hive(settings)
-    if not address:
-        raise Refusal("There is no Hive. It needs backend=hadoop, and hive.host or `alsobought cluster up`.")
-    from alsobought.backends.hadoop.hdfs import Hdfs  # first, as it explains a missing hadoop extra
+    def generations(self) -> set[str]:
+        return self.parquet.generations()
 
-    url = Hdfs(settings).url
-    from pyhive.exc import Error
-    from thrift.Thrift import TException
+    def remove(self, ids: Collection[str]) -> Counters:
+        with session(self.settings) as hive:
+            with self.archive.home.locked(Lock.GENERATIONS):
+                live = self.archive.register().live
+                self._show_days(hive, set(map(day_of, ids)) - ({day_of(live)} if live else set()))
+            with self.archive.home.locked(Lock.HIVE):
+                self._show_events(hive)
+        return {}
 
-    connect = _connect.get() or partial(_from_settings, settings, *address)
-    try:
-        with closing(connect()) as connection, closing(connection.cursor()) as cursor:
-            yield Hive(cursor, settings.hive.database, url)
-    except (Error, TException, ConnectionError) as error:
-        said = re.search(r"errorMessage=(['\"])(.*?)(?:\\n|\1[,)])", str(error))
-        remedy = "Check the hive.* settings" if settings.hive.host else "Run `alsobought cluster up`"
-        raise Problem(
-            f"Hive failed: {said[2] if said else str(error)[:300]}. {remedy}, or leave it out with hive.enabled=false."
-        ) from error
+    def forget(self, users: Collection[str]) -> None:
+        """Hive holds no rows of its own."""
 
-
-def _from_settings(settings: Settings, host: str, port: int) -> Any:
-    from pyhive.hive import connect
-
-    auth = settings.hive.auth
-    return connect(
-        *(host, port),
-        username=settings.hadoop.user or getpass.getuser(),
-        auth=auth,
-        password=settings.hive.password.get_secret_value() if auth == "LDAP" else None,
-        kerberos_service_name="hive" if auth == "KERBEROS" else None,
-    )
-
-
-class Hive:
-    def __init__(self, cursor: Any, database: str, url: Callable[[str], str]) -> None:
-        self.cursor, self.database, self.url = cursor, database, url
-        cursor.execute("SET hive.variable.substitute=false")  # or `${...}` in a path would be expanded
-
-    def run(self, file: str, **values: object) -> list[tuple]:
-        """Run a file of `alsobought_hql`, and return the rows of its last statement."""
-        for statement in alsobought_hql.statements(file, database=self.database, **values):
-            self.cursor.execute(statement)
-        return self.cursor.fetchall() if self.cursor.description else []
-
-    def create_tables(self) -> None:
-        root = self.url("tables")
-        properties = dict(self.run("tables.hql", root=root, format=FORMAT))
-        if int(properties.get("alsobought.format", FORMAT)) > FORMAT:
-            raise Refusal(f"The Hive database {self.database} is from a newer alsobought. Upgrade this one.")
+    def _create_tables(self, hive: Session) -> None:
+        root = self.parquet.hdfs.url("tables")
+        properties = dict(hive.run("tables.hql", tables=self.tables, root=root, format=FORMAT))
+        found = int(properties.get("alsobought.format", FORMAT))
+        check_format(found, known=FORMAT, what=f"The Hive database {hive.database}")
         if properties.get("alsobought.root") != root:
             raise Refusal(
-                f"The table {self.database}.events is not over {root}. "
-                "Choose another hive.database, or drop that one."
+                f"The table {hive.database}.events is not over {root}. Choose another hive.database, or drop that one."
             )
 
-    def set_event_days(self, days: set[dt.date]) -> None:
-        shown = {dt.date.fromisoformat(name.removeprefix("day=")) for (name,) in self.run("event_days.hql")}
-        self.run("event_partitions.hql", added=sorted(days - shown), dropped=sorted(shown - days))
+    def _show_events(self, hive: Session) -> Counters:
+        days, written = self.parquet.copy_events()
+        shown = {dt.date.fromisoformat(name.removeprefix("day=")) for (name,) in hive.run("event_days.hql")}
+        hive.run("event_partitions.hql", added=sorted(days - shown), dropped=sorted(shown - days))
+        return {"event_days": len(days), "events_written": written}
 
-    def set_day(self, day: dt.date, id: str | None) -> None:
-        """Point a day's partitions at a generation's files, or drop them."""
-        self.run("day.hql", day=day, folder=id and self.url(f"generations/{id}"))
+    def _show_days(self, hive: Session, days: Collection[dt.date]) -> None:
+        """Give each of these days the partitions of the generation that stands for it, or none."""
+        register = self.archive.register()
+        for day in sorted(days):
+            folders = {}
+            if generation := self.archive.find(register.standing_for(day)):
+                self.parquet.stage(generation)
+                self.parquet.write_evaluation(generation)
+                folder = self.parquet.hdfs.url(f"generations/{generation.id}")
+                folders = {table.name: f"{folder}/{table.name}" for table in generation.tables}
+            hive.run("day.hql", tables=self.tables, day=day, folders=folders)
 
-    def add_evaluation(self, day: dt.date) -> None:
-        self.run("evaluation_partition.hql", day=day)
 
-    def switch(self, day: dt.date, id: str) -> None:
-        self.run("views.hql", day=day, generation=id)
+def _columns(table: Table) -> dict[str, str]:
+    entries = {"rank": "INT", table.entry.column: "STRING"} if table.entry else {}
+    return {table.key.column: "STRING", **entries, **table.columns}

@@ -11,8 +11,7 @@ import numpy as np
 from numba import float32, float64, int32, int64
 
 from alsobought_mr.kernels.compiled import given, kernel, prefetch
-from alsobought_mr.model.weights import UNIT
-from alsobought_mr.records.arrays import END
+from alsobought_mr.records.arrays import END, UNIT
 
 MEASURES = ("cosine", "jaccard", "llr", "bm25")
 BM25_K1, BM25_B = 1.2, 0.75

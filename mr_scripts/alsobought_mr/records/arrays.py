@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 Arrays = dict[str, np.ndarray]
 END = -1
-"""Stands before and after each history, so that a kernel can walk outwards from any entry."""
+"""This mark stands before and after each history, so that a kernel can walk outwards from any entry."""
+UNIT = 2**28
+"""Weights are summed as whole multiples of 1 / UNIT. Unlike floats, these add up alike in any order."""
 
 
 def append(folder: Path, columns: Mapping[str, ArrayLike]) -> None:
@@ -27,12 +29,12 @@ def load(folder: Path) -> Arrays:
 
 
 def offsets(sizes: ArrayLike) -> np.ndarray:
-    """Where each list starts when lists of these sizes lie end to end, and where the last one ends."""
+    """Return where each list starts when lists of these sizes lie end to end, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
 def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The positions covered by each (start, size), in order."""
+    """Return the positions covered by each (start, size), in order."""
     bounds = offsets(sizes)
     return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], sizes)
 

@@ -1,5 +1,6 @@
 """The two kinds of table that stages take as side files and that make up a generation."""
 
+import shutil
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from alsobought_mr.records import arrays
 
 
 def text_order(ids: pl.Series) -> np.ndarray:
-    """What `arg_sort` gives, nulls last. Sorting first by eight telling bytes, as a number, is four times as quick."""
+    """Sort like `arg_sort`, nulls last. Comparing eight telling bytes first, as a number, is four times as quick."""
     low, high = str(ids.min()).encode(), str(ids.max()).encode()
     common = next((at for at, byte in enumerate(low) if byte != high[at]), len(low))
     padded = (pl.col("id") + "\0" * 8).cast(pl.Binary)
@@ -18,8 +19,8 @@ def text_order(ids: pl.Series) -> np.ndarray:
     return ids.to_frame("id").select(pl.arg_sort_by(head, "id", nulls_last=True)).to_series().to_numpy()
 
 
-class Names:
-    """The dictionary between text ids and the dense numbers that the kernels work with.
+class Dictionary:
+    """A dictionary translates between text ids and the dense numbers that the kernels work with.
 
     `ids.arrow` has the ids in text order. `number` gives each one's number, and `position` leads back.
     Any other column, such as `users`, is by number.
@@ -32,6 +33,7 @@ class Names:
     @staticmethod
     def write(folder: Path, ids: pl.Series) -> None:
         """`ids` is by number. A null is a number that no longer has an id."""
+        folder.mkdir(parents=True, exist_ok=True)
         number = text_order(ids)[: ids.count()].astype(np.int32)
         position = np.full(len(ids), -1, np.int32)
         position[number] = np.arange(len(number))
@@ -48,7 +50,7 @@ class Names:
         return pl.read_ipc(self.file)["id"]
 
     def numbers(self, ids: pl.Series) -> np.ndarray:
-        """The map-side join. Every id must be in the table. Searching hashes is twice as quick as searching text."""
+        """Do the map-side join. Every id must be in the table. Searching hashes is twice as quick as searching text."""
         seed, hashes, numbers = self._by_hash
         wanted = ids.hash(seed).to_numpy()
         order, found = np.argsort(wanted), np.empty(len(ids), np.int32)
@@ -57,7 +59,7 @@ class Names:
 
     @cached_property
     def _by_hash(self) -> tuple[int, np.ndarray, np.ndarray]:
-        """A seed under which no two ids share a hash, the hashes in order, and their numbers."""
+        """Return a seed under which no two ids share a hash, the hashes in order, and their numbers."""
         seed = 0
         while True:
             hashes = self.ids.hash(seed).to_numpy()
@@ -71,26 +73,31 @@ class Names:
 
 
 class Lists:
-    """A ranked list for each number. `start` and `size` say where it lies in the other columns."""
+    """A ranked list for each number. `start` and `size` say where it lies in the other `columns`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.columns = arrays.load(folder)
-        self.start, self.size = self.columns.pop("start"), self.columns.pop("size")
+    def __init__(self, *, start: np.ndarray, size: np.ndarray, **columns: np.ndarray) -> None:
+        self.start, self.size, self.columns = start, size, columns
 
-    def row(self, number: int) -> arrays.Arrays:
-        start = self.start[number]
-        return {name: column[start : start + self.size[number]] for name, column in self.columns.items()}
+    @classmethod
+    def open(cls, folder: Path) -> "Lists":
+        return cls(**arrays.load(folder))
+
+    @property
+    def votes(self) -> np.ndarray:
+        """A model without weights votes with its scores."""
+        return self.columns["vote" if "vote" in self.columns else "score"]
 
     def rows(self, numbers: np.ndarray) -> arrays.Arrays:
-        """These lists, end to end."""
+        """Return these lists, end to end."""
         where = arrays.spans(self.start[numbers], self.size[numbers])
         return {name: column[where] for name, column in self.columns.items()}
 
 
 class ListsWriter:
-    """Takes lists in any order, since shards finish in any order."""
+    """A writer takes lists in any order, since shards finish in any order."""
 
     def __init__(self, folder: Path) -> None:
+        shutil.rmtree(folder, ignore_errors=True)  # An earlier attempt may have left some of it.
         folder.mkdir(parents=True)
         self.folder = folder
         self.numbers: list[np.ndarray] = []

@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
-from alsobought.backends import Counters, Job
 from alsobought.backends.hadoop.yarn import Yarn
+from alsobought.backends.protocols import Counters, Job
 from alsobought.core.errors import Problem
 from alsobought_mr.records.streaming import COUNTER_GROUP
 

@@ -10,8 +10,8 @@ from typing import IO, Any
 import requests
 import urllib3
 
-from alsobought.backends import Entry
 from alsobought.backends.hadoop.site import TIMEOUT, Site
+from alsobought.backends.protocols import Entry
 from alsobought.core.errors import Problem, Refusal
 from alsobought.settings import Settings
 

@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from alsobought.backends import Job, Outcome, output_of, records_in
 from alsobought.backends.hadoop import shipping
 from alsobought.backends.hadoop.client import follow
 from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.backends.hadoop.yarn import Yarn
+from alsobought.backends.protocols import Job, Outcome, output_of, records_in
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
 from alsobought_mr.records.streaming import PARAMS_VARIABLE

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from alsobought.backends import Entry
+from alsobought.backends.protocols import Entry
 from alsobought.core.files import sync
 
 
@@ -31,10 +32,10 @@ class Disk:
 
     def delete(self, path: str) -> None:
         target = Path(self.root, path)
-        if target.is_dir():
-            shutil.rmtree(target)
-        else:
-            target.unlink(missing_ok=True)
+        while target.is_dir():
+            with suppress(FileNotFoundError):  # Another process is removing it too.
+                shutil.rmtree(target)
+        target.unlink(missing_ok=True)
 
 
 def _walk(path: Path, above: set[Path]) -> list[Entry]:

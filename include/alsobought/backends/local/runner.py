@@ -16,7 +16,7 @@ from typing import IO, TypeVar
 
 import polars as pl
 
-from alsobought.backends import Job, Outcome, Storage, records_in
+from alsobought.backends.protocols import Job, Outcome, Storage, records_in
 from alsobought.settings.operation import Resources
 from alsobought_mr.records import seqfile
 from alsobought_mr.records.streaming import Record, Task, shard_of

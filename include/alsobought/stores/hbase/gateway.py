@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from alsobought.backends import sites
 from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
-from alsobought.stores import Unavailable
+from alsobought.stores.reading import Unavailable
 
 try:
     import happybase

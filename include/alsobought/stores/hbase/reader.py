@@ -5,17 +5,19 @@ import threading
 import time
 from collections.abc import Sequence
 
-import numpy as np
 from cachetools import LRUCache
 
 from alsobought.core.errors import Refusal
+from alsobought.generations.tables import ITEM, Ids, Table
 from alsobought.settings import Settings
-from alsobought.stores import Customer, Entries, Unavailable
 from alsobought.stores.hbase import rows
 from alsobought.stores.hbase.gateway import Gateway
+from alsobought.stores.hbase.rows import HBaseRow
+from alsobought.stores.reading import Entries, Unavailable
+from alsobought_mr.model.parameters import Parameters
 
 TRUST_SECONDS = 0.25
-"""How long a reader goes by what it last learned: which generation is live, or that HBase is down."""
+"""For so long, a reader goes by what it last learned: which generation is live, or that HBase is down."""
 
 
 class HBaseStore:
@@ -24,10 +26,10 @@ class HBaseStore:
     def __init__(self, settings: Settings) -> None:
         self.gateway = Gateway(settings, settings.hbase.timeout)
         self.cached_lists = settings.hbase.cached_lists
-        self._opened: dict[str | None, tuple[float, Rows]] = {}
+        self._opened: dict[str | None, tuple[float, HBaseSnapshot]] = {}
         self._failure = 0.0, ""
 
-    def snapshot(self, generation: str | None = None) -> "Rows":
+    def snapshot(self, generation: str | None = None) -> "HBaseSnapshot":
         asked = time.monotonic()
         until, opened = self._opened.get(generation, (0, None))
         if opened and asked < until:
@@ -43,7 +45,7 @@ class HBaseStore:
         if int(record[b"cf:format"]) > rows.FORMAT:
             raise Unavailable(f"Generation {id} in HBase is from a newer alsobought. Upgrade this one.")
         if not opened or opened.id != id:
-            opened = Rows(self, id, json.loads(record[b"cf:model"]))
+            opened = HBaseSnapshot(self, id, Parameters.of(json.loads(record[b"cf:model"])))
         self._opened[generation] = asked + TRUST_SECONDS, opened
         return opened
 
@@ -54,7 +56,7 @@ class HBaseStore:
         return pointer[b"cf:generation"].decode()
 
     def get(self, table: str, keys: list[bytes], columns: list[bytes] | None = None) -> list[rows.Cells]:
-        """One call for all the keys. Just after a failure it fails at once, so that no queue builds up."""
+        """Read all the keys in one call. Just after a failure it fails at once, so that no queue builds up."""
         until, message = self._failure
         if time.monotonic() < until:
             raise Unavailable(message)
@@ -66,36 +68,28 @@ class HBaseStore:
         return [found.get(key, {}) for key in keys]
 
 
-class Rows:
-    """A snapshot. Item lists never change, so they are cached; `forget` may remove a user's at any time."""
+class HBaseSnapshot:
+    """Items' rows never change, so they are cached. A user's is not, since `forget` may remove it at any time."""
 
-    def __init__(self, store: HBaseStore, id: str, model: dict) -> None:
-        self.store, self.id, self.model = store, id, model
-        self._cache: LRUCache[str, Entries | None] = LRUCache(store.cached_lists)
+    def __init__(self, store: HBaseStore, id: str, parameters: Parameters) -> None:
+        self.store, self.id, self.parameters = store, id, parameters
+        self._cache: LRUCache[str, HBaseRow | None] = LRUCache(store.cached_lists)
         self._lock = threading.Lock()
-        self._ranking: Entries | None = None
+        self._rankings: dict[str, Entries] = {}
 
-    def neighbours(self, items: Sequence[str]) -> list[Entries | None]:
+    def rows(self, key: Ids, ids: Sequence[str]) -> list[HBaseRow | None]:
         with self._lock:
-            found = {item: self._cache[item] for item in items if item in self._cache}
-        missing = [item for item in items if item not in found]
-        for item, cells in zip(missing, self._get(rows.ITEMS, missing), strict=True):
-            found[item] = rows.neighbours(cells) if cells else None
-        if missing and self._cache.maxsize:
+            found = {id: self._cache[id] for id in ids if key == ITEM and id in self._cache}
+        missing = [id for id in ids if id not in found]
+        fetched = self.store.get(rows.HBASE_TABLES[key], [rows.key(id, self.id) for id in missing])
+        found |= {id: HBaseRow(cells) if cells else None for id, cells in zip(missing, fetched, strict=True)}
+        if missing and key == ITEM and self._cache.maxsize:
             with self._lock:
                 self._cache.update(found)
-        return [found[item] for item in items]
+        return [found[id] for id in ids]
 
-    def customers(self, users: Sequence[str]) -> list[Customer | None]:
-        return [rows.customer(cells) if cells else None for cells in self._get(rows.USERS, users)]
-
-    def popular(self) -> Entries:
-        if not self._ranking:
+    def ranking(self, table: Table) -> Entries:
+        if table.name not in self._rankings:
             [record] = self.store.get(rows.GENERATIONS, [self.id.encode()])
-            pages = [json.loads(record[name]) for name in sorted(record) if name.startswith(b"cf:popular")]
-            ids, users = ([each for page in pages for each in page[name]] for name in ("id", "users"))
-            self._ranking = Entries(ids, {"number": np.arange(len(ids)), "users": np.array(users)})
-        return self._ranking
-
-    def _get(self, table: str, ids: Sequence[str]) -> list[rows.Cells]:
-        return self.store.get(table, [rows.key(id, self.id) for id in ids])
+            self._rankings[table.name] = rows.ranking(record, table)
+        return self._rankings[table.name]

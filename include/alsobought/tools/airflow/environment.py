@@ -26,16 +26,18 @@ DEFAULTS = {
 
 
 @dataclass(frozen=True)
-class Given:
+class SettingsOptions:
     """A command's --config and --set. Tasks get these, not their outcome, so they see later edits of the file."""
 
     config: Path | None = None
     overrides: Sequence[str] = ()
 
 
-def environment(settings: Settings, given: Given, folder: Path, outer: Mapping[str, str]) -> dict[str, str]:
+def environment(
+    settings: Settings, options: SettingsOptions, folder: Path, outer: Mapping[str, str]
+) -> dict[str, str]:
     """`outer` may tune Airflow or give it a database, but cannot point it at another home or other DAGs."""
-    config = given.config or os.environ.get("ALSOBOUGHT_CONFIG")
+    config = options.config or os.environ.get("ALSOBOUGHT_CONFIG")
     return {
         **DEFAULTS,
         **outer,
@@ -48,5 +50,5 @@ def environment(settings: Settings, given: Given, folder: Path, outer: Mapping[s
         "AIRFLOW__ALSOBOUGHT__HOME": str(settings.home),
         "AIRFLOW__ALSOBOUGHT__CONFIG": str(Path(config).resolve()) if config else "",
         # Airflow would expand a $NAME in a value.
-        "AIRFLOW__ALSOBOUGHT__OVERRIDES": json.dumps(list(given.overrides)).replace("$", r"\u0024"),
+        "AIRFLOW__ALSOBOUGHT__OVERRIDES": json.dumps(list(options.overrides)).replace("$", r"\u0024"),
     }

@@ -16,15 +16,14 @@ import httpx
 import psutil
 
 from alsobought.cluster.processes import stop
+from alsobought.core.documents import Document
 from alsobought.core.errors import Problem, Refusal
-from alsobought.core.files import check_format, replace_text
-from alsobought.core.home import locked, prepare
+from alsobought.core.home import Home, Lock
 from alsobought.settings import Settings
-from alsobought.tools.airflow.environment import PYTHON, Given, environment
+from alsobought.tools.airflow.environment import PYTHON, SettingsOptions, environment
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
 USER = "admin"
 START_SECONDS = 300
 STOP_SECONDS = 20
@@ -35,9 +34,14 @@ SERVICES = {  # in the order in which they stop
 }
 
 
+class Running(Document):
+    pids: dict[str, int] = {}
+
+
 class LocalAirflow:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.folder = settings, settings.home / "airflow"
+        self.settings, self.home = settings, Home(settings.home)
+        self.folder = self.home.airflow
         self.passwords, self.record = self.folder / "passwords.json", self.folder / "running.json"
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.airflow.host, settings.airflow.host)
         self.url = str(httpx.URL(scheme="http", host=host, port=settings.airflow.port))
@@ -48,30 +52,25 @@ class LocalAirflow:
 
     def running(self) -> dict[str, psutil.Process]:
         """A process is ours if it writes to our log, so a stranger that inherits its pid is left alone."""
-        try:
-            stored = json.loads(self.record.read_text())
-        except FileNotFoundError:
-            return {}
-        check_format(stored["format"], FORMAT, self.record)
         found = {}
-        for name, pid in stored["pids"].items():
+        for name, pid in Running.read_or_new(self.record).pids.items():
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
                 if str(self.folder / f"{name}.log") in (file.path for file in process.open_files()):
                     found[name] = process
         return found
 
-    def up(self, given: Given) -> None:
+    def up(self, options: SettingsOptions) -> None:
         """Return once the UI answers and the DAG is loaded. An Airflow that is running is started afresh."""
-        with locked(self.settings.home, "airflow"):
+        with self.home.locked(Lock.AIRFLOW):
             if self._stop():
                 log.info("Airflow was running, and restarts with these settings")
             self._check_port()
-            prepare(self.folder)
+            self.folder.mkdir(mode=0o700, exist_ok=True)
             if not self.passwords.exists():
                 self.passwords.touch(mode=0o600)
                 self.passwords.write_text(json.dumps({USER: secrets.token_urlsafe(16)}))
-            variables = self._environment(given)
+            variables = self._environment(options)
             try:
                 log.info("Preparing Airflow's database")
                 if self._start("database", ["db", "migrate"], variables).wait():
@@ -86,7 +85,7 @@ class LocalAirflow:
         """Whether anything was running."""
         if not self.record.exists():
             return False
-        with locked(self.settings.home, "airflow"):
+        with self.home.locked(Lock.AIRFLOW):
             return self._stop()
 
     def watch(self) -> None:
@@ -98,19 +97,19 @@ class LocalAirflow:
         except KeyboardInterrupt:
             self.down()
             return
-        with locked(self.settings.home, "airflow"):
+        with self.home.locked(Lock.AIRFLOW):
             if (
                 self.record.exists() and self.running().items() <= services.items()
             ):  # no `down` or `up` did it
                 self._stop()
                 raise self._failure(ended.pop(), "stopped")
 
-    def _environment(self, given: Given) -> dict[str, str]:
+    def _environment(self, options: SettingsOptions) -> dict[str, str]:
         outer = {"AIRFLOW__API__BASE_URL": self.url, **os.environ}
         direct = ",".join(
             filter(None, [outer.get("no_proxy") or outer.get("NO_PROXY"), httpx.URL(self.url).host])
         )
-        return environment(self.settings, given, self.folder, outer) | {
+        return environment(self.settings, options, self.folder, outer) | {
             "AIRFLOW__API__HOST": self.settings.airflow.host,
             "AIRFLOW__API__PORT": str(self.settings.airflow.port),
             "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
@@ -142,7 +141,7 @@ class LocalAirflow:
                 stderr=output,
                 start_new_session=True,
             )
-        replace_text(self.record, json.dumps({"format": FORMAT, "pids": {**pids, name: process.pid}}))
+        Running(pids={**pids, name: process.pid}).write(self.record)
         return process
 
     def _stop(self) -> bool:

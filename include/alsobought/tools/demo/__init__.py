@@ -5,19 +5,28 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from alsobought.core.errors import Refusal
-from alsobought.settings import DEMO_SETTINGS, Settings
+from alsobought.core.home import Home
+from alsobought.settings import Settings
 
 LOG_PREFIX = "groceries-"
-DERIVED = ("live.json", "generations", "history", "tuning", "events", "rejected", "ledger-local.db")
-"""What runs make in a home. While it holds the demo, all of this comes from the demo's logs."""
 
 
-def folder_of(home: Path) -> Path:
-    return (home / DEMO_SETTINGS).parent
+def derived(path: Path) -> list[Path]:
+    """Return what runs make in a home. While it holds the demo, all of this comes from the demo's logs."""
+    home = Home(path)
+    return [
+        home.register,
+        home.generations,
+        home.history,
+        home.tuning,
+        home.events,
+        home.rejected,
+        home.ledger("local"),
+    ]
 
 
 def is_in(home: Path) -> bool:
-    return (home / DEMO_SETTINGS).exists()
+    return Home(home).demo_settings.exists()
 
 
 def in_the_way(settings: Settings, logs: Sequence[str] = ()) -> bool:
@@ -25,7 +34,7 @@ def in_the_way(settings: Settings, logs: Sequence[str] = ()) -> bool:
     if not is_in(settings.home):
         return False
     places = (Path(place).expanduser().resolve() for place in logs or [settings.airflow.logs])
-    foreign = not all(place.is_relative_to(folder_of(settings.home)) for place in places)
+    foreign = not all(place.is_relative_to(Home(settings.home).demo) for place in places)
     return foreign or bool(settings.sql.source_conn_id and not logs)
 
 
@@ -39,21 +48,21 @@ def keep_apart(settings: Settings) -> None:
 
 
 def check_logs(home: Path) -> None:
-    for path in folder_of(home).glob("logs/*") if is_in(home) else ():
+    for path in Home(home).demo.glob("logs/*") if is_in(home) else ():
         if not path.name.startswith((LOG_PREFIX, "_", ".")):
             raise Refusal(
                 f"{path} is not one of the demo's logs. Move it out of the demo's folder, for example to "
-                f"{home / 'logs'}, then run `alsobought demo --remove`."
+                f"{Home(home).logs}, then run `alsobought demo --remove`."
             )
 
 
 def remove(home: Path) -> None:
     """Its settings go last, so a removal that is cut short is finished by the next."""
     check_logs(home)
-    if (home / "ledger-hadoop.db").exists():
+    if Home(home).ledger("hadoop").exists():
         raise Refusal(f"The demo in {home} has been loaded into its cluster. Use another home, with --home.")
-    for path in (home / name for name in DERIVED):
+    for path in derived(home):
         if path.is_dir():
             shutil.rmtree(path)
         path.unlink(missing_ok=True)
-    shutil.rmtree(folder_of(home))
+    shutil.rmtree(Home(home).demo)

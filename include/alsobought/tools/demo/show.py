@@ -11,14 +11,14 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from alsobought import Recommender
 from alsobought.core import days
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replace_text
-from alsobought.core.home import locked
-from alsobought.settings import DEMO_SETTINGS, Settings, load
+from alsobought.core.home import Home, Lock
+from alsobought.serving.recommender import Recommender
+from alsobought.settings import Settings, load
 from alsobought.tools import demo
-from alsobought.tools.airflow.environment import PYTHON, Given, environment
+from alsobought.tools.airflow.environment import PYTHON, SettingsOptions, environment
 from alsobought.tools.demo import groceries
 
 log = logging.getLogger(__name__)
@@ -36,21 +36,21 @@ path = "demo/catalogue.csv"
 """
 
 
-def build(settings: Settings, given: Given) -> Settings:
-    home, folder = settings.home, demo.folder_of(settings.home)
+def build(settings: Settings, options: SettingsOptions) -> Settings:
+    home, folder = settings.home, Home(settings.home).demo
     check_room(settings)
-    with locked(home, "demo"):
+    with Home(home).locked(Lock.DEMO):
         if demo.is_in(home) and settings.backend == "local":
             demo.remove(home)
         if not (folder / "logs" / "_SUCCESS").exists():
             logs = json.dumps(str(folder / "logs"), ensure_ascii=False)
-            replace_text(home / DEMO_SETTINGS, SETTINGS.format(logs=logs))
+            replace_text(Home(home).demo_settings, SETTINGS.format(logs=logs))
             rows = groceries.write(folder, days.yesterday("UTC"))
             log.info("Wrote %s real grocery purchases as daily logs in %s", f"{rows:,}", folder / "logs")
         day = max(file.stem.removeprefix(demo.LOG_PREFIX) for file in folder.glob("logs/*.csv"))
         log.info("Running the Airflow DAG on them")
-        _run_dag(settings, given, day)
-    return load(home, given.config, given.overrides)
+        _run_dag(settings, options, day)
+    return load(home, options.config, options.overrides)
 
 
 def check_room(settings: Settings) -> None:
@@ -67,8 +67,8 @@ def check_room(settings: Settings) -> None:
         theirs.append("the airflow settings")
     if not demo.is_in(home):
         theirs += [f"airflow.logs={settings.airflow.logs}"] if settings.airflow.logs else []
-        theirs += [name for name in (*demo.DERIVED, "demo", "logs") if _holds_data(home / name)]
-        theirs += ["ledger-hadoop.db"] if _holds_data(home / "ledger-hadoop.db") else []
+        paths = (*demo.derived(home), Home(home).demo, Home(home).logs, Home(home).ledger("hadoop"))
+        theirs += [path.name for path in paths if _holds_data(path)]
     if theirs:
         raise Refusal(
             f"{home} is a shop's own home (see {theirs[0]}), and the demo must not mix with it. "
@@ -83,17 +83,17 @@ def _holds_data(path: Path) -> bool:
     return any(path.iterdir()) if path.is_dir() else path.exists()
 
 
-def _run_dag(settings: Settings, given: Given, day: str) -> None:
+def _run_dag(settings: Settings, options: SettingsOptions, day: str) -> None:
     """In an Airflow of its own that lasts for this one run, whatever other Airflow the shell is set up for."""
-    folder = demo.folder_of(settings.home) / "airflow"
+    folder = Home(settings.home).demo / "airflow"
     outer = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
-    given = Given(given.config, [*given.overrides, "airflow.retries=0", "airflow.notifier="])
+    options = SettingsOptions(options.config, [*options.overrides, "airflow.retries=0", "airflow.notifier="])
     file = folder.with_suffix(".log")
     try:
         with file.open("w") as output:
             status = subprocess.call(
                 [*PYTHON, "-m", "alsobought_airflow.once", day],
-                env=environment(settings, given, folder, outer),
+                env=environment(settings, options, folder, outer),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
             )
@@ -114,7 +114,7 @@ def tell(settings: Settings, home_option: Path | None) -> None:
     print(f"\n{CREDIT}\n\nNext, try:")
     if not shutil.which("alsobought") and (activate := Path(sys.prefix, "bin", "activate")).exists():
         print(f"  source {shlex.quote(os.path.relpath(activate))}")
-    catalogue = os.path.relpath(demo.folder_of(settings.home) / "catalogue.csv")
+    catalogue = os.path.relpath(Home(settings.home).demo / "catalogue.csv")
     for command, what in (
         ("similar peanut-butter", f"other items; their ids are in {catalogue}"),
         ("serve", f"the REST API, at http://127.0.0.1:{settings.api.port}/docs"),

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from alsobought.backends import Job, storage_for
 from alsobought.core.errors import Problem
-from alsobought.core.home import locked, prepare
+from alsobought.core.home import Home, Lock
 from alsobought.ingest.ledger import Ledger
 from alsobought.pipeline.run import Run
 from alsobought.settings import Settings
@@ -19,7 +19,7 @@ MIN_FREE_BYTES = 10**9
 
 def home(settings: Settings) -> str:
     try:
-        tempfile.TemporaryFile(dir=prepare(settings.home)).close()
+        tempfile.TemporaryFile(dir=Home(settings.home).create()).close()
     except OSError as error:
         raise Problem(
             f"Cannot write in {settings.home}: {error.strerror}. Give --home a folder of your own."
@@ -29,8 +29,8 @@ def home(settings: Settings) -> str:
         raise Problem(
             f"The disk of {settings.home} has only {free // 10**6} MB free. Make room, or move the home."
         )
-    if settings.backend == "local" and (settings.home / "ledger-local.db").exists():
-        with locked(settings.home, "events"):
+    if settings.backend == "local" and Home(settings.home).ledger("local").exists():
+        with Home(settings.home).locked(Lock.EVENTS):
             ledger = Ledger(settings, storage_for(settings))
             ledger.verify(ledger.parts())
     return f"{settings.home} is writable, with {free / 10**9:.0f} GB free."
@@ -38,14 +38,14 @@ def home(settings: Settings) -> str:
 
 def generation(settings: Settings) -> str:
     store = EmbeddedStore(settings.home)
-    if not store.register().live:
+    if not store.archive.register().live:
         return "None is live yet."
     return f"{store.snapshot().id} is live and whole."
 
 
 def python(settings: Settings) -> str:
     """Run a job of one record, just as a stage would be run."""
-    run = Run.start(settings, logs=[])
+    run = Run.start(settings)
     answers: list[Record] = []
     try:
         seqfile.append(run.work / "record", (b"probe", b""))

@@ -8,7 +8,7 @@ HBASE_SECONDS = 60
 
 
 def hive(settings: Settings) -> str:
-    from alsobought.stores.hive import session
+    from alsobought.stores.hive_session import session
 
     with session(settings) as server:
         server.cursor.execute("SHOW DATABASES")

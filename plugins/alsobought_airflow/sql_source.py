@@ -1,4 +1,4 @@
-"""A table as the source of logs: each day's rows become one Parquet log, which replaces that day's last."""
+"""A table as the source of logs: each day's rows become one Parquet log."""
 
 import datetime as dt
 import logging
@@ -14,11 +14,12 @@ import sqlalchemy as sa
 
 from alsobought.core import days
 from alsobought.core.errors import Refusal
-from alsobought.core.home import locked
+from alsobought.core.home import Lock
 from alsobought.ingest import arrival
 from alsobought.pipeline.run import Run
 from alsobought.settings import Settings
-from alsobought_airflow.sql.database import BATCH_ROWS, split, transaction
+from alsobought.stores.sql import BATCH_ROWS, split, transaction
+from alsobought_airflow.context import sql_engine
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,9 @@ def boundary(day: dt.date, example: Any, zone: str) -> Any:
 
 @contextmanager
 def events_of(settings: Settings) -> Iterator[Events]:
-    with transaction(settings.sql.source_conn_id, "sql.source_conn_id") as database:
+    with transaction(
+        sql_engine(settings.sql.source_conn_id, "sql.source_conn_id"), "sql.source_conn_id"
+    ) as database:
         yield Events(database, settings)
 
 
@@ -109,14 +112,12 @@ def survey(settings: Settings, day: dt.date) -> arrival.Arrival:
 @contextmanager
 def extracted(run: Run) -> Iterator[None]:
     """Give the run its logs for as long as the upload takes. The ledger knows a day by its file's name."""
-    folder = run.settings.home / "extracts"
-    with locked(run.settings.home, "extracts"):
+    folder = run.home.extracts
+    with run.home.locked(Lock.EXTRACTS):
         try:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            files = _extract(run, folder)
-            with run.held():
-                run.state.logs = list(map(str, files))
+            run.request.logs = list(map(str, _extract(run, folder)))
             yield
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -124,16 +125,17 @@ def extracted(run: Run) -> Iterator[None]:
 
 def _extract(run: Run, folder: Path) -> list[Path]:
     """From a little before the newest day that was read, so that nights which failed are made up for."""
-    settings, files = run.settings, []
+    settings, last, files = run.settings, run.request.day, []
+    assert last, "The DAG always names the day."
     known = {
         dt.date.fromisoformat(Path(name).stem) for name in run.ledger.logs() if Path(name).parent == folder
     }
-    if earlier := [day for day in known if day < run.day]:
-        first = min(max(earlier) + days.ONE_DAY, run.day) - days.ONE_DAY * settings.sql.late_days
+    if earlier := [day for day in known if day < last]:
+        first = min(max(earlier) + days.ONE_DAY, last) - days.ONE_DAY * settings.sql.late_days
     else:
-        first = run.day - days.ONE_DAY * ((settings.model.window_days or FIRST_DAYS) - 1)
+        first = last - days.ONE_DAY * ((settings.model.window_days or FIRST_DAYS) - 1)
     with events_of(settings) as events:
-        for day in days.between(first, run.day) if events.example is not None else ():
+        for day in days.between(first, last) if events.example is not None else ():
             file = folder / f"{day}.parquet"
             if count := events.save(day, file):  # a day that was purged from the table keeps its events here
                 log.info("Read %s rows of %s from %s", f"{count:,}", day, settings.sql.source_table)

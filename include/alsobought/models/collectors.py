@@ -1,6 +1,6 @@
 """Collectors turn a stage's output, which comes in any order, into tables that can be memory-mapped."""
 
-import shutil
+from collections import defaultdict
 from pathlib import Path
 from typing import Protocol
 
@@ -9,7 +9,7 @@ import polars as pl
 
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record
-from alsobought_mr.records.tables import ListsWriter, Names, text_order
+from alsobought_mr.records.tables import Dictionary, ListsWriter, text_order
 
 
 class Collector(Protocol):
@@ -18,8 +18,8 @@ class Collector(Protocol):
     def close(self) -> None: ...
 
 
-class Dictionary:
-    """Numbers ids by falling popularity, then by text.
+class DictionaryCollector:
+    """This numbers ids by falling popularity, and then by text.
 
     That keeps the accumulators' busiest cells together in the processor's cache, and it is the
     order of equal scores, whatever the shards were.
@@ -35,16 +35,15 @@ class Dictionary:
     def close(self) -> None:
         totals = pl.concat(self.parts)
         totals = totals[text_order(totals["id"])].sort("users", descending=True, maintain_order=True)
-        self.folder.mkdir(parents=True)
-        Names.write(self.folder, totals["id"])
+        Dictionary.write(self.folder, totals["id"])
         arrays.append(self.folder, {column.name: column.to_numpy() for column in totals.drop("id")})
 
 
-class Ranked:
-    """A list for each number of the dictionary `keys`."""
+class ListsCollector:
+    """This gathers a list for each number of a dictionary."""
 
-    def __init__(self, folder: Path, keys: str) -> None:
-        self.writer, self.count = ListsWriter(folder), len(Names(folder.parent / keys))
+    def __init__(self, folder: Path, *, dictionary: str) -> None:
+        self.writer, self.count = ListsWriter(folder), len(Dictionary(folder.parent / dictionary))
 
     def add(self, record: Record) -> None:
         columns = {name: column.to_numpy() for name, column in blocks.unpack(record[1]).items()}
@@ -54,27 +53,26 @@ class Ranked:
         self.writer.close(self.count)
 
 
-class Customers:
-    """The dictionary of `customers`, numbered as they come, with their `recommendations` and `histories`."""
+class CustomersCollector:
+    """This numbers the customers as they come, and gathers each of their tables, whose columns are `TABLE.COLUMN`."""
 
     def __init__(self, folder: Path) -> None:
-        self.names, histories = folder.parent / "customers", folder.parent / "histories"
-        for each in (self.names, histories):
-            shutil.rmtree(each, ignore_errors=True)
-        self.writers = {"recommendations": ListsWriter(folder), "histories": ListsWriter(histories)}
-        self.ids = pl.Series(dtype=pl.String)
+        self.folder, self.ids = folder, pl.Series(dtype=pl.String)
+        self.writers: dict[str, ListsWriter] = {}
 
     def add(self, record: Record) -> None:
         block = blocks.unpack(record[1])
-        numbers = np.arange(len(block["user_id"])) + len(self.ids)
-        self.ids.append(block["user_id"])
-        for table, writer in self.writers.items():
-            prefix = f"{table}."
-            columns = {n.removeprefix(prefix): c.to_numpy() for n, c in block.items() if n.startswith(prefix)}
-            writer.add(numbers, columns.pop("size"), columns)
+        ids, tables = block.pop("user_id"), defaultdict[str, arrays.Arrays](dict)
+        for name, column in block.items():
+            table, _, name = name.partition(".")
+            tables[table][name] = column.to_numpy()
+        for table, columns in tables.items():
+            if table not in self.writers:
+                self.writers[table] = ListsWriter(self.folder.parent / table)
+            self.writers[table].add(np.arange(len(ids)) + len(self.ids), columns.pop("size"), columns)
+        self.ids.append(ids)
 
     def close(self) -> None:
         for writer in self.writers.values():
             writer.close(len(self.ids))
-        self.names.mkdir()
-        Names.write(self.names, self.ids.rechunk())
+        Dictionary.write(self.folder, self.ids.rechunk())

@@ -5,35 +5,51 @@ that died is known, and is never served. Nothing has a TTL: that would run from 
 writing, and empty the shelves after a failed night.
 """
 
+import datetime as dt
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
 
+from alsobought.backends import Counters
 from alsobought.core.errors import Problem
+from alsobought.core.home import Lock
+from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.settings import Settings
-from alsobought.stores import Entries
-from alsobought.stores.embedded import Tables
-from alsobought.stores.hbase import rows
+from alsobought.stores.embedded import EmbeddedSnapshot
+from alsobought.stores.hbase import phoenix, rows
 from alsobought.stores.hbase.gateway import Gateway
-from alsobought.stores.hbase.reader import TRUST_SECONDS, HBaseStore, Rows
+from alsobought.stores.hbase.reader import TRUST_SECONDS, HBaseSnapshot, HBaseStore
+from alsobought.stores.reading import Snapshot
+from alsobought.stores.target import Target
 
+GRACE_SECONDS = 3
+"""Answers begun just before a switch get this long. Unlike mapped files, HBase's rows vanish under a reader."""
 TIMEOUT_SECONDS = 600
 BATCH_ROWS, BATCH_BYTES = 2_000, 2_000_000
-PAGE_ITEMS = 10_000
 SAMPLE = 200
 TABLES = (rows.ITEMS, rows.USERS, rows.GENERATIONS, rows.POINTER)
 FAMILY = {"max_versions": 1, "block_cache_enabled": True, "bloom_filter_type": "ROW"}
 KEYS_ONLY = "FirstKeyOnlyFilter() AND KeyOnlyFilter()"
 
 
-class HBase:
+class HBase(Target):
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.gateway = settings, Gateway(settings, TIMEOUT_SECONDS)
+        super().__init__(settings)
+        self.gateway = Gateway(settings, TIMEOUT_SECONDS)
+
+    def stage(self, generation: Generation) -> Counters:
+        """A generation that is too old to go live is loaded only if a rollback asks for it."""
+        archive = Archive(self.settings.home)
+        with archive.home.locked(Lock.GENERATIONS):
+            self.create_tables()
+            phoenix.create_views(self.settings)
+        too_old = generation.id < (archive.register().live or "")
+        return {} if too_old or self.has(generation.id) else self.load(generation)
 
     def missing_tables(self) -> list[str]:
         present = self.gateway.call(lambda connection: connection.tables())
@@ -49,61 +65,75 @@ class HBase:
         pointer = self.gateway.on(rows.POINTER, lambda table: table.row(rows.LIVE))
         return pointer[b"cf:generation"].decode() if pointer else None
 
-    def generations(self) -> dict[str, float]:
-        """Every generation, whole or not, and when it was replaced; 0 if it never was."""
-        columns = [b"cf:format", b"cf:replaced"]
-        records = self.gateway.on(rows.GENERATIONS, lambda table: list(table.scan(columns=columns)))
-        return {id.decode(): float(cells.get(b"cf:replaced", 0)) for id, cells in records}
+    def generations(self) -> set[str]:
+        records = self.gateway.on(rows.GENERATIONS, lambda table: list(table.scan(columns=[b"cf:format"])))
+        return {id.decode() for id, _ in records}
 
     def has(self, id: str) -> bool:
         return bool(self.gateway.on(rows.GENERATIONS, lambda table: table.row(id, [b"cf:model"])))
 
-    def load(self, generation: Generation) -> dict[str, int | float]:
+    def load(self, generation: Generation) -> Counters:
         self._record(generation.id, {b"cf:format": str(rows.FORMAT).encode()})
-        counts: dict[str, int | float] = {}
-        for table in (rows.ITEMS, rows.USERS):
-            batches = (cut for batch in rows.encode(generation, table) for cut in _cut(batch))
-            counts[table] = self._together(table, _put, batches)
-        ranking = Tables(generation).popular()
-        ids, users = list(ranking.ids), ranking.columns["users"].tolist()
-        for at in range(0, len(ids), PAGE_ITEMS):
-            page = {"id": ids[at : at + PAGE_ITEMS], "users": users[at : at + PAGE_ITEMS]}
-            self._record(
-                generation.id, {b"cf:popular%09d" % at: json.dumps(page, ensure_ascii=False).encode()}
-            )
-        self._record(generation.id, {b"cf:model": json.dumps(generation.manifest.model).encode()})
+        counts: Counters = {}
+        for key, name in rows.HBASE_TABLES.items():
+            batches = (cut for batch in rows.encode(generation, key) for cut in _cut(batch))
+            counts[name] = self._together(name, _put, batches)
+        for table in generation.tables:
+            for page in () if table.entry else rows.pages(generation, table):
+                self._record(generation.id, page)
+        self._record(generation.id, {b"cf:model": json.dumps(vars(generation.manifest.model)).encode()})
         return counts
 
     def verify(self, generation: Generation) -> None:
-        """HBase has acknowledged every write. Read an even sample back, as the API would."""
+        """HBase has acknowledged every write, so reading an even sample back is enough."""
+        self.create_tables()
+        if not self.has(generation.id):
+            self.load(generation)
         store = HBaseStore(self.settings)
         store.gateway = self.gateway
-        here, there = Tables(generation), Rows(store, generation.id, {})
-        items, users = (_sample(each.texts) for each in (here.items, here.users))
+        here = EmbeddedSnapshot(generation)
+        samples = {key: _sample(here.texts[key.dictionary]) for key in rows.HBASE_TABLES}
 
-        def read(snapshot: Tables | Rows) -> list:
-            customers = [each.recommendations if each else None for each in snapshot.customers(users)]
-            return [_plain(entries) for entries in (*snapshot.neighbours(items), *customers)]
+        def read(snapshot: Snapshot) -> list[list[str]]:
+            return [
+                list(entries.ids) if row and (entries := row.entries(table)) else []
+                for key, ids in samples.items()
+                for row in snapshot.rows(key, ids)
+                for table in generation.tables
+                if table.key == key and table.entry
+            ]
 
-        if read(here) != read(there):
+        if read(here) != read(HBaseSnapshot(store, generation.id, here.parameters)):
             self._unvouch(generation.id)
             raise Problem(
                 f"HBase does not return generation {generation.id} as written. A retry loads it again."
             )
 
-    def switch(self, id: str) -> None:
-        """On return, every reader's next answer is from this generation."""
-        if (before := self.live()) and before != id:
+    def switch(self, live: Generation, days: Collection[dt.date]) -> Counters:
+        """When this returns, every reader's next answer is from that generation."""
+        if not self.has(live.id):
+            self.verify(live)
+        if (before := self.live()) and before != live.id:
             self._record(before, {b"cf:replaced": str(time.time()).encode()})
-        self.gateway.on(rows.POINTER, lambda table: table.put(rows.LIVE, {b"cf:generation": id.encode()}))
+        self.gateway.on(
+            rows.POINTER, lambda table: table.put(rows.LIVE, {b"cf:generation": live.id.encode()})
+        )
         time.sleep(TRUST_SECONDS)
+        return {}
 
-    def remove(self, id: str) -> int:
+    def remove(self, ids: Collection[str]) -> Counters:
+        return {"hbase_rows_removed": sum(map(self._remove, ids))}
+
+    def _remove(self, id: str) -> int:
         """The keys come from a scan, so this also clears a load that died."""
+        record = self.gateway.on(rows.GENERATIONS, lambda table: table.row(id, [b"cf:replaced"]))
+        time.sleep(
+            min(GRACE_SECONDS, max(0, float(record.get(b"cf:replaced", 0)) + GRACE_SECONDS - time.time()))
+        )
         self._unvouch(id)
         theirs = f"RowFilter(=, 'substring:{id}') AND {KEYS_ONLY}"
         removed = 0
-        for table in (rows.ITEMS, rows.USERS):
+        for table in rows.HBASE_TABLES.values():
             batches = (
                 [k for k in keys if k.endswith(rows.key("", id))] for keys in self._keys(table, theirs)
             )
@@ -111,7 +141,9 @@ class HBase:
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(id))
         return removed
 
-    def forget(self, users: Sequence[str]) -> None:
+    def forget(self, users: Collection[str]) -> None:
+        if self.missing_tables():
+            return
         keys = [rows.key(user, id) for id in self.generations() for user in users]
         self._together(
             rows.USERS, _delete, (keys[at : at + BATCH_ROWS] for at in range(0, len(keys), BATCH_ROWS))
@@ -124,7 +156,7 @@ class HBase:
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(id, [b"cf:model"]))
 
     def _keys(self, table: str, filter: str) -> Iterator[list[bytes]]:
-        """A short scan for each batch, so that no scanner has to outlive a slow delete."""
+        """Each batch is a short scan of its own, so that no scanner has to outlive a slow delete."""
         start = b""
 
         def scan(opened: Any) -> list[bytes]:
@@ -136,7 +168,7 @@ class HBase:
             start = keys[-1] + b"\0"
 
     def _together(self, table: str, write: Callable[[Any, list], None], batches: Iterable[list]) -> int:
-        """Send batches over several connections, with only a few in memory. Returns the number of rows."""
+        """Send batches over several connections, with only a few in memory. Return the number of rows."""
         writers, count = self.settings.hbase.writers, 0
         pending: set[Future] = set()
 
@@ -156,13 +188,13 @@ class HBase:
         return count
 
 
-def _cut(batch: list[rows.Row]) -> Iterator[list[rows.Row]]:
+def _cut(batch: list[rows.Put]) -> Iterator[list[rows.Put]]:
     size = sum(len(cell) for _, cells in batch for cell in cells.values())
     step = max(1, min(BATCH_ROWS, len(batch) * BATCH_BYTES // size))
     return (batch[at : at + step] for at in range(0, len(batch), step))
 
 
-def _put(table: Any, some: list[rows.Row]) -> None:
+def _put(table: Any, some: list[rows.Put]) -> None:
     with table.batch() as batch:
         for key, cells in some:
             batch.put(key, cells)
@@ -177,7 +209,3 @@ def _delete(table: Any, keys: list[bytes]) -> None:
 def _sample(texts: Any) -> list[str]:
     count = len(texts.places)
     return [texts[at] for at in np.linspace(0, count - 1, min(count, SAMPLE), dtype=int)]
-
-
-def _plain(entries: Entries | None) -> list:
-    return list(zip(entries.ids, entries.columns["score"].tolist(), strict=True)) if entries else []

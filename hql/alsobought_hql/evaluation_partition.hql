@@ -1,1 +1,0 @@
-ALTER TABLE `{{ database }}`.evaluation ADD IF NOT EXISTS PARTITION (`day` = '{{ day }}');

@@ -1,0 +1,91 @@
+"""What a back end provides: somewhere to keep files, and something that runs a stage's script over them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+from alsobought_mr.records import seqfile
+from alsobought_mr.records.streaming import Record
+
+Counters = dict[str, int | float]
+Sink = Callable[[Record], None]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file in a storage."""
+
+    path: str
+    size: int
+    modified: float
+
+
+class Storage(Protocol):
+    """Files on local disk or in HDFS. A relative path starts at `root`."""
+
+    root: str
+
+    def walk(self, path: str) -> list[Entry]:
+        """Return every file at or under a path, by absolute path and in order. A missing path has none."""
+
+    def open(self, path: str) -> AbstractContextManager[IO[bytes]]: ...
+
+    def put(self, file: Path, path: str) -> None:
+        """Move a local file in. It appears whole or not at all, in place of any earlier one."""
+
+    def delete(self, path: str) -> None:
+        """Remove a file or a folder, if it is there."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run of a script from `alsobought_mr` over SequenceFiles."""
+
+    name: str
+    script: str
+    inputs: list[Entry]
+    output: str
+    """A folder in the storage. With a sink, a runner need not write it."""
+    work: Path
+    """The run's local folder, for scratch files."""
+    params: dict[str, Any] = field(default_factory=dict)
+    side: tuple[Path, ...] = ()
+    """Every task can read these folders, which must have one parent."""
+    shards: int = 0
+    """With 0 shards, the job has only mappers."""
+    sink: Sink | None = None
+    """This is given the output's records, one at a time, in any order."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    counters: Counters
+    job_id: str | None = None
+    url: str | None = None
+
+
+class Runner(Protocol):
+    @property
+    def tasks(self) -> int:
+        """Return how many tasks run at once."""
+
+    @property
+    def task_memory(self) -> int:
+        """Return the bytes that one task may use for its data."""
+
+    def run(self, job: Job) -> Outcome: ...
+
+    def cancel(self, work: Path) -> None:
+        """Stop the job of the run with this folder, even one that a dead process left behind."""
+
+
+def records_in(storage: Storage, paths: Iterable[str]) -> Iterator[Record]:
+    for path in paths:
+        with storage.open(path) as stream:
+            yield from seqfile.read(stream)
+
+
+def output_of(storage: Storage, folder: str) -> list[Entry]:
+    return [entry for entry in storage.walk(folder) if Path(entry.path).name.startswith("part-")]

@@ -1,0 +1,60 @@
+"""The tables of a generation. Export, Parquet, Hive, HBase, SQL and `forget` all follow from this one list."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Ids:
+    """A column of text ids. A generation stores them as the numbers of one of its dictionaries."""
+
+    column: str
+    dictionary: str
+
+    @property
+    def are_people(self) -> bool:
+        return self.dictionary != "items"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    name: str
+    key: Ids
+    entry: Ids | None
+    """Each key has a ranked list of these. Without them, the table is one ranking of its keys."""
+    columns: dict[str, str] = field(default_factory=lambda: {"score": "FLOAT"}, hash=False)
+    """The further columns that are shown, with their types in Hive."""
+    published: bool = True
+    """Whether it goes to HDFS, Hive and HBase."""
+
+    @property
+    def people(self) -> list[Ids]:
+        return [ids for ids in (self.key, self.entry) if ids and ids.are_people]
+
+
+ITEM, CUSTOMER = Ids("item_id", "items"), Ids("user_id", "customers")
+WITH_COUNTS = {"score": "FLOAT", "cooccurrence": "INT"}
+
+NEIGHBOURS = Table(name="neighbours", key=ITEM, entry=Ids("neighbour_id", "items"), columns=WITH_COUNTS)
+USER_NEIGHBOURS = Table(
+    name="user-neighbours",
+    key=Ids("user_id", "users"),
+    entry=Ids("neighbour_id", "users"),
+    columns=WITH_COUNTS,
+    published=False,
+)
+RECOMMENDATIONS = Table(name="recommendations", key=CUSTOMER, entry=ITEM)
+HISTORIES = Table(name="histories", key=CUSTOMER, entry=ITEM, columns={})
+"""Only the API reads this table. It shows no columns, so it is not exported."""
+POPULARITY = Table(name="popularity", key=ITEM, entry=None, columns={"users": "BIGINT"})
+
+TABLES = {
+    table.name: table for table in (NEIGHBOURS, USER_NEIGHBOURS, RECOMMENDATIONS, HISTORIES, POPULARITY)
+}
+
+
+def published() -> list[Table]:
+    return [table for table in exported().values() if table.published]
+
+
+def exported() -> dict[str, Table]:
+    return {name: table for name, table in TABLES.items() if table.columns}

@@ -1,0 +1,71 @@
+"""Item-based collaborative filtering: a user is shown the neighbours of their own items."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from alsobought.models import collectors, sizing
+from alsobought.models.stage import Model, Stage
+from alsobought_mr.model.parameters import Parameters
+
+if TYPE_CHECKING:
+    from alsobought.models.training import TrainingSet
+    from alsobought_mr.model.scorer import Voters
+
+HISTORIES = Stage(
+    name="histories",
+    summary="Finds each user's distinct, ordered, capped items.",
+    group="user-histories",
+    script="histories",
+    source=None,
+    shards=sizing.by_events,
+    must_count=("interactions", "model.sample_share left no user-item pair. Raise it"),
+)
+POPULARITY = Stage(
+    name="popularity",
+    summary="Counts each item's users and numbers the items.",
+    group="co-occurrence",
+    script="popularity",
+    source=HISTORIES,
+    shards=sizing.by_interactions,
+    table="items",
+    collector=collectors.DictionaryCollector,
+    light=True,
+)
+SIMILARITY = Stage(
+    name="similarity",
+    summary="Counts co-occurrences and keeps each item's best neighbours.",
+    group="co-occurrence",
+    script="similarity",
+    source=HISTORIES,
+    side=(POPULARITY,),
+    options={"dictionary": "items"},
+    shards=sizing.by_pairs,
+    table="neighbours",
+    collector=partial(collectors.ListsCollector, dictionary="items"),
+    must_count=("neighbours", "no two items share a user (pairs=0). Give more logs, or check input.user"),
+)
+RECOMMEND = Stage(
+    name="recommend",
+    summary="Adds up the neighbours of each user's items.",
+    group="recommendations",
+    script="recommend",
+    source=HISTORIES,
+    side=(POPULARITY, SIMILARITY),
+    table="customers",
+    collector=collectors.CustomersCollector,
+)
+
+
+def voters(data: "TrainingSet", parameters: Parameters) -> "Voters":
+    from alsobought_mr.model.scorer import Voters
+
+    neighbours = data.past.neighbours(parameters, threads=data.threads)
+    return Voters.own_items(data.asked, items=data.asked_items, neighbours=neighbours, parameters=parameters)
+
+
+ITEM_BASED = Model(
+    stages=(HISTORIES, POPULARITY, SIMILARITY, RECOMMEND),
+    voters=voters,
+    has_weights=True,
+    serves_newcomers=True,
+)

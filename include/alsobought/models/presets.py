@@ -1,0 +1,37 @@
+"""A preset gives values to the `model` settings that are not set."""
+
+from dataclasses import replace
+
+from alsobought.settings.model import ModelSettings
+from alsobought_mr.model.parameters import Parameters
+
+CLASSIC = Parameters()
+FIXED = Parameters(
+    min_similarity=0,
+    click_weight=0.5,
+    fav_weight=0.75,
+    cart_weight=0.75,
+    half_life_days=21,
+    length_penalty=0.25,
+    backward_weight=0.3,
+    distance_decay=0.75,
+    shrinkage=1,
+    popularity_boost=0.3,
+    voter_boost=0.25,
+    vote_power=0.8,
+    voter_decay=1,
+)
+"""The search starts here, and `auto` uses these values when there is too little data to search."""
+
+
+def resolve(settings: ModelSettings, preset: Parameters) -> Parameters:
+    return replace(preset, **settings.model_dump(exclude_none=True))
+
+
+def baseline(parameters: Parameters) -> Parameters:
+    """Return the classic model on the same window, with the same items excluded."""
+    return replace(CLASSIC, window_days=parameters.window_days, exclude=parameters.exclude)
+
+
+def rank_alike(one: Parameters, other: Parameters) -> bool:
+    return replace(one, preset=other.preset, top_n=other.top_n, now=other.now) == other

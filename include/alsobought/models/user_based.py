@@ -1,0 +1,104 @@
+"""User-based collaborative filtering: a user is shown the items of similar users.
+
+Similar users are found by the item-based model's own scripts, with users and items swapped and without weights.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from alsobought.models import collectors, sizing
+from alsobought.models.item_based import HISTORIES, POPULARITY, RECOMMEND, SIMILARITY
+from alsobought.models.stage import Model, Stage
+from alsobought_mr.model.histories import Histories
+from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.records import arrays
+from alsobought_mr.records.tables import Lists
+
+if TYPE_CHECKING:
+    from alsobought.models.training import TrainingSet
+    from alsobought_mr.model.scorer import Voters
+
+GROUP = "user-based"
+
+AUDIENCES = Stage(
+    name="audiences",
+    summary="Finds each item's newest users.",
+    group=GROUP,
+    script="audiences",
+    source=HISTORIES,
+    weighted=False,
+    shards=sizing.by_events,
+)
+ACTIVITY = replace(
+    POPULARITY,
+    name="activity",
+    summary="Counts each user's items and numbers the users.",
+    group=GROUP,
+    source=AUDIENCES,
+    table="users",
+)
+USER_SIMILARITY = replace(
+    SIMILARITY,
+    name="user-similarity",
+    summary="Keeps each user's most similar users.",
+    group=GROUP,
+    source=AUDIENCES,
+    side=(ACTIVITY,),
+    weighted=False,
+    options={"dictionary": "users"},
+    table="user-neighbours",
+    collector=partial(collectors.ListsCollector, dictionary="users"),
+    must_count=("neighbours", "no two users share an item (pairs=0). Give more logs, or check input.item"),
+)
+BASKETS = Stage(
+    name="baskets",
+    summary="Lists each user's items as a side table.",
+    group=GROUP,
+    script="baskets",
+    source=HISTORIES,
+    side=(POPULARITY, ACTIVITY),
+    table="baskets",
+    collector=partial(collectors.ListsCollector, dictionary="users"),
+    light=True,
+)
+USER_RECOMMEND = replace(
+    RECOMMEND,
+    name="user-recommend",
+    summary="Adds up the items of each user's neighbours.",
+    group=GROUP,
+    script="user_recommend",
+    side=(POPULARITY, ACTIVITY, USER_SIMILARITY, BASKETS),
+)
+
+
+def voters(data: "TrainingSet", parameters: Parameters) -> "Voters":
+    from alsobought.models.training import Matrix
+    from alsobought_mr.model.scorer import Voters
+
+    histories = data.past.histories
+    audiences = Histories.of(histories.swapped(), cap=parameters.max_users_per_item)
+    asked = audiences.item_id.search_sorted(
+        data.asked.user_id.filter(data.asked.kept > 0), side="left"
+    ).to_numpy()
+    users = Matrix(audiences, wanted=asked)
+    by_id = histories.user_id.arg_sort().to_numpy()
+    by_number = by_id[histories.kept[by_id] > 0][users.position]
+    baskets = Lists(
+        start=arrays.offsets(histories.kept)[by_number],
+        size=histories.kept[by_number],
+        number=data.past.items,
+        vote=np.ones(len(data.past.items), np.float32),
+    )
+    neighbours = users.neighbours(parameters.unweighted(), threads=data.threads)
+    return Voters.similar_users(data.asked, users=users.number[asked], neighbours=neighbours, baskets=baskets)
+
+
+USER_BASED = Model(
+    stages=(HISTORIES, POPULARITY, SIMILARITY, AUDIENCES, ACTIVITY, USER_SIMILARITY, BASKETS, USER_RECOMMEND),
+    voters=voters,
+    has_weights=False,
+    serves_newcomers=False,
+)

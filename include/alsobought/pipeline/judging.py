@@ -1,0 +1,74 @@
+"""The step that measures the new model and passes it through the quality gate."""
+
+import logging
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from alsobought.core.errors import Refusal
+from alsobought.evaluation.sample import user_share
+from alsobought.generations.archive import Archive
+from alsobought.generations.manifest import Quality, StepReport
+from alsobought.pipeline.building import STAGE_STEPS
+from alsobought.pipeline.intake import Plan, plan
+from alsobought.pipeline.run import Run, step
+from alsobought.pipeline.tuning import Sampled, Tuned, local_runner, sample, tune
+
+if TYPE_CHECKING:  # This loads numba, which Airflow's DAG parser must not.
+    from alsobought.evaluation.evaluate import Evaluation
+
+log = logging.getLogger(__name__)
+
+
+class Judged(StepReport):
+    quality: Quality
+
+
+def measure(run: Run, sampled: Sampled, tuned: Tuned) -> tuple[Quality, "Evaluation | None"]:
+    from alsobought.evaluation.evaluate import Evaluation
+
+    quality = Quality(settings=run.settings.model.model_dump(), evaluation=[], holdout={})
+    if tuned.tuning:
+        quality["tuning"] = tuned.tuning
+    events, threads = pl.read_ipc(sampled.file), local_runner(run).tasks
+    if evaluation := Evaluation.of(
+        events, tuned.parameters, tuned=bool(tuned.tuning.get("trials")), threads=threads
+    ):
+        quality["evaluation"] = evaluation.figures()
+        quality["holdout"] = {**evaluation.holdout(), "user_share": user_share(sum(sampled.volumes.values()))}
+    return quality, evaluation
+
+
+@step(group="publishing", inputs={"plan": plan, "sampled": sample, "tuned": tune}, after=STAGE_STEPS)
+def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned) -> Judged:
+    """Measures the model on a holdout, and stops one that is clearly worse than the live one."""
+    from alsobought.evaluation.gate import Gate, coverage
+
+    quality, evaluation = measure(run, sampled, tuned)
+    quality["coverage"], quality["gate"] = (
+        coverage(run.tables),
+        "Not judged, since it replaces no generation.",
+    )
+    if (live := Archive(run.settings.home).live()) and plan.day >= live.day:
+        gate = Gate(
+            limits=run.settings.quality,
+            live=live.manifest,
+            parameters=tuned.parameters,
+            quality=quality,
+            evaluation=evaluation,
+        )
+        if not (faults := "; ".join(gate.faults())):
+            quality["gate"] = f"Passed, against generation {live.id}."
+        elif run.request.force:
+            quality["gate"] = f"Published by force, though {faults}."
+            log.warning(quality["gate"])
+        else:
+            raise Refusal(
+                f"The quality gate stopped the new generation: {faults}. Generation {live.id} stays live. "
+                "Check the newest logs and the model settings, or publish anyway with --force."
+            )
+    counters = {"users": quality["holdout"].get("users", 0), **quality["coverage"]}
+    for row in quality["evaluation"]:
+        name = f"{row['model']}_{row['metric']}"
+        counters |= {name: row["value"], f"{name}_low": row["low"], f"{name}_high": row["high"]}
+    return Judged(quality=quality, counters=counters)

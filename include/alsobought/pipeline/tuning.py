@@ -1,0 +1,104 @@
+"""The steps that draw a sample and choose the model's parameters on it."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from alsobought.backends import Job, Outcome
+from alsobought.backends.local.runner import LocalRunner
+from alsobought.backends.protocols import Sink
+from alsobought.core.days import start_of
+from alsobought.evaluation.sample import Sample, Volumes, draw, user_share
+from alsobought.generations.manifest import StepReport
+from alsobought.ingest.ledger import Part, volume_by_day
+from alsobought.models import MODELS
+from alsobought.models.presets import CLASSIC, resolve
+from alsobought.pipeline.intake import Plan, plan
+from alsobought.pipeline.run import Run, step
+from alsobought_mr.model.parameters import Parameters
+
+log = logging.getLogger(__name__)
+
+GROUP = "tuning"
+LIGHT_BYTES = 2**30
+
+
+class Sampled(StepReport):
+    file: Path
+    volumes: Volumes
+
+
+class Tuned(StepReport):
+    parameters: Parameters
+    tuning: dict[str, Any] = {}
+    """What was chosen and why, if anything was tuned."""
+
+
+def local_runner(run: Run) -> LocalRunner:
+    return LocalRunner(run.settings.resources, run.storage)
+
+
+def run_light(run: Run, job: Job) -> Outcome:
+    """Run a job on this machine, whatever the back end, unless its input is large."""
+    here = run.settings.backend != "local" and sum(entry.size for entry in job.inputs) < LIGHT_BYTES
+    return (local_runner(run) if here else run.runner).run(job)
+
+
+def _draw(run: Run, parts: list[Part]) -> Sample:
+    def run_job(params: dict[str, Any], sink: Sink) -> Outcome:
+        job = Job(
+            name="sample",
+            script="sample",
+            inputs=[part.entry(run.storage) for part in parts],
+            output=run.scratch("sample"),
+            work=run.work,
+            params={**params, "timezone": run.settings.input.timezone},
+            sink=sink,
+        )
+        return run_light(run, job)
+
+    return draw(run_job, volume_by_day(parts))
+
+
+@step(group=GROUP, inputs={"plan": plan})
+def sample(run: Run, plan: Plan) -> Sampled:
+    """Draws all events of some of the users, for tuning and evaluation."""
+    drawn = _draw(run, plan.window)
+    drawn.events.write_ipc(file := run.work / "sample.arrow")
+    return Sampled(file=file, volumes=drawn.volumes, **vars(drawn.outcome))
+
+
+@step(group=GROUP, inputs={"plan": plan, "sampled": sample})
+def tune(run: Run, plan: Plan, sampled: Sampled) -> Tuned:
+    """Chooses the model's weights, or reuses this week's choice."""
+    from alsobought.evaluation import tune  # This loads numba, which Airflow's DAG parser must not.
+
+    settings, events = run.settings.model, pl.read_ipc(sampled.file)
+    now = int(
+        events["time"].to_numpy().max(initial=0)
+        or start_of(plan.day, run.settings.input.timezone).timestamp() * 1e6
+    )
+    if settings.preset != "auto" or not MODELS[settings.algorithm].has_weights:
+        return Tuned(parameters=replace(resolve(settings, CLASSIC), now=now))
+
+    days = tune.tuning_days(sampled.volumes, plan.day, settings.window_days)
+    parts, volume = [part for part in plan.window if part.day in days], sum(days.values())
+
+    def choose() -> tune.Choice:
+        drawn = events if days == sampled.volumes else _draw(run, parts).events
+        return tune.choose(drawn, settings, small=user_share(volume) == 1, threads=local_runner(run).tasks)
+
+    key = settings.model_dump(exclude={"top_n"}), [(part.path, part.events) for part in parts], volume
+    choice, searched = tune.remembered(run.home, key=key, make=choose)
+    log.info(choice.reason)
+    return Tuned(
+        parameters=replace(resolve(settings, choice.model), now=now),
+        tuning={
+            **choice.model_dump(include={"choice", "reason", "trials"}),
+            "day": str(max(days, default=plan.day)),
+        },
+        counters={"trials": choice.trials if searched else 0},
+    )

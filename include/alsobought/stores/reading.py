@@ -1,0 +1,68 @@
+"""How a look-up reads a store. The home's embedded store and HBase look alike to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from alsobought.core.errors import Problem
+from alsobought.generations.tables import Ids, Table
+from alsobought_mr.model.parameters import Parameters
+
+RANKED_ITEMS = 100_000
+"""A short list looks only this far down a ranking for items to fill it."""
+
+
+class Unavailable(Problem):
+    """There is nothing to answer from just now."""
+
+
+@dataclass(slots=True)
+class Entries:
+    """A list of items, best or newest first. Its columns always include the items' `number`."""
+
+    ids: Sequence[str]
+    columns: dict[str, np.ndarray]
+
+
+class Row(Protocol):
+    """All that a generation holds about one item or one customer."""
+
+    def entries(self, table: Table) -> Entries | None: ...
+
+
+class Snapshot(Protocol):
+    """One generation. An answer is made from one snapshot, so it never mixes two."""
+
+    id: str
+    parameters: Parameters
+
+    def rows(self, key: Ids, ids: Sequence[str]) -> Sequence[Row | None]: ...
+
+    def ranking(self, table: Table) -> Entries: ...
+
+
+class Store(Protocol):
+    remote: bool
+    """Whether reading may wait for the network."""
+
+    def snapshot(self, generation: str | None = None) -> Snapshot:
+        """Open the live generation, or another that is still kept."""
+
+
+class Prefetched:
+    """This snapshot has read the rows of several requests ahead, in one call for each kind of key."""
+
+    def __init__(self, snapshot: Snapshot, wanted: dict[Ids, list[str]]) -> None:
+        self.snapshot, self.id, self.parameters = snapshot, snapshot.id, snapshot.parameters
+        self.found = {
+            key: dict(zip(ids, snapshot.rows(key, ids), strict=True)) for key, ids in wanted.items()
+        }
+
+    def rows(self, key: Ids, ids: Sequence[str]) -> Sequence[Row | None]:
+        found = self.found[key]
+        return [found[id] for id in ids] if found.keys() >= set(ids) else self.snapshot.rows(key, ids)
+
+    def ranking(self, table: Table) -> Entries:
+        return self.snapshot.ranking(table)

@@ -1,0 +1,136 @@
+"""The live generation as tables in a SQL database. Readers see the old rows until all the new ones are committed."""
+
+import datetime as dt
+import itertools
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+import polars as pl
+import sqlalchemy as sa
+
+from alsobought.backends import Counters
+from alsobought.core.documents import Document
+from alsobought.core.errors import Problem, Refusal
+from alsobought.core.home import Home
+from alsobought.generations.archive import Archive
+from alsobought.generations.generation import Generation
+from alsobought.generations.tables import TABLES
+from alsobought.settings import Settings
+from alsobought.stores.target import Target
+from alsobought_mr.parsing.text import ID_LIMIT
+
+log = logging.getLogger(__name__)
+
+BATCH_ROWS = 50_000
+
+
+class WrittenTables(Document):
+    """The home remembers these, so that a command which lacks the DAG's settings still knows of them."""
+
+    targets: dict[str, str] = {}
+
+
+class SqlTables(Target):
+    switches_last = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.file = Home(settings.home).sql_tables
+        self.targets = settings.sql.targets or WrittenTables.read_or_new(self.file).targets
+
+    def switch(self, live: Generation, days: Collection[dt.date]) -> Counters:
+        counters: Counters = dict.fromkeys(self.targets, 0)
+        with self._transaction() as database:
+            if database.dialect.name == "hive":
+                raise Refusal(
+                    "Hive cannot be the database of sql.targets. The hive settings load results into it."
+                )
+            tables = {
+                name: _table(database, target, next(live.batches(TABLES[name]), pl.DataFrame()).schema)
+                for name, target in self.targets.items()
+            }
+            for table in tables.values():
+                held = database.scalar(sa.select(table.c.generation).limit(1).with_for_update())
+                if held and held > live.id and held not in Archive(self.settings.home).ids():
+                    log.warning(
+                        "%s holds another home's newer generation %s, so it stays.", table.fullname, held
+                    )
+                    return {}
+            WrittenTables(targets=self.targets).write(self.file)
+            for name, table in tables.items():
+                database.execute(table.delete())  # TRUNCATE would block readers, or commit at once.
+                slices = (batch.iter_slices(BATCH_ROWS) for batch in live.batches(TABLES[name]))
+                for rows in itertools.chain.from_iterable(slices):
+                    database.execute(table.insert(), rows.with_columns(generation=pl.lit(live.id)).to_dicts())
+                    counters[name] += len(rows)
+        return counters
+
+    def forget(self, users: Collection[str]) -> None:
+        for name, target in self.targets.items():
+            if not TABLES[name].people:
+                continue
+            schema, table = split(target)
+            with self._transaction() as database:
+                for ids in TABLES[name].people if sa.inspect(database).has_table(table, schema) else ():
+                    theirs = sa.column(ids.column) == sa.bindparam("user")
+                    rows = sa.table(table, schema=schema).delete().where(theirs)
+                    database.execute(rows, [{"user": user} for user in users])
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sa.Connection]:
+        if not (url := self.settings.sql.target_url.get_secret_value()):
+            raise Problem(
+                f"The SQL tables {', '.join(self.targets.values())} were not reached, because commands do not see "
+                f"Airflow's connections. Set ALSOBOUGHT_SQL_TARGET_URL to the database's URL. If the tables are gone, "
+                f"remove sql.targets from the settings and delete {self.file}."
+            )
+        try:
+            engine = sa.create_engine(url)
+        except (sa.exc.ArgumentError, ImportError, ValueError) as error:
+            raise Refusal(
+                f"Check sql.target_url, and that its driver is installed: {type(error).__name__}."
+            ) from None
+        with transaction(engine, "sql.targets") as database:
+            yield database
+
+
+@contextmanager
+def transaction(engine: sa.Engine, name: str) -> Iterator[sa.Connection]:
+    try:
+        with engine.begin() as database:
+            yield database
+    except sa.exc.DBAPIError as error:  # Its own text would list the rows that were being written.
+        said = str(error.orig).strip().partition("\n")[0][:500]
+        raise Problem(f"The database of {name} said: {said}\nCheck it and the sql settings.") from None
+    finally:
+        engine.dispose()
+
+
+def split(name: str) -> tuple[str | None, str]:
+    """Return the schema, if there is one, and the table."""
+    schema, _, table = name.rpartition(".")
+    return schema or None, table
+
+
+def _table(database: sa.Connection, name: str, schema: pl.Schema) -> sa.Table:
+    """Create it if it is missing. One with other columns is someone else's, and is never emptied."""
+    columns = [sa.Column(column, _type(dtype)) for column, dtype in schema.items()]
+    within, own = split(name)
+    table = sa.Table(own, sa.MetaData(), *columns, sa.Column("generation", sa.String(64)), schema=within)
+    inspector = sa.inspect(database)
+    if not inspector.has_table(own, within):
+        sa.Index(None, columns[0])
+        table.create(database)
+    elif {column["name"] for column in inspector.get_columns(own, within)} != set(table.c.keys()):
+        raise Refusal(
+            f"The table {name} exists, and its columns are not {', '.join(table.c.keys())}. "
+            "It was left alone. Give sql.targets a table that does not exist yet."
+        )
+    return table
+
+
+def _type(dtype: pl.DataType) -> sa.types.TypeEngine:
+    if dtype.is_float():
+        return sa.Double()
+    return sa.BigInteger() if dtype.is_integer() else sa.Unicode(ID_LIMIT)

@@ -1,0 +1,102 @@
+"""A history is one user's distinct items, newest first. Every stage after `histories` works on these."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from alsobought_mr.model import weights
+from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.records import arrays, blocks
+from alsobought_mr.records.streaming import Record, labelled
+
+
+@dataclass
+class Histories:
+    """The histories of some users lie end to end, so that a kernel can walk through them."""
+
+    user_id: pl.Series
+    size: np.ndarray
+    """The number of each user's entries."""
+    kept: np.ndarray
+    """How many of each user's newest entries count for the model. The rest are past the cap."""
+    item: np.ndarray
+    """Each entry's item, as a position in `item_id`."""
+    time: np.ndarray
+    behaviour: np.ndarray
+    item_id: pl.Series
+    """The items of these users, in text order."""
+
+    @classmethod
+    def read(cls, records: Iterator[Record]) -> Iterator["Histories"]:
+        for block in labelled(b"histories", records):
+            columns = {name: c if c.dtype == pl.String else c.to_numpy() for name, c in block.items()}
+            yield cls(**columns)  # type: ignore[arg-type]
+
+    @classmethod
+    def of(cls, events: pl.DataFrame, *, cap: int, share: float = 1) -> "Histories":
+        from alsobought_mr.kernels import encoding, hashing, timelines  # Mappers start faster without numba.
+
+        user_id, user = encoding.encode(events["user"])
+        item_id, item = encoding.encode(events["item"], in_order=True)
+        time = events["time"].to_numpy()
+        if share < 1:
+            pairs = hashing.mix(hashing.hash_ids(user_id)[user] * 3 + hashing.hash_ids(item_id)[item])
+            time = np.where(hashing.chosen(pairs, share), time, timelines.NEVER)
+        behaviour = events["behaviour"].to_numpy()
+        size, kept, item, time, behaviour = timelines.timelines(
+            user, item, time, behaviour, len(user_id), len(item_id), cap
+        )
+        return cls(user_id, size, kept, item, time, behaviour, item_id)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        return arrays.offsets(self.size)
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """Return the positions of the entries that count for the model."""
+        return arrays.spans(self.bounds[:-1], self.kept)
+
+    @cached_property
+    def ago(self) -> np.ndarray:
+        """Return, for each counted entry, how many visits its user has made since."""
+        return weights.visits_ago(self.time[self.counted], self.kept)
+
+    def popularity(self, parameters: Parameters) -> arrays.Arrays:
+        """Count the `users` of each of `item_id` and, if the model follows trends, how `recent` they are."""
+        item, items = self.item[self.counted], len(self.item_id)
+        totals = {"users": np.bincount(item, minlength=items).astype(np.int32)}
+        if parameters.trend_boost:
+            recent = weights.recent(parameters, self.time[self.counted])
+            totals["recent"] = np.bincount(item, recent, items).astype(np.int64)
+        return totals
+
+    def swapped(self) -> pl.DataFrame:
+        """Return the counted entries as events whose users are items, and whose items are users."""
+        owner = np.repeat(np.arange(len(self.kept)), self.kept)
+        return pl.DataFrame(
+            {
+                "user": self.item_id.gather(self.item[self.counted]),
+                "item": self.user_id.gather(owner),
+                "behaviour": self.behaviour[self.counted],
+                "time": self.time[self.counted],
+            }
+        )
+
+    def block(self, users: slice) -> blocks.Columns:
+        """Return some of the users, with only the item ids that they need."""
+        entries = slice(self.bounds[users.start], self.bounds[users.stop])
+        used = np.zeros(len(self.item_id), bool)
+        used[self.item[entries]] = True
+        return {
+            "user_id": self.user_id[users],
+            "size": self.size[users],
+            "kept": self.kept[users],
+            "item": (np.cumsum(used, dtype=np.int32) - 1)[self.item[entries]],
+            "time": self.time[entries],
+            "behaviour": self.behaviour[entries],
+            "item_id": self.item_id.filter(used),
+        }

@@ -1,0 +1,73 @@
+"""Build items' neighbour lists from histories. This is where a similarity score is put together."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from alsobought_mr.model import weights
+from alsobought_mr.model.histories import Histories
+from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.records.arrays import Arrays
+
+
+def entries(histories: Histories, *, numbers: np.ndarray, parameters: Parameters, items: int) -> Arrays:
+    """Return what the kernels need of each counted entry. `numbers` is by `item_id`, and `items` have a user."""
+    counted = histories.counted
+    columns = {"item": numbers[histories.item[counted]]}
+    if not parameters.counts_suffice:
+        time, behaviour = histories.time[counted], histories.behaviour[counted]
+        columns["ago"] = histories.ago
+        columns["evidence"] = weights.evidence(parameters, time, behaviour, histories.kept, items)
+    return columns
+
+
+@dataclass
+class NeighbourBuilder:
+    """A builder has its own accumulator, so each thread needs one."""
+
+    entries: Arrays
+    """The columns of `entries`, with END before and after each history."""
+    popularity: Arrays
+    parameters: Parameters
+    histories: int
+    """How many there are in all shards, which the log-likelihood ratio needs."""
+
+    def __post_init__(self) -> None:
+        from alsobought_mr.kernels import products  # Mappers start faster without numba.
+
+        parameters, users = self.parameters, self.popularity["users"]
+        self.arguments: dict[str, Any] = {
+            "histories": self.entries["item"],
+            "users": users,
+            "measure": products.MEASURES.index(parameters.similarity),
+            "scale": self.histories
+            if parameters.similarity == "llr"
+            else users.sum() / np.count_nonzero(users),
+            "least": max(parameters.min_similarity, weights.LEAST_VOTE),
+            "best": parameters.neighbours,
+        }
+        if parameters.counts_suffice:
+            self.kernel = products.neighbours
+            self.arguments["together"] = np.zeros(len(users), np.int32)
+        else:
+            self.kernel = products.weighted_neighbours
+            later, earlier = weights.closeness(parameters, farthest=self.entries["ago"].max())
+            self.arguments |= {
+                "together": np.zeros((len(users), 2), np.int64),
+                "ago": self.entries["ago"],
+                "evidence": self.entries["evidence"],
+                "later": later,
+                "earlier": earlier,
+                "boost": weights.boosts(parameters, users, self.popularity.get("recent")),
+                "shrinkage": parameters.shrinkage,
+            }
+
+    def lists(self, rows: np.ndarray, *, bounds: np.ndarray, places: np.ndarray) -> Arrays:
+        """Build the lists of the items `rows`, which stand in the histories at `places`, cut by `bounds`."""
+        size, number, score, count = self.kernel(bounds=bounds, places=places, **self.arguments)
+        lists = {"row": rows, "size": size, "number": number, "score": score, "cooccurrence": count}
+        if not self.parameters.counts_suffice:
+            boosted = score * self.arguments["boost"][number]
+            lists["vote"] = weights.votes(self.parameters, boosted, self.popularity["users"][rows], size)
+        return lists

@@ -1,0 +1,65 @@
+"""The parameters of a model. The defaults are the classic model, and docs/settings.md explains each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+CLICK, FAV, CART, BUY = range(4)
+"""The codes of the behaviours, from the weakest to the strongest."""
+BEHAVIOUR_WEIGHTS = ("click_weight", "fav_weight", "cart_weight", "buy_weight")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weights:
+    """With these defaults, every user who has two items counts as 1 for that pair."""
+
+    click_weight: float = 1
+    fav_weight: float = 1
+    cart_weight: float = 1
+    buy_weight: float = 1
+    half_life_days: float = 0
+    length_penalty: float = 0
+    other_visit_weight: float = 1
+    backward_weight: float = 1
+    distance_decay: float = 0
+    shrinkage: float = 0
+    popularity_boost: float = 0
+    voter_boost: float = 0
+    trend_boost: float = 0
+    vote_power: float = 1
+    voter_decay: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameters(Weights):
+    preset: str = "classic"
+    algorithm: str = "item"
+    similarity: str = "cosine"
+    window_days: int = 90
+    neighbours: int = 100
+    top_n: int = 10
+    min_similarity: float = 0.05
+    max_items_per_user: int = 50
+    max_users_per_item: int = 1000
+    sample_share: float = 1
+    exclude: str = "seen"
+    trend_days: float = 7
+    now: int = 0
+    """Ages are counted from this time."""
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """Take the parameters from a task or a manifest, and ignore any other key."""
+        return cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
+
+    def unweighted(self) -> Self:
+        return replace(self, **vars(Weights()))
+
+    @property
+    def counts_suffice(self) -> bool:
+        """Tell whether pairs can simply be counted, which is quicker than weighing them."""
+        return self.similarity != "bm25" and vars(Weights()).items() <= vars(self).items()
+
+    def hides(self, behaviour: Any) -> Any:
+        """Tell which of a user's own items, given by their strongest behaviours, stay off that user's list."""
+        return behaviour >= {"seen": CLICK, "bought": BUY, "none": BUY + 1}[self.exclude]

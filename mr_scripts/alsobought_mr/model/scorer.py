@@ -1,0 +1,81 @@
+"""The one scorer behind the nightly lists, the holdout and the API: voters add up the votes of their lists."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from alsobought_mr.kernels import products
+from alsobought_mr.model import weights
+from alsobought_mr.model.histories import Histories
+from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.records import arrays
+from alsobought_mr.records.tables import Lists
+
+
+@dataclass(frozen=True)
+class Voters:
+    """The voters of some users lie end to end. Each votes with one of the `lists`."""
+
+    bounds: np.ndarray
+    number: np.ndarray
+    weight: np.ndarray
+    lists: Lists
+
+    @classmethod
+    def own_items(
+        cls, histories: Histories, *, items: np.ndarray, neighbours: Lists, parameters: Parameters
+    ) -> Self:
+        """In the item-based model, a user's items vote for their neighbours. `items` numbers each entry."""
+        weight = entry_weights(histories, parameters)
+        return cls(arrays.offsets(histories.kept), items[histories.counted], weight, neighbours)
+
+    @classmethod
+    def similar_users(
+        cls, histories: Histories, *, users: np.ndarray, neighbours: Lists, baskets: Lists
+    ) -> Self:
+        """In the user-based model, similar users vote for their items. `users` numbers those who kept any."""
+        counts = np.zeros(len(histories.kept), np.int32)
+        counts[histories.kept > 0] = neighbours.size[users]
+        similar = neighbours.rows(users)
+        return cls(arrays.offsets(counts), similar["number"], similar["score"], baskets)
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """The items that must stay off each user's list lie end to end."""
+
+    bounds: np.ndarray
+    number: np.ndarray
+
+    @classmethod
+    def of(cls, histories: Histories, *, items: np.ndarray, parameters: Parameters) -> Self:
+        hidden = parameters.hides(histories.behaviour)
+        return cls(arrays.offsets(hidden)[histories.bounds], items[hidden])
+
+
+def entry_weights(histories: Histories, parameters: Parameters) -> np.ndarray:
+    """Return how much each counted entry's neighbours count for its user."""
+    if parameters.counts_suffice:
+        return np.ones(len(histories.counted), np.float32)
+    behaviour = histories.behaviour[histories.counted]
+    return weights.voter_weights(parameters, histories.ago, behaviour, histories.kept)
+
+
+def best_items(voters: Voters, hidden: Hidden, *, users: slice, length: int, items: int) -> arrays.Arrays:
+    """Return the `size` of these users' lists, and their entries' `number` and `score`. Numbers are under `items`."""
+    edges = slice(users.start, users.stop + 1)
+    size, number, score = products.recommendations(
+        voter_bounds=voters.bounds[edges],
+        voters=voters.number,
+        weights=voters.weight,
+        start=voters.lists.start,
+        length=voters.lists.size,
+        listed=voters.lists.columns["number"],
+        votes=voters.lists.votes,
+        hidden_bounds=hidden.bounds[edges],
+        hidden=hidden.number,
+        best=length,
+        total=np.zeros(items, np.float32),
+    )
+    return {"size": size, "number": number, "score": score}

@@ -1,0 +1,34 @@
+"""SQL tables as a publishing target, here in SQLite. tests/airflow/test_sql.py has PostgreSQL."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from serving_kit import Publisher
+from targets_kit import TargetContract
+
+
+def rows_of(shop, query):
+    with closing(sqlite3.connect(shop.folder / "shop.db")) as database:
+        return database.execute(query).fetchall()
+
+
+class TestSql(TargetContract):
+    @pytest.fixture
+    def publisher(self, shop, toy_table):
+        shop.always += [f"sql.target_url=sqlite:///{shop.folder}/shop.db", "sql.targets.wish-list=wishes"]
+        return Publisher(shop)
+
+    @pytest.fixture
+    def shown(self, shop):
+        return lambda: {"sql": rows_of(shop, "SELECT user_id, item_id, longing FROM wishes ORDER BY 1")}
+
+
+def test_a_command_that_cannot_reach_the_tables_does_not_report_success(shop):
+    url = f"sql.target_url=sqlite:///{shop.folder}/shop.db"
+    first, _ = (shop.run("u1:A,B; u2:A; u3:B", url, "sql.targets.recommendations=lists") for _ in range(2))
+    for words in (["forget", "u2"], ["rollback"]):
+        failed = shop.cli(*words)
+        assert (failed.returncode, "ALSOBOUGHT_SQL_TARGET_URL" in failed.stderr) == (1, True)
+        assert shop.cli(*words, "--set", url).returncode == 0
+    assert rows_of(shop, "SELECT user_id, generation FROM lists") == [("u3", first["generation"])]
