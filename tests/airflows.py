@@ -41,11 +41,7 @@ class Airflow(LocalAirflow):
         return self.http.get(path, params=query).raise_for_status().json()
 
     def post(self, path, **body):
-        """On SQLite, Airflow turns a request down if a task or the scheduler writes at the same moment."""
-        for _ in range(5):
-            if not (answer := self.http.post(path, json=body)).is_server_error:
-                break
-            time.sleep(1)
+        answer = self.http.post(path, json=body)
         assert answer.is_success, answer.text
         return answer.json()
 

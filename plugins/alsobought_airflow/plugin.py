@@ -4,6 +4,8 @@ from typing import Any
 
 from airflow.plugins_manager import AirflowPlugin
 
+from alsobought_airflow.sqlite import one_write_at_a_time
+
 PREFIX = "alsobought"
 
 
@@ -16,6 +18,7 @@ async def page(scope: Any, receive: Any, send: Any) -> None:
 class AlsoBought(AirflowPlugin):
     name = "alsobought"
     fastapi_apps = [{"name": "Also bought", "app": page, "url_prefix": f"/{PREFIX}"}]
+    fastapi_root_middlewares = [{"name": "One write at a time on SQLite", "middleware": one_write_at_a_time}]
     external_views = [
         {
             "name": "Also bought",

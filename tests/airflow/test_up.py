@@ -6,6 +6,7 @@ import json
 import shutil
 import socket
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_address
 
 import airflows
@@ -178,3 +179,18 @@ def test_a_refusal_is_not_retried_and_clearing_its_task_finishes_the_run(airflow
     for stage in night_shop.live.manifest.stages:
         assert airflow.xcom(run, stage.name)["counters"] == stage.counters
     assert not list(night_shop.home.glob("runs/*"))
+
+
+@pytest.mark.slow
+def test_requests_that_write_at_the_same_moment_all_succeed(airflow):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: airflow.post("/api/v2/variables", key=f"key-{n}", value="1"), range(12)))
+    assert airflow.get("/api/v2/variables")["total_entries"] == 12
+
+
+@pytest.mark.slow
+def test_a_months_backfill_is_accepted_and_runs(airflow):
+    """It comes last, since Airflow is stopped with most of the month still to do."""
+    runs = airflow.backfill("2024-01-01", "2024-01-31")
+    assert len(runs) == 31
+    assert airflow.outcome(runs[0]) == "success"
