@@ -12,8 +12,10 @@ MONDAY = dt.date(2024, 2, 26)
 
 
 def crawl(clicks, day=DAY):
-    """A crawler's clicks in the hour after the shop's last event."""
-    return [("crawler", f"i{n % ITEMS}", "click", noon(day) + 1 + n % 3600) for n in range(clicks)]
+    """A crawler's clicks in the hour after the shop's last event. No two are the same."""
+    return [
+        ("crawler", f"i{(n + n // 3600) % ITEMS}", "click", noon(day) + 1 + n % 3600) for n in range(clicks)
+    ]
 
 
 def sample_counters(report):
