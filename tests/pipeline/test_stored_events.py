@@ -87,8 +87,7 @@ def test_a_correction_replaces_the_row(shop, then, at):
     if then == "gzipped":
         compress(log, "log.csv.gz")
     take_in(shop)
-    # A log that gains a day and begins later than it did may as well be a moving window.
-    assert_stored(shop, rows + (events(0)[:1] if (then, at) == ("grown", 0) else []))
+    assert_stored(shop, rows)
 
 
 def test_a_correction_may_remove_rows_and_can_be_taken_back(shop):
@@ -110,7 +109,7 @@ def test_a_cut_copy_is_no_correction_whichever_comes_first(tmp_path, order, part
         for each in deliveries:
             take_in(shop, shop.log(each))
         assert_stored(shop, rows)
-    assert caplog.text.count("lacks 50 events of an earlier delivery, and they stay") == 1
+    assert caplog.text.count("for the same period: 50. It may not be a correction, so they stay") == 1
 
 
 def test_a_log_that_grows_and_is_gzipped_or_comes_whole_under_another_name(shop):
@@ -125,13 +124,14 @@ def test_a_log_that_grows_and_is_gzipped_or_comes_whole_under_another_name(shop)
 @pytest.mark.parametrize("name", ["export.csv", "export-{night}.csv"])
 @pytest.mark.parametrize("order", [list, sorted], ids=["by time", "by user"])
 @pytest.mark.parametrize("hour", [0, 3])
-def test_exports_of_the_last_seven_days_count_each_event_once(shop, name, order, hour):
+def test_exports_of_the_last_seven_days_count_each_event_once(shop, name, order, hour, caplog):
     everything = [row for number in range(11) for row in events(number, 60)]
     for night in range(4):
         start = noon(day(night)) + (hour - 12) * 3600
         rows = [row for row in everything if start <= row[3] < start + 7 * 86_400]
         shop.run(shop.log(order(rows), name.format(night=night)), day=day(night + 6))
     assert_stored(shop, [row for row in everything if start - 3 * 86_400 <= row[3] < start + 7 * 86_400])
+    assert "lacks" not in caplog.text
 
 
 def test_a_log_that_still_lies_there_is_not_replaced_by_one_that_overlaps_it(shop, caplog):
@@ -139,7 +139,7 @@ def test_a_log_that_still_lies_there_is_not_replaced_by_one_that_overlaps_it(sho
     take_in(shop, shop.log(rows, "all.csv"))
     take_in(shop, shop.log(rows[:90] + rows[100:], "most.csv"))
     assert_stored(shop, rows)
-    assert "most.csv lacks 10 events" in caplog.text
+    assert "most.csv lacks events that an earlier delivery has for the same period: 10." in caplog.text
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -218,6 +218,66 @@ def test_a_name_that_had_several_deliveries_is_withdrawn_by_id(shop):
     assert_stored(shop, events(1))
 
 
+def test_withdrawing_a_log_keeps_the_delivery_that_it_grew_from(shop):
+    take_in(shop, shop.log(events(0)))
+    take_in(shop, shop.log([*events(0), ("tester", "i1", "buy", noon())]))
+    assert inventory.withdraw(shop.settings(), [inventory.listing(shop.settings())[-1]["id"]]) == 1
+    assert_stored(shop, events(0))
+
+
+def test_a_rebuild_replaces_the_model_of_a_later_log_that_was_withdrawn(shop):
+    shop.always.append("model.window_days=7")
+    shop.run(shop.log(events(0)))
+    shop.run(trial := shop.log(events(30), "trial.csv"))
+    inventory.withdraw(shop.settings(), [str(trial)])
+    assert run_all(shop.settings())["generation"] == shop.live.id
+    assert shop.run(shop.log(events(1)))["generation"] == shop.live.id
+
+
+MOVING = {
+    "the last 200 orders, by customer": (sorted(events(0, 220)[:200]), sorted(events(0, 220)[20:])),
+    "an old row on top of both": (events(0, 240)[:200], events(0, 240)[:1] + events(0, 240)[41:]),
+    "cut within an id": (sorted(events(0)), [*sorted(events(0))[:185], ("u9", "i", "buy", noon())]),
+}
+
+
+@pytest.mark.parametrize("kind", MOVING)
+def test_a_window_that_moves_on_is_no_correction(shop, kind):
+    for rows in MOVING[kind]:
+        take_in(shop, shop.log(rows))
+    assert_stored(shop, [row for rows in MOVING[kind] for row in rows])
+
+
+def test_a_row_that_overlapping_exports_share_is_corrected_in_all_of_them(shop):
+    take_in(shop, shop.log(events(0) + events(1) + events(2), "first.csv"))
+    take_in(shop, shop.log(second := events(1) + events(2) + events(3), "second.csv"))
+    take_in(shop, shop.log(edited(second, 5), "second.csv"))
+    assert_stored(shop, events(0) + edited(second, 5))
+
+
+def test_a_mended_date_is_a_correction(shop):
+    rows = [(*row[:3], row[3] + 86_400 * 300 * (at == 50)) for at, row in enumerate(events(0))]
+    for each in (events(0), rows):
+        take_in(shop, shop.log(each))
+    assert_stored(shop, rows)
+
+
+def test_a_log_saved_again_without_its_seconds_is_kept_with_a_warning(shop, caplog):
+    rows = [(*row[:3], row[3] // 60 * 60) for row in events(0)]
+    for each in (events(0), rows):
+        take_in(shop, shop.log(each))
+    assert_stored(shop, events(0) + rows)
+    assert "may not be a correction, so they stay" in caplog.text
+
+
+def test_another_time_zone_does_not_count_events_twice(shop):
+    take_in(shop, shop.log(events(0) + events(1), "first.csv"))
+    shop.always.append("input.timezone=America/New_York")
+    report = shop.run(shop.log(events(1) + events(2), "second.csv"))
+    assert_stored(shop, events(0) + events(1) + events(2))
+    assert shop.counters(report, "plan")["days"] == 4
+
+
 STRAY = [("u1", "i1", "buy", "noonish")]
 
 
@@ -253,6 +313,14 @@ def test_a_log_that_cannot_be_opened_does_not_hold_the_others_back(shop):
     with pytest.raises(RefusedLogs, match="truncated"):
         shop.run(cut.parent)
     assert_stored(shop, events(0))
+    inventory.withdraw(shop.settings(), [str(cut)])
+    assert shop.run(cut.parent)["day"] == str(DAY)
+
+
+def test_the_reason_for_setting_a_log_aside_quotes_no_cell(shop):
+    with pytest.raises(RefusedLogs, match="alice@example"):
+        shop.run(shop.log([("alice@example.com", *"abcdef")] * 3))
+    assert b"alice" not in (shop.home / "ledger-local.db").read_bytes()
 
 
 @pytest.mark.parametrize("usual", ["file", "options"])

@@ -15,7 +15,6 @@ from alsobought.core.errors import RefusedLogs
 from alsobought.core.home import Lock
 from alsobought.ingest import logs
 from alsobought.ingest.filing import Filing
-from alsobought.ingest.finding import find
 from alsobought.ingest.forgotten import Forgotten
 from alsobought.ingest.ledger import Delivery, Ledger, Part
 from alsobought.ingest.rejected import rejected_file
@@ -26,6 +25,8 @@ from alsobought_mr.records import blocks, seqfile
 from alsobought_mr.records.streaming import Record
 
 log = logging.getLogger(__name__)
+
+QUOTED = re.compile(r"""(?<!\w)['"].*['"]""")
 
 
 @dataclass
@@ -100,8 +101,8 @@ def store(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledge
     with ledger.home.locked(Lock.EVENTS):
         ids = {each.delivery for each in accepted}
         filing = Filing(ledger, accepted, arrivals=[output.delivery(id) for id in upload.unread if id in ids])
-        filing.add(output.pieces(), scratch=output.folder)
-        corrected = filing.correct(exists=lambda name: bool(find(settings, name)))
+        filing.add(output.pieces(), scratch=output.folder, timezone=settings.input.timezone)
+        corrected = filing.correct(settings)
         filing.commit()
         _set_aside(settings, upload, refused, ledger)
     shutil.rmtree(output.folder)
@@ -145,10 +146,13 @@ def _judge(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledg
 
 
 def _set_aside(settings: Settings, upload: Upload, reasons: dict[str, str], ledger: Ledger) -> None:
-    """The ledger keeps only a reason's first line, since the others may quote a person's row."""
+    """The ledger outlives `forget`, so it keeps a reason's first line without the cells that this quotes."""
     ledger.refuse(
         {
-            each.name: (refused_version(settings, each.stamp), reasons[each.name].partition("\n")[0])
+            each.name: (
+                refused_version(settings, each.stamp),
+                QUOTED.sub("...", reasons[each.name].partition("\n")[0]),
+            )
             for each in upload.logs
             if each.name in reasons
         }

@@ -1,15 +1,18 @@
 """List the logs that were taken in, withdraw one, or let a withdrawn one in again."""
 
+import secrets
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from alsobought.backends import storage_for
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Home, Lock
+from alsobought.ingest.filing import Filing
 from alsobought.ingest.finding import name_of
-from alsobought.ingest.ledger import Delivery, Ledger, parts_by_delivery, volume
-from alsobought.ingest.upload import delivery_at
+from alsobought.ingest.ledger import Delivery, Ledger, Log, parts_by_delivery, volume
 from alsobought.settings import Settings
 
 
@@ -47,13 +50,24 @@ def withdraw(settings: Settings, chosen: Sequence[str]) -> int:
     """Keep these deliveries out of all later models. Return how many events no other delivery has."""
     ledger = _open(settings)
     with ledger.home.locked(Lock.EVENTS):
+        with tempfile.TemporaryDirectory(
+            dir=settings.home
+        ) as scratch:  # An upgraded home may still repeat events.
+            filing = Filing(ledger, logs=[], arrivals=[])
+            filing.add([], scratch=Path(scratch), timezone=settings.input.timezone)
+            filing.commit()
         logs, deliveries = [], []
         for text in chosen:
             if (name := name_of(settings, text)) in ledger.set_aside():
-                logs.append(log := delivery_at(settings, name))
+                stamp = ledger.set_aside()[name][0].split()[
+                    0
+                ]  # It may be unreadable, so its content is not known.
+                logs.append(log := Log(name=name, stamp=stamp, delivery=secrets.token_hex(12)))
                 deliveries.append(Delivery(id=log.delivery, log=name, state="withdrawn", tally={}, ends=()))
             else:
-                deliveries.append(replace(_the_one(settings, ledger, text, "stored"), state="withdrawn"))
+                deliveries.append(
+                    replace(_the_one(settings, ledger, text, withdrawn=False), state="withdrawn")
+                )
         ids = {each.id for each in deliveries}
         holders = {part: others - ids for part, others in ledger.holders().items() if others & ids}
         ledger.commit(logs=logs, deliveries=deliveries, holders=holders)
@@ -65,24 +79,27 @@ def restore(settings: Settings, chosen: Sequence[str]) -> None:
     ledger = _open(settings)
     with ledger.home.locked(Lock.EVENTS):
         ledger.commit(
-            erased=[_the_one(settings, ledger, text, "withdrawn").id for text in chosen], holders={}
+            erased=[_the_one(settings, ledger, text, withdrawn=True).id for text in chosen], holders={}
         )
 
 
-def _the_one(settings: Settings, ledger: Ledger, text: str, state: str) -> Delivery:
+def _the_one(settings: Settings, ledger: Ledger, text: str, *, withdrawn: bool) -> Delivery:
     """Find a delivery by its id, or by its log if that has had no other."""
     name = name_of(settings, text)
     latest = log.delivery if (log := ledger.logs().get(name)) else None
     found = [
         each
         for each in ledger.deliveries().values()
-        if each.state == state and (text == each.content or name == each.log or latest == each.id)
+        if (each.state == "withdrawn") == withdrawn
+        and (text == each.content or name == each.log or latest == each.id)
     ]
     if not found:
-        raise Refusal(f"There is no {state} log {text!r}. `alsobought logs` lists them.")
+        raise Refusal(
+            f"There is no {'withdrawn' if withdrawn else 'stored'} log {text!r}. `alsobought logs` lists them."
+        )
     if len(found) > 1:
         raise Refusal(
-            f"{name} was delivered {len(found):,} times with different events, most lately as {found[-1].content}. "
+            f"{name} was delivered {len(found):,} times with different rows, most lately as {found[-1].content}. "
             "Give an id from `alsobought logs`."
         )
     return found[0]

@@ -40,7 +40,7 @@ class Delivery:
     """A hash of the content, then one of the input settings. A moved or compressed copy has the same id."""
     log: str
     """The name under which it was first seen."""
-    state: Literal["stored", "replaced", "withdrawn"]
+    state: Literal["stored", "corrected", "withdrawn"]
     tally: dict[str, int]
     """What became of its rows."""
     ends: tuple[int, ...]
@@ -118,7 +118,7 @@ class Ledger:
                 f"This home's events are under {roots[0]}, not {root}. Set hadoop.root back, or use another home."
             )
         db.execute("DELETE FROM storage")
-        db.execute("INSERT INTO storage VALUES (?)", [root])
+        db.execute("INSERT INTO storage (root) VALUES (?)", [root])
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -163,7 +163,9 @@ class Ledger:
         return {log: (version, reason) for log, version, reason in self._rows("SELECT * FROM set_aside")}
 
     def has_clicks(self) -> bool:
-        query = "SELECT 1 FROM deliveries WHERE state = 'stored' AND json_extract(tally, '$.clicks') LIMIT 1"
+        query = (
+            "SELECT 1 FROM deliveries WHERE state != 'withdrawn' AND json_extract(tally, '$.clicks') LIMIT 1"
+        )
         return bool(self._rows(query))
 
     def parts(self, first: dt.date = dt.date.min, last: dt.date = dt.date.max) -> list[Part]:
@@ -187,6 +189,10 @@ class Ledger:
             Part(dt.date.fromisoformat(day), *rest): set(deliveries.split(","))
             for day, *rest, deliveries in self._rows(query)
         }
+
+    def timezone(self) -> str | None:
+        """Return the zone by whose days the events are filed, if that is known."""
+        return self._rows("SELECT timezone FROM storage")[0][0]
 
     def unseparated_days(self) -> set[dt.date]:
         return {dt.date.fromisoformat(day) for (day,) in self._rows("SELECT day FROM unseparated")}
@@ -231,9 +237,11 @@ class Ledger:
         erased: Iterable[str] = (),
         holders: Holders,
         separated: Iterable[dt.date] = (),
+        timezone: str | None = None,
     ) -> None:
         """Make all these changes at once. An `erased` delivery is unknown afterwards, so it can be read again."""
         with self._transaction() as db:
+            db.execute("UPDATE storage SET timezone = coalesce(?, timezone)", [timezone])
             for id in erased:
                 db.execute("DELETE FROM deliveries WHERE id = ?", [id])
                 db.execute("DELETE FROM logs WHERE delivery = ?", [id])

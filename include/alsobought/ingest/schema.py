@@ -18,6 +18,7 @@ CREATE TABLE holdings (day TEXT, part TEXT, delivery TEXT, PRIMARY KEY (day, par
 CREATE TABLE set_aside (log TEXT PRIMARY KEY, version TEXT NOT NULL, reason TEXT NOT NULL);
 -- The parts of format 1 may repeat events. The next run separates those of these days.
 CREATE TABLE unseparated (day TEXT PRIMARY KEY);
+ALTER TABLE storage ADD COLUMN timezone TEXT;
 
 INSERT INTO deliveries
     SELECT source, min(name), 'stored', tally, '[]' FROM sources JOIN logs USING (source) GROUP BY source;

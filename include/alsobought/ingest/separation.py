@@ -17,7 +17,8 @@ import polars as pl
 from alsobought.backends import Storage, records_in
 from alsobought.backends.local.disk import Disk
 from alsobought.ingest.ledger import Part
-from alsobought_mr.records import blocks, seqfile
+from alsobought_mr.parsing.times import days
+from alsobought_mr.records import arrays, blocks, seqfile
 
 IDENTITY = ("fingerprint", "time")
 
@@ -57,49 +58,66 @@ def separate(
 ) -> list[Piece]:
     """An event stays in the first piece that has it, so stored parts should come before new files."""
     keys = _read_keys(pieces, storage)
-    repeats = _find_repeats(keys)
+    repeats = _find_repeats(keys).with_columns(
+        is_end=pl.col("fingerprint").is_in(pl.Series(ends, dtype=pl.UInt64).implode())
+    )
     by_piece = repeats.partition_by("piece", as_dict=True)
     separated = []
     for number, piece in enumerate(pieces):
-        times = pl.concat([block["time"] for block in keys[number]]).to_numpy()
-        own = by_piece.get((number,), repeats.clear())
+        times = np.concatenate([block["time"] for block in keys[number]])
         # Region 0 has the events of this piece alone, and region -1 the rows that repeat an earlier one.
-        region = np.zeros(len(times), np.int32)
-        region[own["row"].to_numpy()] = own["region"].to_numpy()
-        regions = {0: piece} if own.height < len(times) or (own["region"] == 0).any() else {}
-        for (index,), rows in own.filter(pl.col("region") > 0).group_by("region"):
-            holders = frozenset().union(*(pieces[each].holders for each in rows["pieces"][0]))
-            found = rows["fingerprint"].filter(
-                rows["fingerprint"].is_in(pl.Series(ends, dtype=pl.UInt64).implode())
-            )
-            regions[index] = replace(piece, holders=holders, ends=frozenset(found))
+        region, regions = np.zeros(len(times), np.int32), {0: piece}
+        if (own := by_piece.get((number,))) is not None:
+            region[own["row"].to_numpy()] = own["region"].to_numpy()
+            for (index,), rows in own.filter(pl.col("region") > 0).group_by("region"):
+                holders = frozenset().union(*(pieces[each].holders for each in rows["pieces"][0]))
+                regions[index] = replace(
+                    piece, holders=holders, ends=frozenset(rows.filter("is_end")["fingerprint"])
+                )
         for index, each in regions.items():
-            inside = region == index
-            each = replace(each, earliest=int(times[inside].min()), latest=int(times[inside].max()))
-            sizes = [len(block) for block in keys[number]]
-            separated.append(each if inside.all() else _extract(each, inside, sizes, storage, scratch))
+            if (inside := region == index).any():
+                each = replace(each, earliest=int(times[inside].min()), latest=int(times[inside].max()))
+                sizes = [len(block["time"]) for block in keys[number]]
+                separated.append(each if inside.all() else _extract(each, inside, sizes, storage, scratch))
     return separated
 
 
-def _read_keys(pieces: Sequence[Piece], storage: Storage) -> list[list[pl.DataFrame]]:
+def by_day(piece: Piece, timezone: str, *, storage: Storage, scratch: Path) -> list[Piece]:
+    """Cut a piece anew at the midnights of another time zone."""
+    found = [days(blocks.frame(block)["time"], timezone) for block in piece.blocks(storage)]
+    day_of, sizes = pl.concat(found), list(map(len, found))
+    cut = {
+        day: _extract(piece, (day_of == day).to_numpy(), sizes, storage, scratch) for day in day_of.unique()
+    }
+    return [replace(each, part=replace(each.part, day=day)) for day, each in cut.items()]
+
+
+def _read_keys(pieces: Sequence[Piece], storage: Storage) -> list[list[arrays.Arrays]]:
     """Return the IDENTITY of each event, by piece and by block."""
 
-    def keys_of(block: bytes) -> pl.DataFrame:
+    def keys_of(block: bytes) -> arrays.Arrays:
         events = blocks.frame(block)
-        return events.select("time", fingerprint=pl.Series(fingerprints(events)))
+        return {"time": events["time"].to_numpy(), "fingerprint": fingerprints(events)}
 
-    return [list(_in_parallel(keys_of, piece.blocks(storage))) for piece in pieces]
+    keys: list[list[arrays.Arrays]] = [[] for _ in pieces]
+    numbered = ((number, block) for number, piece in enumerate(pieces) for block in piece.blocks(storage))
+    for number, found in _in_parallel(lambda pair: (pair[0], keys_of(pair[1])), numbered):
+        keys[number].append(found)
+    return keys
 
 
-def _find_repeats(keys: list[list[pl.DataFrame]]) -> pl.DataFrame:
+def _find_repeats(keys: list[list[arrays.Arrays]]) -> pl.DataFrame:
     """Return the `piece`, `row` and `region` of each row whose event is there more than once."""
-    ordered = np.concatenate([block["fingerprint"].to_numpy() for piece in keys for block in piece])
-    ordered.sort()
+    fingerprint = np.concatenate([block["fingerprint"] for piece in keys for block in piece])
+    ordered = np.sort(fingerprint)
     repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()
-    rows = pl.concat(
-        pl.concat(piece).lazy().with_row_index("row").with_columns(piece=pl.lit(number, pl.Int32))
-        for number, piece in enumerate(keys)
-    ).filter(pl.col("fingerprint").is_in(repeated))
+    places = pl.Series(fingerprint).is_in(repeated).arg_true().to_numpy()
+    starts = arrays.offsets([sum(len(block["time"]) for block in piece) for piece in keys])
+    owner = starts.searchsorted(places, "right") - 1
+    time = np.concatenate([block["time"] for piece in keys for block in piece])[places]
+    rows = pl.LazyFrame(
+        {"piece": owner, "row": places - starts[owner], "fingerprint": fingerprint[places], "time": time}
+    )
     events = rows.group_by(IDENTITY).agg(pl.first("piece", "row"), pieces=pl.col("piece").unique().sort())
     shared = pl.col("pieces").list.len() > 1
     firsts = events.with_columns(region=pl.when(shared).then(pl.col("pieces").rank("dense")).otherwise(0))

@@ -102,15 +102,6 @@ class _ChunkFiles:
         return self.size
 
 
-def delivery_at(settings: Settings, name: str) -> Log:
-    """Identify what a log holds now, without taking it in."""
-    [each] = find_all(settings, [name])
-    with each.on_disk(settings.home) as path:
-        return Log(
-            name=name, stamp=stamp_of(settings, each.entry), delivery=delivery_id(settings, path, name)
-        )
-
-
 def delivery_id(settings: Settings, path: Path, name: str) -> str:
     content = _digest(f"{logs.fingerprint(path, name)} {logs.partitions(name)}")
     return content[:CONTENT_DIGITS] + _digest(_reading(settings))[CONTENT_DIGITS:]

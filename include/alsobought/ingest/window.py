@@ -42,7 +42,7 @@ def ending_on(day: dt.date, ledger: Ledger, settings: Settings) -> list[Part]:
     return parts
 
 
-def newest_day(ledger: Ledger, given: Sequence[str], *, live: Generation | None) -> dt.date:
+def newest_day(ledger: Ledger, given: Sequence[str]) -> dt.date:
     """Return the last day of the `given` deliveries or, without any, of all."""
     parts_of = parts_by_delivery(ledger.holders())
     if given:
@@ -50,10 +50,6 @@ def newest_day(ledger: Ledger, given: Sequence[str], *, live: Generation | None)
     if not parts_of:
         raise Refusal("No events are stored: events=0. Give logs, with days within retention.event_days.")
     day = max(_last_day(volume_by_day(parts)) for parts in parts_of.values())
-    if not given and live:
-        day = max(
-            day, live.day
-        )  # A rebuild must replace the live model, even if that day's log was withdrawn.
     if strays := {part for parts in parts_of.values() for part in parts if part.day > day}:
         log.warning(
             "The model's day is %s. %d stray events, dated as late as %s, are left out; --day overrides this.",

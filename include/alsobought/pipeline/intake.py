@@ -29,6 +29,8 @@ class Plan(StepReport):
     day: dt.date
     window: list[Part]
     generation: str
+    replaces: str | None
+    """A live generation that this one replaces whatever its day."""
 
 
 @step(group=GROUP)
@@ -72,7 +74,9 @@ def plan(run: Run, cleaned: Cleaned) -> Plan:
             f"The logs have no usable event: {counters}. Check the input settings against the logs."
         )
     with run.home.locked(Lock.EVENTS):
-        day = run.request.day or window.newest_day(run.ledger, intake.deliveries, live=live)
+        day = run.request.day or window.newest_day(run.ledger, intake.deliveries)
+        # A plain rebuild replaces the live model even if its day is later, since that day's log was withdrawn.
+        is_rebuild = not (run.request.logs or run.request.day)
         parts = window.ending_on(day, run.ledger, settings)
         if not run.request.force:
             window.check_volume(day, run.ledger, live=live, share=settings.quality.min_volume_share)
@@ -81,6 +85,7 @@ def plan(run: Run, cleaned: Cleaned) -> Plan:
             day=day,
             window=parts,
             generation=f"{day:%Y%m%d}-{now}-{secrets.token_hex(2)}",
+            replaces=live.id if live and is_rebuild and live.manifest.backend == settings.backend else None,
             counters={"days": len(days), "events": volume(parts), "day_events": days[day]},
         )
         run.save(plan, chosen)  # From here on, other runs leave these parts alone when they tidy.

@@ -77,7 +77,8 @@ STAGING = (
 @step(group=GROUP, inputs={"plan": plan}, after=STAGING)
 def publish(run: Run, plan: Plan) -> StepReport:
     """Verifies the generation and makes it live."""
-    return StepReport(counters={"live": int(switching.publish(run.settings, run.draft, plan.generation))})
+    went_live = switching.publish(run.settings, run.draft, plan.generation, replaces=plan.replaces)
+    return StepReport(counters={"live": int(went_live)})
 
 
 @step(

@@ -18,7 +18,7 @@ from alsobought.stores.target import Target
 log = logging.getLogger(__name__)
 
 
-def publish(settings: Settings, draft: Path, id: str) -> bool:
+def publish(settings: Settings, draft: Path, id: str, *, replaces: str | None) -> bool:
     """Move a sealed draft into the archive, and tell whether it went live."""
     archive = Archive(settings.home)
     targets = [target for target in targets_for(settings).values() if not target.switches_last]
@@ -26,7 +26,7 @@ def publish(settings: Settings, draft: Path, id: str) -> bool:
         generation, register, live = archive.adopt(draft, id), archive.register(), archive.live()
         # A target may show a generation that this home does not know, as when a lost home is being rebuilt.
         foreign = max({target.live() or "" for target in targets} - set(archive.ids()), default="")
-        newest = max(live.id if live else "", foreign)
+        newest = max(live.id if live and live.id != replaces else "", foreign)
         # A retry must not undo a rollback. Running the day again makes a new generation, which does go live.
         retired = register.retired.get(id)
         if goes_live := id >= newest and not retired:
