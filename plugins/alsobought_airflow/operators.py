@@ -22,6 +22,7 @@ from alsobought_airflow.context import day_of, explained, hive_connection, is_ba
 log = logging.getLogger(__name__)
 
 START, DISCARD = "start", "discard"
+ENDED = ("success", "skipped", "failed", "upstream_failed")
 
 
 class StartOperator(BaseOperator):
@@ -56,27 +57,33 @@ def run_for_step(context: Context) -> Iterator[Run]:
     """Yield the run in which a task does its step.
 
     Clearing only the failed tasks repeats neither `start` nor `discard`, so the steps then stand in for
-    both. They start a new run, and discard it when it fails or has no step left.
+    both. They start a new run, and discard it when it fails or has no step left. They take turns from
+    start to end, so that none discards the run under a task of a parallel branch.
     """
-    ti, settings = context["ti"], settings_of(context)
-    states = ti.get_task_states(dag_id=ti.dag_id, task_ids=[DISCARD], run_ids=[ti.run_id])
-    if states[ti.run_id][DISCARD] != "success":
+    if task_states(context)[DISCARD] != "success":
         yield run_of(context)
         return
-    with Home(settings.home).locked(Lock.RESTARTING):
+    with Home(settings_of(context).home).locked(Lock.RESTARTING):
         try:
             run = run_of(context)
         except RunGone:
             run = start_run(context)
             replace_xcom(context, task_id=START, value=run.id)
-    goes_on = False
-    try:
-        yield run
-        goes_on = any(step.applies(settings) and not run.result(step) for step in STEPS)
-    finally:
-        if not goes_on:
-            with suppress(Problem):  # The storage is down, and a later run sweeps up.
-                run.discard()
+        goes_on = False
+        try:
+            yield run
+            states = task_states(context)
+            left = (step for step in STEPS if step.applies(run.settings) and not run.result(step))
+            goes_on = any(states[step.name] not in ENDED for step in left)
+        finally:
+            if not goes_on:
+                with suppress(Problem):  # The storage is down, and a later run sweeps up.
+                    run.discard()
+
+
+def task_states(context: Context) -> dict[str, str | None]:
+    ti = context["ti"]
+    return ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id]
 
 
 def replace_xcom(context: Context, task_id: str, value: Any) -> None:
