@@ -19,7 +19,7 @@ _templates.filters |= {"text": _text, "name": lambda table: table.replace("-", "
 
 
 def statements(file: str, **values: object) -> list[str]:
-    """A server takes one statement at a time, with no semicolon. In a file, one ends a line."""
+    """Render a file and split it at each semicolon that ends a line. A server takes one statement at a time."""
     script = re.sub(r"(?m)^\s*--.*$", "", _templates.get_template(file).render(values))
     return [statement.strip() for statement in re.split(r"(?m);$", script) if statement.strip()]
 

@@ -1,4 +1,4 @@
--- The live generation.
+-- These views show the live generation.
 USE `{{ database }}`;
 
 {% for table, columns in tables.items() %}

@@ -16,7 +16,7 @@ from alsobought.core import days
 from alsobought.core.errors import Problem, Refusal
 from alsobought.settings import Settings, load
 
-log = logging.getLogger("alsobought.tools.airflow")
+log = logging.getLogger(__name__)
 
 DAG_ID = "alsobought"
 WEBHDFS_PORT = 9870
@@ -24,7 +24,7 @@ MODEL_PARAMS = ("algorithm", "similarity", "window_days", "top_n")
 
 
 def configured(*overrides: str) -> Settings:
-    """The `[alsobought]` section of Airflow's configuration stands in for --home, --config and --set."""
+    """Load the settings. Airflow's `[alsobought]` section stands in for --home, --config and --set."""
     home, config = (conf.get("alsobought", key, fallback=None) for key in ("home", "config"))
     given: Any = conf.getjson("alsobought", "overrides", fallback=None) or []
     beside_airflow = Path(os.environ.get("AIRFLOW_HOME", "~/airflow"), "alsobought")
@@ -47,7 +47,7 @@ def settings_of(context: Context) -> Settings:
 
 
 def hive_connection(settings: Settings) -> AbstractContextManager[object]:
-    """Within this, Hive is reached through the hive provider's hook."""
+    """Return a context in which Hive is reached through the hive provider's hook."""
     if not settings.airflow.hive_conn_id:
         return nullcontext()
     from airflow.providers.apache.hive.hooks.hive import HiveServer2Hook
@@ -57,8 +57,8 @@ def hive_connection(settings: Settings) -> AbstractContextManager[object]:
     return connecting(lambda: HiveServer2Hook(settings.airflow.hive_conn_id).get_conn("default"))
 
 
-def day_of(context: Context, settings: Settings) -> dt.date:
-    """A backfill shares the trigger form, whose one day must not replace all of its own."""
+def requested_day(context: Context, settings: Settings) -> dt.date:
+    """Return the day of a DAG run. A backfill ignores the trigger form's day, which all of its runs share."""
     run, asked = context["dag_run"], None if is_backfill(context) else context["params"].get("day")
     return days.day_of_run(asked, run.logical_date, run.run_after, settings.input.timezone)
 
@@ -77,7 +77,7 @@ def connection(conn_id: str, setting: str) -> Connection:
 
 
 def sql_engine(conn_id: str, setting: str) -> sa.Engine:
-    """SQLAlchemy then quotes every name and binds every value."""
+    """Return an engine for a connection. Errors name `setting` as the place where it was chosen."""
     found = connection(conn_id, setting)
     try:
         hook: Any = found.get_hook()
@@ -99,10 +99,8 @@ def webhdfs_settings(connection: Connection) -> list[str]:
     path = f"/{connection.schema}" if connection.schema else ""
     hosts = (connection.host or "").split(",")
     addresses = (f"{scheme}://{host.strip()}:{connection.port or WEBHDFS_PORT}{path}" for host in hosts)
-    return [
-        f"hadoop.webhdfs={';'.join(addresses)}",
-        *([f"hadoop.user={connection.login}"] if connection.login else []),
-    ]
+    user = [f"hadoop.user={connection.login}"] if connection.login else []
+    return [f"hadoop.webhdfs={';'.join(addresses)}", *user]
 
 
 @contextmanager

@@ -20,7 +20,7 @@ def main(day: str) -> int:
     initdb()
     dag = DagBag().dags[DAG_ID]
     logging.getLogger("alsobought.pipeline").addHandler(progress)
-    logging.getLogger("alsobought.tools.airflow").addHandler(progress)
+    logging.getLogger("alsobought_airflow.context").addHandler(progress)
     return int(dag.test(run_conf={"day": day}).state != "success")
 
 

@@ -1,7 +1,7 @@
 """Operators that start a run, do one of its steps, and discard its scratch files."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -17,7 +17,7 @@ from alsobought.pipeline.retention import sweep
 from alsobought.pipeline.run import Run, RunGone, Step
 from alsobought.pipeline.steps import INTAKE, STEPS
 from alsobought.tools import demo
-from alsobought_airflow.context import day_of, explained, hive_connection, is_backfill, settings_of
+from alsobought_airflow.context import explained, hive_connection, is_backfill, requested_day, settings_of
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ ENDED = ("success", "skipped", "failed", "upstream_failed")
 
 
 class StartOperator(BaseOperator):
-    """Chooses the logs to take in and makes the run's scratch folder. Its XCom is the run's id."""
+    """This task chooses the logs to take in and makes the run's scratch folder. Its XCom is the run's id."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"task_id": START, "doc_md": self.__doc__, **options})
@@ -39,7 +39,7 @@ class StartOperator(BaseOperator):
 def start_run(context: Context) -> Run:
     settings, params = settings_of(context), context["params"]
     demo.keep_apart(settings)
-    day, logs = day_of(context, settings), []
+    day, logs = requested_day(context, settings), []
     if not settings.sql.source_conn_id:
         logs = arrival.logs_to_take(settings, day, wait=params.get("wait", True))
     sweep(settings)
@@ -73,12 +73,16 @@ def run_for_step(context: Context) -> Iterator[Run]:
         try:
             yield run
             states = task_states(context)
-            left = (step for step in STEPS if step.applies(run.settings) and not run.result(step))
-            goes_on = any(states[step.name] not in ENDED for step in left)
+            goes_on = any(states[step.name] not in ENDED for step in undone(run, among=STEPS))
         finally:
             if not goes_on:
                 with suppress(Problem):  # The storage is down, and a later run sweeps up.
                     run.discard()
+
+
+def undone(run: Run, *, among: Collection[Step]) -> list[Step]:
+    """Return, in order, those of these steps that apply to the run and have no result in it."""
+    return [step for step in STEPS if step in among and step.applies(run.settings) and not run.result(step)]
 
 
 def task_states(context: Context) -> dict[str, str | None]:
@@ -101,7 +105,7 @@ class YarnJobLink(BaseOperatorLink):
 
 
 class StepOperator(BaseOperator, SkipMixin):
-    """One step of the pipeline. Its XCom holds its seconds, its counters and, on Hadoop, its job's id."""
+    """This task does one step. Its XCom holds its seconds, its counters and, on Hadoop, its job's id."""
 
     operator_extra_links = (YarnJobLink(),)
 
@@ -120,19 +124,18 @@ class StepOperator(BaseOperator, SkipMixin):
             with run_for_step(context) as run, run.lock:
                 self._run = run
                 # A task that was cleared gets a new run, which lacks what the earlier tasks made.
-                for step in STEPS:
-                    if step in self.step.ancestors and step.applies(run.settings) and not run.result(step):
-                        replace_xcom(context, task_id=step.name, value=self._do(step, run, context).report())
+                for step in undone(run, among=self.step.ancestors):
+                    replace_xcom(context, task_id=step.name, value=self._do(step, run, context).report())
                 result = self._do(self.step, run, context)
         self.job_url = result.url
         context["ti"].xcom_push("return_value", result.report())
-        # Skipping the idle steps that follow from here spares a process each.
+        # Skipping from here the steps that do not apply spares a process each.
         idle = [step for step in STEPS if self.step in step.ancestors and not step.applies(run.settings)]
-        ready = [step for step in idle if all(each in idle or run.result(each) for each in step.needs)]
+        ready = [step for step in idle if not undone(run, among=step.ancestors)]
         self.skip(context["ti"], [context["dag"].get_task(step.name) for step in ready])
 
     def _do(self, step: Step, run: Run, context: Context) -> StepReport:
-        day = day_of(context, run.settings)
+        day = requested_day(context, run.settings)
         if step not in INTAKE and is_backfill(context) and not run.ledger.parts(day, day):
             raise AirflowSkipException(f"The logs have no events on {day}.")
         if step is INTAKE[0] and run.settings.sql.source_conn_id:
@@ -145,13 +148,13 @@ class StepOperator(BaseOperator, SkipMixin):
 
     def on_kill(self) -> None:
         if self._run:
-            with suppress(Problem):  # the next attempt cancels the job too
+            with suppress(Problem):  # If this fails, the next attempt cancels the job.
                 self._run.cancel()
             raise AirflowException("The task was told to stop.")
 
 
 class DiscardOperator(BaseOperator):
-    """Stops any job and removes the run's scratch files, whether or not the run failed."""
+    """This task stops any job and removes the run's scratch files, whether or not the run failed."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"task_id": DISCARD, "doc_md": self.__doc__, **options})

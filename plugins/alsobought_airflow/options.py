@@ -12,7 +12,7 @@ from alsobought.settings.model import ModelSettings
 
 
 def nightly(settings: Settings) -> CronDataIntervalTimetable:
-    """Fires at the shop's midnight, with the day that has just ended as the logical date."""
+    """The DAG runs at the shop's midnight, with the day that has just ended as the logical date."""
     return CronDataIntervalTimetable("0 0 * * *", timezone=settings.input.timezone)
 
 
@@ -69,7 +69,7 @@ def task_defaults(settings: Settings) -> dict[str, Any]:
 
 
 def _notifier(settings: Settings) -> Any:
-    """Made while parsing, so that a mistake in it shows today and not on the night that it is needed."""
+    """Make the notifier while the DAG is parsed, so that a mistake shows before the night it is needed."""
     try:
         return pkgutil.resolve_name(settings.airflow.notifier)(**settings.airflow.notifier_arguments)
     except (ImportError, AttributeError, TypeError, ValueError) as error:

@@ -22,7 +22,7 @@ app = FastAPI(
 def overview(
     kind: Literal["item", "user"] = "item", q: Annotated[str, Query(max_length=1000)] = ""
 ) -> HTMLResponse:
-    from alsobought.overview import render  # here, off the event loop that Airflow's tasks depend on
+    from alsobought.overview import render  # This slow import must not block Airflow's event loop.
 
     try:
         html = render.page(configured(), kind, q.strip(), _last_run())

@@ -10,7 +10,7 @@ from alsobought.core import days
 from alsobought.core.errors import Refusal
 from alsobought.ingest import arrival
 from alsobought.settings import Settings
-from alsobought_airflow.context import day_of, explained, is_backfill, settings_of
+from alsobought_airflow.context import explained, is_backfill, requested_day, settings_of
 
 
 def survey(settings: Settings, day: dt.date) -> arrival.Arrival:
@@ -22,7 +22,7 @@ def survey(settings: Settings, day: dt.date) -> arrival.Arrival:
 
 
 class DaySensor(BaseSensorOperator):
-    """Waits for the day's logs without holding a worker, and says what it is waiting for."""
+    """This task waits for the day's logs without holding a worker, and says what it is waiting for."""
 
     def __init__(self, *, hours: float, **options: Any) -> None:
         options = {"doc_md": self.__doc__, "mode": "reschedule", "poke_interval": 60, **options}
@@ -43,7 +43,7 @@ class DaySensor(BaseSensorOperator):
         if not context["params"].get("wait", True):
             return True
         settings = settings_of(context)
-        day = day_of(context, settings)
+        day = requested_day(context, settings)
         found = survey(settings, day)
         if found.absent and is_backfill(context):
             raise AirflowSkipException(found.waiting_for)

@@ -24,10 +24,10 @@ from alsobought_airflow.context import sql_engine
 log = logging.getLogger(__name__)
 
 FIRST_DAYS = 365
-"""How far the first run reads back if the model's window has no end."""
+"""The first run reads back this many days if the model's window has no end."""
 
 
-class Events:
+class SourceTable:
     def __init__(self, database: sa.Connection, settings: Settings) -> None:
         self.database, self.zone = database, settings.input.timezone
         schema, name = split(settings.sql.source_table)
@@ -49,14 +49,12 @@ class Events:
         return self.example is not None and self._any_value(self._on(day)) is not None
 
     def save(self, day: dt.date, file: Path) -> int:
-        """Every value is written as text, for the clean stage to read as it would any log."""
+        """Write a day's rows and return their number. Values become text, which is cleaned like any log."""
         query = sa.select(sa.text("*")).select_from(self.table).where(self._on(day))
         count = 0
         with self.database.execute(query, execution_options={"yield_per": BATCH_ROWS}) as result:
-            names = result.keys()
-            schema = pa.schema(
-                (name.rpartition(".")[2], pa.string()) for name in names
-            )  # Hive says table.column
+            # Hive names a column `table.column`.
+            schema = pa.schema((name.rpartition(".")[2], pa.string()) for name in list(result.keys()))
             with pq.ParquetWriter(file, schema) as writer:
                 for rows in result.partitions(BATCH_ROWS):
                     columns = [[_text(value) for value in column] for column in zip(*rows, strict=True)]
@@ -70,7 +68,7 @@ def _text(value: Any) -> str | None:
 
 
 def boundary(day: dt.date, example: Any, zone: str) -> Any:
-    """The start of a day, in the form that one of the column's values has."""
+    """Return the start of a day in the form of `example`, which is one of the column's values."""
     start = days.start_of(day, zone)
     if isinstance(example, dt.datetime):
         return start if example.tzinfo else start.replace(tzinfo=None)
@@ -84,7 +82,7 @@ def boundary(day: dt.date, example: Any, zone: str) -> Any:
             return like(f"{day:%Y%m%d}".ljust(len(digits), "0"))
         if digits.startswith(found.isoformat()):
             return day.isoformat()
-    if digits.isdigit() and len(digits) in (10, 13, 16, 19):  # seconds down to nanoseconds
+    if digits.isdigit() and len(digits) in (10, 13, 16, 19):  # These are seconds down to nanoseconds.
         return like(int(start.timestamp()) * 10 ** (len(digits) - 10))
     raise Refusal(
         f"sql.day_column holds values such as {example!r}. Choose a column of dates, times, epoch numbers, "
@@ -93,20 +91,19 @@ def boundary(day: dt.date, example: Any, zone: str) -> Any:
 
 
 @contextmanager
-def events_of(settings: Settings) -> Iterator[Events]:
-    with transaction(
-        sql_engine(settings.sql.source_conn_id, "sql.source_conn_id"), "sql.source_conn_id"
-    ) as database:
-        yield Events(database, settings)
+def events_of(settings: Settings) -> Iterator[SourceTable]:
+    engine = sql_engine(settings.sql.source_conn_id, "sql.source_conn_id")
+    with transaction(engine, "sql.source_conn_id") as database:
+        yield SourceTable(database, settings)
 
 
 def survey(settings: Settings, day: dt.date) -> arrival.Arrival:
     if reason := arrival.not_over(settings, day):
-        return arrival.Arrival(reason)
+        return arrival.Arrival(waiting_for=reason)
     with events_of(settings) as events:
         if events.has(day):
             return arrival.Arrival()
-    return arrival.Arrival(f"{settings.sql.source_table} has no rows of {day}", absent=True)
+    return arrival.Arrival(waiting_for=f"{settings.sql.source_table} has no rows of {day}", absent=True)
 
 
 @contextmanager
@@ -124,7 +121,7 @@ def extracted(run: Run) -> Iterator[None]:
 
 
 def _extract(run: Run, folder: Path) -> list[Path]:
-    """From a little before the newest day that was read, so that nights which failed are made up for."""
+    """Read from a little before the newest day that was read, which makes up for nights that failed."""
     settings, last, files = run.settings, run.request.day, []
     assert last, "The DAG always names the day."
     known = {
@@ -137,7 +134,7 @@ def _extract(run: Run, folder: Path) -> list[Path]:
     with events_of(settings) as events:
         for day in days.between(first, last) if events.example is not None else ():
             file = folder / f"{day}.parquet"
-            if count := events.save(day, file):  # a day that was purged from the table keeps its events here
+            if count := events.save(day, file):  # A day purged from the table keeps its stored events.
                 log.info("Read %s rows of %s from %s", f"{count:,}", day, settings.sql.source_table)
                 files.append(file)
     return files

@@ -15,7 +15,7 @@ WAIT_SECONDS = 300
 
 
 class Cursor(sqlite3.Cursor):
-    """Takes the write lock before a savepoint.
+    """This cursor takes the write lock before a savepoint.
 
     Airflow creates each run of a backfill in a savepoint, where it first reads and then writes. SQLite
     refuses that write at once if the scheduler has written since the read.

@@ -15,7 +15,7 @@ Sink = Callable[[Record], None]
 
 @dataclass(frozen=True)
 class Entry:
-    """A file in a storage."""
+    """An entry describes a file in a storage."""
 
     path: str
     size: int
@@ -23,7 +23,7 @@ class Entry:
 
 
 class Storage(Protocol):
-    """Files on local disk or in HDFS. A relative path starts at `root`."""
+    """A storage keeps files on local disk or in HDFS. A relative path starts at `root`."""
 
     root: str
 
@@ -41,15 +41,15 @@ class Storage(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """One run of a script from `alsobought_mr` over SequenceFiles."""
+    """A job runs one script from `alsobought_mr` over SequenceFiles."""
 
     name: str
     script: str
     inputs: list[Entry]
     output: str
-    """A folder in the storage. With a sink, a runner need not write it."""
+    """This is a folder in the storage. With a sink, a runner need not write it."""
     work: Path
-    """The run's local folder, for scratch files."""
+    """This is the run's local folder, for scratch files."""
     params: dict[str, Any] = field(default_factory=dict)
     side: tuple[Path, ...] = ()
     """Every task can read these folders, which must have one parent."""

@@ -11,16 +11,16 @@ _KEY = re.compile(r"(?<![^/])(year|month|day|yyyy|mm|dd|y|m|d)=", re.IGNORECASE)
 _DATE = re.compile(
     r"(?<!\d)(199\d|20\d\d)"
     r"(?:([-_./])(\d\d?)[-_./](\d\d?)|/?(\d\d)/?(\d\d))"
-    r"(?:\d\d){0,3}(?!\d)"  # an hour, minute and second may follow
+    r"(?:\d\d){0,3}(?!\d)"  # An hour, a minute and a second may follow.
 )
 
 
-def day_of(moment: dt.datetime, zone: str) -> dt.date:
+def local_date(moment: dt.datetime, zone: str) -> dt.date:
     return moment.astimezone(ZoneInfo(zone)).date()
 
 
 def yesterday(zone: str) -> dt.date:
-    return day_of(dt.datetime.now(dt.UTC), zone) - ONE_DAY
+    return local_date(dt.datetime.now(dt.UTC), zone) - ONE_DAY
 
 
 def start_of(day: dt.date, zone: str) -> dt.datetime:
@@ -34,18 +34,18 @@ def between(first: dt.date, last: dt.date) -> list[dt.date]:
 def day_of_run(
     asked: str | None, logical_date: dt.datetime | None, run_after: dt.datetime, zone: str
 ) -> dt.date:
-    """The day that a DAG run is for: the one asked for, else its logical date, else yesterday.
+    """Return the day that a DAG run is for: the one asked for, else its logical date, else yesterday.
 
     The trigger form offers the present moment as the logical date, and today is not over, so
     a logical date never gives a day later than yesterday.
     """
     if asked:
         return dt.date.fromisoformat(asked)
-    return min(day_of(logical_date or run_after, zone), day_of(run_after, zone) - ONE_DAY)
+    return min(local_date(logical_date or run_after, zone), local_date(run_after, zone) - ONE_DAY)
 
 
 def day_in_name(path: str) -> dt.date | None:
-    """The first date in a path such as `dt=2024-03-01/a.csv`, `2024/3/1/a.csv` or `clicks-20240301.csv`."""
+    """Return the first date in a path such as `dt=2024-03-01/a.csv`, `2024/3/1/a.csv` or `a-20240301.csv`."""
     for found in _DATE.finditer(_KEY.sub("", _UUID.sub("", path))):
         try:
             return dt.date(int(found[1]), int(found[3] or found[5]), int(found[4] or found[6]))
@@ -55,5 +55,5 @@ def day_in_name(path: str) -> dt.date | None:
 
 
 def latest(zone: str) -> dt.date:
-    """The last day that events can have: tomorrow, from a clock that is ahead."""
-    return day_of(dt.datetime.now(dt.UTC), zone) + ONE_DAY
+    """Return the last day that an event can have. It is tomorrow, since a clock may be ahead."""
+    return local_date(dt.datetime.now(dt.UTC), zone) + ONE_DAY

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 
 class Problem(Exception):
-    """A failure whose message names its cause and remedy. It is shown without a traceback."""
+    """A problem's message names its cause and its remedy, and is shown without a traceback."""
 
 
 class Refusal(Problem):
-    """A problem with the data or the settings, which trying again cannot cure."""
+    """The data or the settings are at fault, so trying again cannot help."""
 
 
 class RefusedLogs(Refusal):

@@ -44,13 +44,13 @@ class Home:
         return self.path / f"ledger-{backend}.db"
 
     def create(self) -> Path:
-        """A new home is private, since it holds what people bought."""
+        """Make the folder if it is missing. Only its owner can read it, since it holds what people bought."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.path
 
     @contextmanager
     def locked(self, lock: Lock) -> Iterator[None]:
-        """Only one process holds a lock at a time. The system frees the locks of one that dies."""
+        """Wait for a lock and hold it. The system frees the locks of one that dies."""
         assert lock > _innermost.get(), f"{lock.name} must be taken before {Lock(_innermost.get()).name}"
         file = FileLock(self.create() / "locks" / lock.name.lower())
         try:

@@ -26,14 +26,14 @@ TEMPORARY = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Arrival:
     waiting_for: str = ""
-    """Why the day is not complete; empty if it is."""
+    """This says why the day is not complete, and is empty if it is."""
     absent: bool = False
     """The day is over, and there is no sign of its logs."""
     logs: list[str] = field(default_factory=list)
-    """The day's complete logs, and all earlier ones that are new or have changed."""
+    """These are the day's complete logs, and all earlier ones that are new or have changed."""
 
 
 def place_of_logs(settings: Settings) -> str:
@@ -41,20 +41,18 @@ def place_of_logs(settings: Settings) -> str:
 
 
 class Folder:
-    """The folder of logs at one moment."""
+    """The folder of logs is listed once, into `logs`, `markers` such as _SUCCESS, and `others`."""
 
     def __init__(self, settings: Settings) -> None:
-        self.rules, self.place, self.now = settings.airflow, place_of_logs(settings), time.time()
+        self.airflow, self.place, self.now = settings.airflow, place_of_logs(settings), time.time()
         storage, top = locate(settings, self.place)
-        entries = storage.walk(top)
-        self.logs = find(settings, self.place)
-        self.top = PurePosixPath(top)
+        entries, self.top = storage.walk(top), PurePosixPath(top)
         self.markers = {
             path.parent: entry
             for entry in entries
-            if (path := PurePosixPath(entry.path)).name == (self.rules.marker or "_SUCCESS")
+            if (path := PurePosixPath(entry.path)).name == (self.airflow.marker or "_SUCCESS")
         }
-        self.logs = [each for each in self.logs if each.entry != self.marker(each.entry)]
+        self.logs = [each for each in find(settings, self.place) if each.entry != self.marker(each.entry)]
         listed = {each.entry.path for each in self.logs} | {entry.path for entry in self.markers.values()}
         self.others = [entry for entry in entries if entry.path not in listed]
 
@@ -66,59 +64,59 @@ class Folder:
         return days.day_in_name(self.name(entry))
 
     def marker(self, entry: Entry) -> Entry | None:
-        above = (
-            self.markers[folder] for folder in PurePosixPath(entry.path).parents if folder in self.markers
-        )
-        return next(above, None)
+        """Return the marker in the nearest folder above a file that has one."""
+        return next(filter(None, map(self.markers.get, PurePosixPath(entry.path).parents)), None)
 
-    def vouched_for(self, entry: Entry) -> bool:
+    def has_newer_marker(self, entry: Entry) -> bool:
         marker = self.marker(entry)
         return marker is not None and marker.modified >= entry.modified
 
-    def changing(self, entry: Entry) -> bool:
-        return abs(self.now - entry.modified) < self.rules.settle_seconds and not self.vouched_for(entry)
+    def is_changing(self, entry: Entry) -> bool:
+        is_recent = abs(self.now - entry.modified) < self.airflow.settle_seconds
+        return is_recent and not self.has_newer_marker(entry)
 
-    def flaw(self, entry: Entry) -> str:
-        """Why a log is not complete; empty if it is."""
-        if self.changing(entry):
+    def why_incomplete(self, entry: Entry) -> str:
+        """Return an empty text for a log that is complete."""
+        if self.is_changing(entry):
             return f"{entry.path} is still being written"
         # Copying a day's folder may bring its marker first. A marker that many days share must be newer.
         marker = self.marker(entry)
-        if self.rules.marker and not (self.vouched_for(entry) or (marker and self.day(marker))):
-            return f"{entry.path} has no {self.rules.marker} yet"
+        if self.airflow.marker and not (self.has_newer_marker(entry) or (marker and self.day(marker))):
+            return f"{entry.path} has no {self.airflow.marker} yet"
         return ""
 
     def unfinished(self, *wanted: dt.date) -> list[str]:
+        """Return every reason to think that the logs of these days are not complete."""
         dates = set(wanted)
-        flaws = [self.flaw(each.entry) for each in self.logs if self.day(each.entry) in dates]
-        flaws += [
+        reasons = [self.why_incomplete(each.entry) for each in self.logs if self.day(each.entry) in dates]
+        reasons += [
             f"{entry.path} shows that logs are still being written"
             for entry in self.others
-            if self.day(entry) in dates and (TEMPORARY.search(self.name(entry)) or self.changing(entry))
+            if self.day(entry) in dates and (TEMPORARY.search(self.name(entry)) or self.is_changing(entry))
         ]
-        return list(filter(None, flaws))
+        return list(filter(None, reasons))
 
     def changing_before(self, day: dt.date) -> list[str]:
-        """The files of earlier days that are being written now, as when a log has just been mended.
+        """Name the files of earlier days that are being written now, as when a log has just been mended.
 
-        Their other flaws, such as a missing marker, may never go away, and so hold no later day back.
+        Their other faults, such as a missing marker, may never go away, and so hold no later day back.
         """
         return [
             f"{entry.path} is still being written"
-            for entry in (*(each.entry for each in self.logs), *self.others)
-            if self.changing(entry) and (named := self.day(entry)) and named < day
+            for entry in [each.entry for each in self.logs] + self.others
+            if self.is_changing(entry) and (named := self.day(entry)) and named < day
         ]
 
 
 def survey(settings: Settings, day: dt.date) -> Arrival:
-    folder, ledger = Folder(settings), Ledger(settings, storage_for(settings))
-    complete = [each for each in folder.logs if not folder.flaw(each.entry)]
+    """Look once at the folder of logs, and tell whether a run for this day can start."""
+    folder, ledger, end = Folder(settings), Ledger(settings, storage_for(settings)), _end(settings, day)
+    complete = [each for each in folder.logs if not folder.why_incomplete(each.entry)]
     own = [each for each in complete if folder.day(each.entry) == day]
     known, aside = ledger.logs(), ledger.set_aside()
     logs = [each.name for each in own]
     for each in complete:
-        named = folder.day(each.entry)
-        if named and named >= day:
+        if (named := folder.day(each.entry)) and named >= day:
             continue
         stamp = stamp_of(settings, each.entry)
         if each.name in aside and aside[each.name][0] == refused_version(settings, stamp):
@@ -129,31 +127,24 @@ def survey(settings: Settings, day: dt.date) -> Arrival:
             logs.append(each.name)
 
     if unfinished := folder.unfinished(day) or folder.changing_before(day):
-        return Arrival(unfinished[0], logs=logs)
-    marked = bool(own) and all(
-        (marker := folder.marker(each.entry))
-        and folder.day(marker)
-        and marker.modified >= _end(settings, day)
-        for each in own
-    )
+        return Arrival(waiting_for=unfinished[0], logs=logs)
+    markers = [folder.marker(each.entry) for each in own]
+    marked = own and all(marker and folder.day(marker) and marker.modified >= end for marker in markers)
     if reason := not_over(settings, day, grace=not marked):
-        return Arrival(reason, logs=logs)
+        return Arrival(waiting_for=reason, logs=logs)
     # A log with no date in its name can hold the whole day only if it was written after the day.
-    undated = [
-        each.entry
-        for each in folder.logs
-        if not folder.day(each.entry) and each.entry.modified >= _end(settings, day)
-    ]
-    cleared_away = day < days.yesterday(settings.input.timezone) and ledger.parts(day, day)
-    if own or cleared_away or not all(map(folder.flaw, undated)):
+    later = [each.entry for each in folder.logs if each.entry.modified >= end]
+    undated = [entry for entry in later if not folder.day(entry)]
+    stored_earlier = day < days.yesterday(settings.input.timezone) and ledger.parts(day, day)
+    if own or stored_earlier or not all(map(folder.why_incomplete, undated)):
         return Arrival(logs=logs)
     if undated:
-        return Arrival(folder.flaw(undated[0]), logs=logs)
-    return Arrival(f"{folder.place} has no log of {day}", absent=True, logs=logs)
+        return Arrival(waiting_for=folder.why_incomplete(undated[0]), logs=logs)
+    return Arrival(waiting_for=f"{folder.place} has no log of {day}", absent=True, logs=logs)
 
 
-def logs_to_take(settings: Settings, day: dt.date, wait: bool) -> list[str]:
-    """The logs for a run that starts now. One that changed after the sensor looked gets the time to settle."""
+def logs_to_take(settings: Settings, day: dt.date, *, wait: bool) -> list[str]:
+    """Return the logs for a run that starts now. One that changed since the sensor looked may settle first."""
     deadline = time.monotonic() + settings.airflow.settle_seconds
     while (found := survey(settings, day)).waiting_for and wait:
         if (left := deadline - time.monotonic()) <= 0:
@@ -162,13 +153,13 @@ def logs_to_take(settings: Settings, day: dt.date, wait: bool) -> list[str]:
         time.sleep(min(left, LOOK_SECONDS))
     folder = Folder(settings)
     for each in folder.logs:
-        if (folder.day(each.entry) or day) <= day and (flaw := folder.flaw(each.entry)):
-            log.warning("This run goes without the newest rows of a log: %s.", flaw)
+        if (folder.day(each.entry) or day) <= day and (why := folder.why_incomplete(each.entry)):
+            log.warning("This run goes without the newest rows of a log: %s.", why)
     return found.logs
 
 
-def not_over(settings: Settings, day: dt.date, grace: bool = True) -> str:
-    """Why it is too early to call a day complete; empty if it is not."""
+def not_over(settings: Settings, day: dt.date, *, grace: bool = True) -> str:
+    """Say why it is too early to call a day complete, or return an empty text."""
     since = time.time() - _end(settings, day)
     if since < 0:
         return f"{day} is not over in {settings.input.timezone}"

@@ -22,7 +22,7 @@ HDFS = "hdfs://"
 @dataclass(frozen=True)
 class Found:
     name: str
-    """The same however the log was reached: an absolute path, with `hdfs://` before it in HDFS."""
+    """This is the absolute path, after `hdfs://` in HDFS, so it is the same however the log was reached."""
     storage: Storage
     entry: Entry
 
@@ -39,7 +39,7 @@ class Found:
 
 
 def locate(settings: Settings, place: str) -> tuple[Storage, str]:
-    """The storage and absolute path of a local or `hdfs://` file or folder."""
+    """Return the storage and the absolute path of a local or `hdfs://` file or folder."""
     if place.startswith(HDFS):
         path = place.removeprefix(HDFS + urlsplit(place).netloc).rstrip("/")
         return storage_for(settings.model_copy(update={"backend": "hadoop"})), path or "/"
@@ -53,15 +53,15 @@ def name_of(settings: Settings, place: str) -> str:
 
 
 def find(settings: Settings, place: str) -> list[Found]:
-    """A file that is named is taken as a log. In a folder, only what looks like one is."""
+    """Return the file at a place or, for a folder, the files that look like logs and are not the home's."""
     storage, top = locate(settings, place)
     local = isinstance(storage, Disk)
-    own = () if not local or Path(top).is_relative_to(settings.home) else (f"{settings.home}/",)
+    skipped = () if not local or Path(top).is_relative_to(settings.home) else (f"{settings.home}/",)
     return [
         Found(entry.path if local else HDFS + entry.path, storage, entry)
         for entry in storage.walk(top)
         if entry.path == top
-        or (logs.is_log(PurePosixPath(entry.path).relative_to(top)) and not entry.path.startswith(own))
+        or (logs.is_log(PurePosixPath(entry.path).relative_to(top)) and not entry.path.startswith(skipped))
     ]
 
 

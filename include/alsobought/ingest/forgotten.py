@@ -32,6 +32,7 @@ class Forgotten:
         Hashes(hashes=[f"{each:x}" for each in self.hashes]).write(self.file)
 
     def among(self, ids: pl.Series) -> pl.Series:
+        """Tell for each id whether it is forgotten."""
         return pl.Series(_hash(ids.fill_null(""))).is_in(pl.Series(self.hashes).implode())
 
     def from_events(self, block: bytes) -> tuple[bytes, int]:
@@ -43,17 +44,15 @@ class Forgotten:
         return (blocks.pack(events.filter(~gone), "lz4") if gone.any() else block), int(gone.sum())
 
     def from_rejected(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Return the rejected rows that name none of them."""
         if not len(self.hashes):
             return rows
         texts = pl.col("text"), pl.lit(spelled_out(rows["text"]))
         fields = pl.concat_list(
             "user", *(text.str.extract_all(pattern) for text in texts for pattern in FIELDS)
         )
-        words = (
-            rows.select(pl.row_index("row"), word=fields)
-            .explode("word")
-            .with_columns(normalise(pl.col("word")).alias("word"))
-        )
+        words = rows.select(pl.row_index("row"), word=fields).explode("word")
+        words = words.with_columns(word=normalise(pl.col("word")))
         theirs = words["row"].filter(self.among(words["word"]))
         return rows.filter(~pl.row_index().is_in(theirs.implode()))
 
@@ -66,14 +65,11 @@ def spelled_out(lines: pl.Series) -> pl.Series:
         return text.encode(errors="replace").decode()
 
     escaped = lines.str.contains(r"[\\%]").arg_true()
-    return (
-        lines.clone().scatter(escaped, [plain(line) for line in lines.gather(escaped)]).str.normalize("NFC")
-    )
+    unescaped = [plain(line) for line in lines.gather(escaped)]
+    return lines.clone().scatter(escaped, unescaped).str.normalize("NFC")
 
 
 def _hash(ids: pl.Series) -> np.ndarray:
-    from alsobought_mr.kernels.hashing import (
-        hash_ids,  # loads numba, which a home that forgot no one can spare
-    )
+    from alsobought_mr.kernels.hashing import hash_ids  # This loads numba, which most homes can spare.
 
     return hash_ids(ids)

@@ -1,4 +1,4 @@
-"""Rejected rows: JSON Lines with `file`, `line`, `reason`, `text` and `user`, one file for each log."""
+"""Rejected rows: JSON Lines with `file`, `line`, `reason`, `text` and `user`, one file for each delivery."""
 
 from pathlib import Path
 

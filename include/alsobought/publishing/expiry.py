@@ -11,26 +11,26 @@ from alsobought.stores import targets_for
 
 
 def expire(settings: Settings, *, unpublished: Callable[[], set[str]]) -> Counters:
-    """The register forgets a generation first. Whatever it does not name is then litter, in any store.
+    """Drop expired generations from the register, and then remove from every store what it does not name.
 
     `unpublished` returns the generations that runs are still working on.
     """
     archive, targets = Archive(settings.home), list(targets_for(settings).values())
     with archive.home.locked(Lock.GENERATIONS):
         register = archive.register()
-        # These are listed before the runs are, so that a load which begins meanwhile is not taken for litter.
+        # These are listed before the runs are, so that a load which begins meanwhile is not removed.
         held = {target: target.generations() for target in targets}
-        spared = {register.live, *(target.live() for target in targets), *unpublished()}
-        for id in set(archive.ids()) - spared - register.retired.keys():
+        in_use = {register.live, *(target.live() for target in targets), *unpublished()}
+        for id in set(archive.ids()) - in_use - register.retired.keys():
             register.retire(id, "passed over")  # Its run died, or the register was lost.
         cutoff = time.time() - settings.retention.generation_hours * 3600
         register.retired = {
             id: each
             for id, each in register.retired.items()
-            if each.since.timestamp() > cutoff or id in spared
+            if each.since.timestamp() > cutoff or id in in_use
         }
         archive.save(register)
-        kept = spared | register.retired.keys()
+        kept = in_use | register.retired.keys()
         at_home = {folder.name for folder in archive.home.generations.iterdir() if folder.is_dir()} - kept
         for id in at_home:
             archive.remove(id)

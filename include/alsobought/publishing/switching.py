@@ -1,6 +1,7 @@
-"""Move the pointers. The home's register decides, and the targets follow it.
+"""Make a generation live, or go back to an earlier one.
 
-Following is safe to repeat, so whichever attempt comes next completes a switch that was cut short.
+The home's register decides, and the targets follow it. Following is safe to repeat, so whichever
+attempt comes next completes a switch that was cut short.
 """
 
 import logging
@@ -80,6 +81,7 @@ def _verify(generation: Generation, targets: list[Target]) -> None:
 
 
 def _follow(archive: Archive, register: Register, targets: list[Target], *, changed: Generation) -> None:
+    """Switch each target to the register's live generation."""
     live = archive.get(str(register.live))
     undone = {day_of(id) for id, each in register.retired.items() if each.fate == "rolled back"}
     for target in targets:

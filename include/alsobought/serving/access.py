@@ -1,4 +1,4 @@
-"""What every request passes first: the check of who is asking, the limit on bodies, and the clock."""
+"""Every request passes the guard, which checks who is asking, limits the body and times the answer."""
 
 import ipaddress
 import secrets
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MAX_BODY = 2**20
 TOO_LARGE = f"A body has at most {MAX_BODY:,} bytes."
-OPEN = {"/", "/health", "/health/live", "/docs", "/openapi.json"}
+PUBLIC_PATHS = {"/", "/health", "/health/live", "/docs", "/openapi.json"}
 
 
 def refuse(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
@@ -64,7 +64,7 @@ class Guard:
         headers = dict(scope["headers"])
         if int(headers.get(b"content-length", 0)) > MAX_BODY:
             return refuse(413, TOO_LARGE)
-        if scope["path"] in OPEN:
+        if scope["path"] in PUBLIC_PATHS:
             return None
         if self.token:
             scheme, _, given = headers.get(b"authorization", b"").partition(b" ")

@@ -5,7 +5,7 @@ import asyncio
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 STALL_SECONDS = 10
-"""How long a client may take to send a whole request, or to take an answer."""
+"""A client has this long to send a whole request, or to take an answer."""
 
 
 class TimedConnection(HttpToolsProtocol):

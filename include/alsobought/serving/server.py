@@ -17,13 +17,13 @@ log = logging.getLogger(__name__)
 
 MOST_WORKERS = 4
 RETRY_SECONDS = 5
-"""The pause after a replacement has failed to start."""
+"""The server pauses this long after a replacement has failed to start."""
 STOP_SECONDS = 10
-"""How long a worker may take to stop before it is killed."""
+"""A worker that takes longer than this to stop is killed."""
 
 
 class Worker:
-    """A worker's process. The settings reach it through a pipe, so no command line shows their secrets."""
+    """The settings reach a worker's process through a pipe, so no command line shows their secrets."""
 
     def __init__(self, settings: Settings, host: str, port: int) -> None:
         spawn = multiprocessing.get_context("spawn")
@@ -37,11 +37,11 @@ class Worker:
             with self.report:
                 failure = self.report.recv()
         except EOFError:
-            failure = f"Worker {self.process.pid} {self.ending()} while it was starting."
+            failure = f"Worker {self.process.pid} {self.how_it_ended()} while it was starting."
         if failure:
             raise Problem(failure)
 
-    def ending(self) -> str:
+    def how_it_ended(self) -> str:
         self.process.join()
         code = self.process.exitcode or 0
         return f"was ended by signal {-code}" if code < 0 else f"ended with status {code}"
@@ -64,18 +64,17 @@ def serve(settings: Settings, host: str, port: int) -> None:
             address = f"[{host}]" if ":" in host else host
             log.info("Serving on http://%s:%d, with docs at /docs", address, port)
             while True:
-                sentinels = [worker.process.sentinel for worker in workers]
-                ended = wait(sentinels)
-                for at, sentinel in enumerate(sentinels):
-                    if sentinel in ended:
-                        workers[at] = _replace(workers[at], settings, host, port)
+                ended = wait([worker.process.sentinel for worker in workers])
+                for at, worker in enumerate(workers):
+                    if worker.process.sentinel in ended:
+                        workers[at] = _replace(worker, settings, host, port)
         finally:
             _stop_workers()
 
 
 def _replace(ended: Worker, settings: Settings, host: str, port: int) -> Worker:
     """A replacement that cannot start leaves the others serving, and is itself replaced after a pause."""
-    log.warning("Worker %d %s. Another is starting.", ended.process.pid, ended.ending())
+    log.warning("Worker %d %s. Another is starting.", ended.process.pid, ended.how_it_ended())
     worker = Worker(settings, host, port)
     try:
         worker.wait_until_serving()

@@ -26,7 +26,7 @@ class Hive(Target):
         self.tables = {table.name: _columns(table) for table in published()}
 
     def stage(self, generation: Generation) -> Counters:
-        """The generation's own partitions wait for the switch, since they may replace those of the live day."""
+        """Load only the events. The generation's partitions may replace live ones, so they wait for the switch."""
         with self.archive.home.locked(Lock.HIVE), session(self.settings) as hive:
             self._create_tables(hive)
             return self._show_events(hive)

@@ -33,7 +33,7 @@ WRITERS = 2
 
 
 class Index(Document):
-    """This is written last, and vouches for a generation's files."""
+    """The index names a generation's files. It is written last, so it shows that they are complete."""
 
     files: list[str]
 
@@ -48,21 +48,18 @@ class Parquet(Target):
 
     def has(self, id: str) -> bool:
         """Tell whether every file that the generation's index names is there."""
-        present = {str(self._relative(entry.path)) for entry in self.hdfs.walk(f"generations/{id}")}
-        if f"generations/{id}/index.json" not in present:
+        folder = f"generations/{id}"
+        present = {str(self._relative(entry.path).relative_to(folder)) for entry in self.hdfs.walk(folder)}
+        if "index.json" not in present:
             return False
-        with self.hdfs.open(f"generations/{id}/index.json") as stream:
-            return {
-                f"generations/{id}/{name}" for name in Index.model_validate_json(stream.read()).files
-            } <= present
+        with self.hdfs.open(f"{folder}/index.json") as stream:
+            return present.issuperset(Index.model_validate_json(stream.read()).files)
 
     def stage(self, generation: Generation) -> Counters:
         if self.has(generation.id):
             return {}
-        folder, tables = (
-            f"generations/{generation.id}",
-            [each for each in published() if each in generation.tables],
-        )
+        folder = f"generations/{generation.id}"
+        tables = [each for each in published() if each in generation.tables]
         counts: Counters = {table.name: 0 for table in tables}
         files: list[str] = []
         pending: list[Future] = []
@@ -77,7 +74,7 @@ class Parquet(Target):
                         pending.pop(0).result()
             for future in pending:
                 future.result()
-        with self._becoming(f"{folder}/index.json") as file:
+        with self._uploading(f"{folder}/index.json") as file:
             Index(files=files).write(file)
         return counts
 
@@ -90,11 +87,11 @@ class Parquet(Target):
         return {}
 
     def write(self, frame: pl.DataFrame, path: str) -> None:
-        with self._becoming(path) as file:
+        with self._uploading(path) as file:
             frame.write_parquet(file, compression="snappy", statistics=False)
 
     def write_evaluation(self, generation: Generation) -> None:
-        """These few rows outlive their generation, so that quality can be followed over months."""
+        """Write the quality figures. They outlive their generation, so that they can be followed for months."""
         found = generation.manifest.quality.get("evaluation", [])
         rows = pl.DataFrame([{**row, "generation": generation.id} for row in found], EVALUATION)
         self.write(rows, f"tables/evaluation/day={generation.day}/part-00000.parquet")
@@ -119,13 +116,13 @@ class Parquet(Target):
         tables = (frame.to_arrow() for frame in _events(records_in(self.hdfs, [part.path])))
         if (first := next(tables, None)) is None:
             return
-        with self._becoming(str(_event_file(part))) as file, pq.ParquetWriter(file, first.schema) as writer:
+        with self._uploading(str(_event_file(part))) as file, pq.ParquetWriter(file, first.schema) as writer:
             writer.write_table(first)
             for table in tables:
                 writer.write_table(table)
 
     def forget(self, users: Collection[str]) -> None:
-        """Each file is replaced by itself without them, so a query meanwhile misses nobody else."""
+        """Replace each file by a copy without these people, so that a query meanwhile misses nobody else."""
         personal = {table.name: table.key.column for table in published() if table.people}
         for entry in self.hdfs.walk("generations"):
             path = PurePosixPath(entry.path)
@@ -141,7 +138,7 @@ class Parquet(Target):
         self.copy_events()
 
     @contextmanager
-    def _becoming(self, path: str) -> Iterator[Path]:
+    def _uploading(self, path: str) -> Iterator[Path]:
         """Yield a local file, which is then put at `path`."""
         with tempfile.TemporaryDirectory(dir=self.settings.home) as folder:
             yield Path(folder, "file")

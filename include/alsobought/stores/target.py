@@ -12,7 +12,7 @@ class Target:
     """Every method must be safe to repeat. A target leaves out those that mean nothing for it."""
 
     switches_last = False
-    """Whether a run switches it in a step of its own, so that its failure holds no other store back."""
+    """If this is set, a run switches it in a later step, so that its failure holds no other store back."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -41,5 +41,5 @@ class Target:
         return {}
 
     def forget(self, users: Collection[str]) -> None:
-        """Remove these people from every personal table of every generation."""
+        """Remove these people from every personal table of every generation. No target may leave this out."""
         raise NotImplementedError

@@ -32,5 +32,5 @@ def unpack(value: bytes) -> Block:
 
 
 def frame(value: bytes) -> pl.DataFrame:
-    """A block whose columns are equally long."""
+    """Unpack a block whose columns are equally long."""
     return pl.DataFrame(unpack(value))

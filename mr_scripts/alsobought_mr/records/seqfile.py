@@ -8,7 +8,7 @@ from typing import IO
 from alsobought_mr.records.streaming import Record, read_exactly
 
 WRITABLE = b"\x22org.apache.hadoop.io.BytesWritable"
-HEADER = b"SEQ\x06" + WRITABLE + WRITABLE + bytes(6)  # not compressed, twice, and no metadata
+HEADER = b"SEQ\x06" + WRITABLE + WRITABLE + bytes(6)  # The zeros mean no compression and no metadata.
 SYNC = bytes.fromhex("9c41d7e25b08f3a66e1dc4b07a93528f")
 SYNC_FOLLOWS = b"\xff\xff\xff\xff"
 

@@ -27,11 +27,11 @@ KEY_DIGITS = 4
 
 @dataclass
 class Task:
-    """What one mapper or reducer is given besides its records."""
+    """A mapper or reducer is given a task besides its records."""
 
     params: dict[str, Any]
     side: Path = Path()
-    """The folder of the side tables. On Hadoop the distributed cache links them into the working folder."""
+    """The side tables are here. On Hadoop, the distributed cache links them into the working folder."""
     counters: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -43,10 +43,8 @@ class Task:
 
     def scatter(self, rows: pl.DataFrame, by: str) -> Iterator[Record]:
         """Send all rows with the same value in a column to the same shard."""
-        parts = rows.with_columns(shard=pl.col(by).hash() % self.shards).partition_by(
-            "shard", as_dict=True, include_key=False
-        )
-        for (shard,), part in parts.items():
+        rows = rows.with_columns(shard=pl.col(by).hash() % self.shards)
+        for (shard,), part in rows.partition_by("shard", as_dict=True, include_key=False).items():
             yield shard_key(shard), self.pack(part)
 
 

@@ -11,7 +11,10 @@ from alsobought_mr.records import arrays
 
 
 def text_order(ids: pl.Series) -> np.ndarray:
-    """Sort like `arg_sort`, nulls last. Comparing eight telling bytes first, as a number, is four times as quick."""
+    """Sort like `arg_sort`, with nulls last.
+
+    The eight bytes after the common prefix are compared first, as a number, which is four times as quick.
+    """
     low, high = str(ids.min()).encode(), str(ids.max()).encode()
     common = next((at for at, byte in enumerate(low) if byte != high[at]), len(low))
     padded = (pl.col("id") + "\0" * 8).cast(pl.Binary)
@@ -50,7 +53,7 @@ class Dictionary:
         return pl.read_ipc(self.file)["id"]
 
     def numbers(self, ids: pl.Series) -> np.ndarray:
-        """Do the map-side join. Every id must be in the table. Searching hashes is twice as quick as searching text."""
+        """Look up ids, all of which must be in the table. Searching hashes is twice as quick as searching text."""
         seed, hashes, numbers = self._by_hash
         wanted = ids.hash(seed).to_numpy()
         order, found = np.argsort(wanted), np.empty(len(ids), np.int32)
@@ -73,7 +76,7 @@ class Dictionary:
 
 
 class Lists:
-    """A ranked list for each number. `start` and `size` say where it lies in the other `columns`."""
+    """Each number has a ranked list. `start` and `size` say where it lies in the other `columns`."""
 
     def __init__(self, *, start: np.ndarray, size: np.ndarray, **columns: np.ndarray) -> None:
         self.start, self.size, self.columns = start, size, columns

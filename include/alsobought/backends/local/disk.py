@@ -8,6 +8,7 @@ from typing import IO
 
 from alsobought.backends.protocols import Entry
 from alsobought.core.files import sync
+from alsobought.core.home import Home
 
 
 class Disk:
@@ -23,11 +24,11 @@ class Disk:
     def put(self, file: Path, path: str) -> None:
         target = Path(self.root, path)
         target.parent.mkdir(parents=True, exist_ok=True)
-        lasting = not target.is_relative_to(Path(self.root, "runs"))
-        if lasting:
+        durable = not target.is_relative_to(Home(Path(self.root)).runs)  # Scratch files need not be.
+        if durable:
             sync(file)
         file.replace(target)
-        if lasting:
+        if durable:
             sync(target.parent)
 
     def delete(self, path: str) -> None:
@@ -39,7 +40,7 @@ class Disk:
 
 
 def _walk(path: Path, above: set[Path]) -> list[Entry]:
-    """Follows links, but not in circles. A folder that cannot be read is an error, not an empty one."""
+    """Follow links, except to the folders `above` this one. A folder that cannot be read is an error."""
     try:
         if not path.is_dir():
             status = path.stat()

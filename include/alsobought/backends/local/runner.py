@@ -26,15 +26,15 @@ Item = TypeVar("Item")
 
 LEAST_TASK_MEMORY = 500_000_000
 DATA_SHARE = 0.6
-"""Of the memory, the part for tasks' data. The rest is for libraries, side tables and freed pages."""
+"""Tasks' data gets this share of the memory. The rest is for libraries, side tables and freed pages."""
 PROGRESS_SECONDS = 10
 
 
 class LocalRunner:
     def __init__(self, resources: Resources, storage: Storage) -> None:
         self.storage = storage
-        fed = resources.memory // LEAST_TASK_MEMORY
-        self.tasks = resources.cores or max(1, min(pl.thread_pool_size(), fed))
+        affordable = resources.memory // LEAST_TASK_MEMORY
+        self.tasks = resources.cores or max(1, min(pl.thread_pool_size(), affordable))
         self.task_memory = int(resources.memory * DATA_SHARE / self.tasks)
         self.stopped = threading.Event()
 
@@ -57,7 +57,7 @@ class LocalRunner:
             sink = job.sink or (lambda record: seqfile.append(part, record))
             shuffle = Shuffle(spill)
             records = records_in(self.storage, (entry.path for entry in job.inputs))
-            read = 0
+            bytes_read = 0
 
             def shared(items: Iterator[Item]) -> Iterator[Item]:
                 """Tasks draw from one queue, so none is left with more than its share."""
@@ -66,35 +66,33 @@ class LocalRunner:
                         item = next(items, None)
                     if item is None:
                         return
-                    self._go_on()
+                    self._raise_if_stopped()
                     yield item
 
             def counted(records: Iterator[Record]) -> Iterator[Record]:
-                nonlocal read
+                nonlocal bytes_read
                 for record in records:
-                    read += len(record[1])
+                    bytes_read += len(record[1])
                     yield record
 
             def emit(records: Iterable[Record], to: Callable[[Record], None]) -> None:
                 for record in records:
-                    self._go_on()
+                    self._raise_if_stopped()
                     with lock:
                         to(record)
 
             def map_task(task: Task) -> None:
                 emit(script.mapper(task, counted(shared(records))), shuffle.add if job.shards else sink)
 
-            self._together(map_task, tasks, lambda: f"{job.name}: map {100 * read // max(size, 1)}%")
+            self._run_tasks(map_task, tasks, lambda: f"{job.name}: map {bytes_read / max(size, 1):.0%}")
             shards = iter(sorted(shuffle.places))
 
             def reduce_task(task: Task) -> None:
                 for shard in shared(shards):
                     emit(script.reducer(task, shard, shuffle.take(shard)), sink)
 
-            self._together(
-                reduce_task,
-                tasks,
-                lambda: f"{job.name}: reduce, {len(shuffle.places)} of {job.shards} shards not begun",
+            self._run_tasks(
+                reduce_task, tasks, lambda: f"{job.name}: reduce, {len(shuffle.places)} shards left"
             )
             if not job.sink:
                 self.storage.delete(job.output)
@@ -103,15 +101,17 @@ class LocalRunner:
         counters: Counter[str] = Counter()
         for task in tasks:
             counters.update(task.counters)
-        return Outcome(
-            {**counters, **({"shards": job.shards, "shuffle_bytes": shuffle.size} if job.shards else {})}
-        )
+        if job.shards:
+            counters.update(shards=job.shards, shuffle_bytes=shuffle.size)
+        return Outcome(counters=dict(counters))
 
-    def _go_on(self) -> None:
+    def _raise_if_stopped(self) -> None:
         if self.stopped.is_set():
             raise CancelledError
 
-    def _together(self, work: Callable[[Task], None], tasks: list[Task], progress: Callable[[], str]) -> None:
+    def _run_tasks(
+        self, work: Callable[[Task], None], tasks: list[Task], progress: Callable[[], str]
+    ) -> None:
         with ThreadPoolExecutor(len(tasks)) as pool:
             pending = {pool.submit(work, task) for task in tasks}
             try:
@@ -127,7 +127,7 @@ class LocalRunner:
 
 
 class Shuffle:
-    """Mappers' output in one file, with an index of where each shard's blocks lie."""
+    """A shuffle keeps the mappers' output in one file, with an index of where each shard's blocks lie."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file

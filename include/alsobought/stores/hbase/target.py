@@ -8,8 +8,9 @@ writing, and empty the shelves after a failed night.
 import datetime as dt
 import json
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -76,8 +77,8 @@ class HBase(Target):
         self._record(generation.id, {b"cf:format": str(rows.FORMAT).encode()})
         counts: Counters = {}
         for key, name in rows.HBASE_TABLES.items():
-            batches = (cut for batch in rows.encode(generation, key) for cut in _cut(batch))
-            counts[name] = self._together(name, _put, batches)
+            batches = (some for batch in rows.encode(generation, key) for some in _split(batch))
+            counts[name] = self._send_batches(name, _put, batches)
         for table in generation.tables:
             for page in () if table.entry else rows.pages(generation, table):
                 self._record(generation.id, page)
@@ -85,7 +86,7 @@ class HBase(Target):
         return counts
 
     def verify(self, generation: Generation) -> None:
-        """HBase has acknowledged every write, so reading an even sample back is enough."""
+        """Load the generation if it is missing, and compare a sample, since HBase acknowledged every write."""
         self.create_tables()
         if not self.has(generation.id):
             self.load(generation)
@@ -104,7 +105,7 @@ class HBase(Target):
             ]
 
         if read(here) != read(HBaseSnapshot(store, generation.id, here.parameters)):
-            self._unvouch(generation.id)
+            self._mark_incomplete(generation.id)
             raise Problem(
                 f"HBase does not return generation {generation.id} as written. A retry loads it again."
             )
@@ -115,9 +116,8 @@ class HBase(Target):
             self.verify(live)
         if (before := self.live()) and before != live.id:
             self._record(before, {b"cf:replaced": str(time.time()).encode()})
-        self.gateway.on(
-            rows.POINTER, lambda table: table.put(rows.LIVE, {b"cf:generation": live.id.encode()})
-        )
+        pointer = {b"cf:generation": live.id.encode()}
+        self.gateway.on(rows.POINTER, lambda table: table.put(rows.LIVE, pointer))
         time.sleep(TRUST_SECONDS)
         return {}
 
@@ -125,19 +125,18 @@ class HBase(Target):
         return {"hbase_rows_removed": sum(map(self._remove, ids))}
 
     def _remove(self, id: str) -> int:
-        """The keys come from a scan, so this also clears a load that died."""
+        """Delete a generation's rows. The keys come from a scan, so this also clears a load that died."""
         record = self.gateway.on(rows.GENERATIONS, lambda table: table.row(id, [b"cf:replaced"]))
-        time.sleep(
-            min(GRACE_SECONDS, max(0, float(record.get(b"cf:replaced", 0)) + GRACE_SECONDS - time.time()))
-        )
-        self._unvouch(id)
-        theirs = f"RowFilter(=, 'substring:{id}') AND {KEYS_ONLY}"
+        since_replaced = max(0, time.time() - float(record.get(b"cf:replaced", 0)))
+        time.sleep(max(0, GRACE_SECONDS - since_replaced))
+        self._mark_incomplete(id)
+        row_filter = f"RowFilter(=, 'substring:{id}') AND {KEYS_ONLY}"
         removed = 0
         for table in rows.HBASE_TABLES.values():
             batches = (
-                [k for k in keys if k.endswith(rows.key("", id))] for keys in self._keys(table, theirs)
+                [k for k in keys if k.endswith(rows.key("", id))] for keys in self._keys(table, row_filter)
             )
-            removed += self._together(table, _delete, batches)
+            removed += self._send_batches(table, _delete, batches)
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(id))
         return removed
 
@@ -145,14 +144,13 @@ class HBase(Target):
         if self.missing_tables():
             return
         keys = [rows.key(user, id) for id in self.generations() for user in users]
-        self._together(
-            rows.USERS, _delete, (keys[at : at + BATCH_ROWS] for at in range(0, len(keys), BATCH_ROWS))
-        )
+        batches = (keys[at : at + BATCH_ROWS] for at in range(0, len(keys), BATCH_ROWS))
+        self._send_batches(rows.USERS, _delete, batches)
 
     def _record(self, id: str, cells: rows.Cells) -> None:
         self.gateway.on(rows.GENERATIONS, lambda table: table.put(id, cells))
 
-    def _unvouch(self, id: str) -> None:
+    def _mark_incomplete(self, id: str) -> None:
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(id, [b"cf:model"]))
 
     def _keys(self, table: str, filter: str) -> Iterator[list[bytes]]:
@@ -167,10 +165,10 @@ class HBase(Target):
             yield keys
             start = keys[-1] + b"\0"
 
-    def _together(self, table: str, write: Callable[[Any, list], None], batches: Iterable[list]) -> int:
+    def _send_batches(self, table: str, write: Callable[[Any, list], None], batches: Iterable[list]) -> int:
         """Send batches over several connections, with only a few in memory. Return the number of rows."""
         writers, count = self.settings.hbase.writers, 0
-        pending: set[Future] = set()
+        pending: deque[Future] = deque()
 
         def send(batch: list) -> None:
             self.gateway.on(table, lambda opened: write(opened, batch))
@@ -178,17 +176,15 @@ class HBase(Target):
         with ThreadPoolExecutor(writers) as pool:
             for batch in batches:
                 if len(pending) > 2 * writers:
-                    done, pending = wait(pending, return_when=FIRST_COMPLETED)
-                    for future in done:
-                        future.result()
-                pending.add(pool.submit(send, batch))
+                    pending.popleft().result()
+                pending.append(pool.submit(send, batch))
                 count += len(batch)
             for future in pending:
                 future.result()
         return count
 
 
-def _cut(batch: list[rows.Put]) -> Iterator[list[rows.Put]]:
+def _split(batch: list[rows.Put]) -> Iterator[list[rows.Put]]:
     size = sum(len(cell) for _, cells in batch for cell in cells.values())
     step = max(1, min(BATCH_ROWS, len(batch) * BATCH_BYTES // size))
     return (batch[at : at + step] for at in range(0, len(batch), step))

@@ -14,13 +14,13 @@ PYTHON = (sys.executable, "-P")
 """-P keeps a folder named `airflow` in the current one from being imported."""
 
 DEFAULTS = {
-    "AIRFLOW__CORE__PARALLELISM": "2",  # a step uses every core by itself
+    "AIRFLOW__CORE__PARALLELISM": "2",  # One step uses every core.
     "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
     "AIRFLOW__DATABASE__SQL_ALCHEMY_CONNECT_ARGS": "alsobought_airflow.sqlite.CONNECT_ARGS",
     "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
     "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "120",
     "AIRFLOW__DAG_PROCESSOR__PRINT_STATS_INTERVAL": "0",
-    "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "60",  # beside a busy step, the API server can be slow
+    "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "60",  # A busy step can slow the API server.
     "AIRFLOW__API__INSTANCE_NAME": "alsobought",
     "AIRFLOW__LOGGING__COLORED_CONSOLE_LOG": "False",
 }
@@ -28,7 +28,7 @@ DEFAULTS = {
 
 @dataclass(frozen=True)
 class SettingsOptions:
-    """A command's --config and --set. Tasks get these, not their outcome, so they see later edits of the file."""
+    """Tasks get a command's --config and --set and load them afresh, so they see later edits of the file."""
 
     config: Path | None = None
     overrides: Sequence[str] = ()

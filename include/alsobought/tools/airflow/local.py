@@ -27,8 +27,8 @@ log = logging.getLogger(__name__)
 USER = "admin"
 START_SECONDS = 300
 STOP_SECONDS = 20
-SERVICES = {  # in the order in which they stop
-    "scheduler": ["scheduler", "--skip-serve-logs"],  # its log server would listen on every interface
+SERVICES = {  # They stop in this order.
+    "scheduler": ["scheduler", "--skip-serve-logs"],  # Its log server would listen on every interface.
     "dag-processor": ["dag-processor"],
     "api-server": ["api-server"],
 }
@@ -51,7 +51,7 @@ class LocalAirflow:
         return json.loads(self.passwords.read_text())[USER]
 
     def running(self) -> dict[str, psutil.Process]:
-        """A process is ours if it writes to our log, so a stranger that inherits its pid is left alone."""
+        """Return the services that run. Each must have its log open, since another program may reuse its pid."""
         found = {}
         for name, pid in Running.read_or_new(self.record).pids.items():
             with suppress(psutil.Error):
@@ -82,7 +82,7 @@ class LocalAirflow:
                 raise
 
     def down(self) -> bool:
-        """Whether anything was running."""
+        """Stop Airflow, and tell whether it was running."""
         if not self.record.exists():
             return False
         with self.home.locked(Lock.AIRFLOW):
@@ -98,32 +98,28 @@ class LocalAirflow:
             self.down()
             return
         with self.home.locked(Lock.AIRFLOW):
-            if (
-                self.record.exists() and self.running().items() <= services.items()
-            ):  # no `down` or `up` did it
+            # After `down` there is no record, and after another `up` there are other processes.
+            if self.record.exists() and self.running().items() <= services.items():
                 self._stop()
                 raise self._failure(ended.pop(), "stopped")
 
     def _environment(self, options: SettingsOptions) -> dict[str, str]:
         outer = {"AIRFLOW__API__BASE_URL": self.url, **os.environ}
-        direct = ",".join(
-            filter(None, [outer.get("no_proxy") or outer.get("NO_PROXY"), httpx.URL(self.url).host])
-        )
+        direct = [outer.get("no_proxy") or outer.get("NO_PROXY"), httpx.URL(self.url).host]
         return environment(self.settings, options, self.folder, outer) | {
             "AIRFLOW__API__HOST": self.settings.airflow.host,
             "AIRFLOW__API__PORT": str(self.settings.airflow.port),
             "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(self.passwords),
-            "no_proxy": direct,
+            "no_proxy": ",".join(filter(None, direct)),
         }
 
     def _check_port(self) -> None:
         host, port = self.settings.airflow.host, self.settings.airflow.port
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            socket.create_server(
-                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-            ).close()
+            socket.create_server((host, port), family=family).close()
         except OSError as error:
             raise Refusal(
                 f"Airflow cannot listen on port {port} of {host}: {os.strerror(error.errno or 0)}. Stop the "
@@ -155,7 +151,7 @@ class LocalAirflow:
         return bool(running)
 
     def client(self) -> httpx.Client:
-        """Signed in to Airflow's REST API."""
+        """Return a client that is signed in to Airflow's REST API."""
         client = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
         answer = client.post("/auth/token", json={"username": USER, "password": self.password})
         client.headers["Authorization"] = f"Bearer {answer.raise_for_status().json()['access_token']}"
@@ -171,9 +167,8 @@ class LocalAirflow:
         def loaded() -> bool:
             for error in client.get("/api/v2/importErrors").raise_for_status().json()["import_errors"]:
                 if _seconds(error["timestamp"]) >= began:
-                    raise Refusal(
-                        f"The DAG cannot be loaded. {error['stack_trace'].strip().splitlines()[-1]}"
-                    )
+                    cause = error["stack_trace"].strip().splitlines()[-1]
+                    raise Refusal(f"The DAG cannot be loaded. {cause}")
             dag = client.get("/api/v2/dags/alsobought").raise_for_status().json()
             return not dag["is_stale"] and _seconds(dag["last_parsed_time"]) >= began
 
