@@ -5,8 +5,10 @@ import email.policy
 import json
 import shutil
 import socket
+import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from ipaddress import ip_address
 
 import airflows
@@ -179,6 +181,29 @@ def test_a_refusal_is_not_retried_and_clearing_its_task_finishes_the_run(airflow
     for stage in night_shop.live.manifest.stages:
         assert airflow.xcom(run, stage.name)["counters"] == stage.counters
     assert not list(night_shop.home.glob("runs/*"))
+
+
+@pytest.mark.slow
+def test_clearing_one_failed_branch_finishes_the_run_and_leaves_no_scratch_files(airflow, night_shop):
+    file, settings = night_shop.folder / "shop.db", night_shop.home / "alsobought.toml"
+    settings.write_text(f"sql.target_url = 'sqlite:///{file}'\nsql.targets.popularity = 'top'")
+    try:
+        with closing(sqlite3.connect(file)) as database:
+            database.execute("CREATE TABLE top (someone_elses TEXT)")
+            run = airflow.trigger(day=str(night_shop.live.day))
+            assert airflow.outcome(run) == "failed"
+            eventually(lambda: airflow.states(run)["discard"] == "success")
+            assert [airflow.states(run)[task] for task in ("expire", "write-back")] == ["success", "failed"]
+
+            database.execute("DROP TABLE top")
+            airflow.clear(run, "write-back", only_failed=True)
+            assert airflow.outcome(run) == "success", airflow.states(run)
+            assert database.execute("SELECT DISTINCT generation FROM top").fetchall() == [
+                (night_shop.live.id,)
+            ]
+        assert not list(night_shop.home.glob("runs/*"))
+    finally:
+        settings.unlink()
 
 
 @pytest.mark.slow
