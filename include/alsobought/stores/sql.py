@@ -42,10 +42,6 @@ class SqlTables(Target):
     def switch(self, live: Generation, days: Collection[dt.date]) -> Counters:
         counters: Counters = dict.fromkeys(self.targets, 0)
         with self._transaction() as database:
-            if database.dialect.name == "hive":
-                raise Refusal(
-                    "Hive cannot be the database of sql.targets. The hive settings load results into it."
-                )
             tables = {
                 name: _table(database, target, next(live.batches(TABLES[name]), pl.DataFrame()).schema)
                 for name, target in self.targets.items()
@@ -84,6 +80,10 @@ class SqlTables(Target):
                 f"The SQL tables {', '.join(self.targets.values())} were not reached, because commands do not see "
                 f"Airflow's connections. Set ALSOBOUGHT_SQL_TARGET_URL to the database's URL. If the tables are gone, "
                 f"remove sql.targets from the settings and delete {self.file}."
+            )
+        if url.startswith("hive"):
+            raise Refusal(
+                "Hive cannot be the database of sql.targets. The hive settings load results into it."
             )
         try:
             engine = sa.create_engine(url)
