@@ -31,8 +31,8 @@ def test_views_and_phoenix_follow_switches_and_a_day_is_stored_once(tmp_path, on
     def days(table, column):
         return sorted(set(hive_rows(settings, f"SELECT `day`, {column} FROM {table}")))
 
-    first = publisher.publish("u1:中 '文,B", 1)
-    run = publisher.build("u1:中 '文,C", 1)
+    first = publisher.publish("u1:中 '文,B; u2:中 '文", 1)
+    run = publisher.build("u1:中 '文,C; u2:中 '文", 1)
     publisher.do(run, "parquet", "hive", "hbase")
     assert live() == (first, ["B"])
     again = publisher.do(run)
@@ -41,7 +41,7 @@ def test_views_and_phoenix_follow_switches_and_a_day_is_stored_once(tmp_path, on
     assert live() == (again, ["C"])
     stored = [(str(DAY), "A"), (str(DAY), "中 '文"), (str(NEXT), "C"), (str(NEXT), "中 '文")]
     assert days("events", "item_id") == days("popularity_by_day", "item_id") == stored
-    assert len(hive_rows(settings, "SELECT * FROM events")) == 4
+    assert len(hive_rows(settings, "SELECT * FROM events")) == 5
     rollback(settings)
     assert live() == (first, ["B"])
 
