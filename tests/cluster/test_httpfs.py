@@ -14,7 +14,7 @@ from shops import Shop
 
 from alsobought.backends import records_in, storage_for
 from alsobought.cluster.install import find_jdk, install
-from alsobought.ingest.ledger import Ledger, Log
+from alsobought.ingest.ledger import Ledger
 from alsobought.pipeline.forget import forget
 from alsobought_mr.records import blocks
 
@@ -73,11 +73,12 @@ def remote(tmp_path, on_hadoop, httpfs):
 def copy_events(source, settings):
     """Give a home on Hadoop the events of a local one, which saves running a job."""
     disk, hdfs = storage_for(source), storage_for(settings)
-    parts, ledger = Ledger(source, disk).parts(), Ledger(settings, hdfs)
+    local, ledger = Ledger(source, disk), Ledger(settings, hdfs)
+    parts = local.parts()
     ledger.note(parts)
     for part in parts:
         hdfs.copy(Path(disk.root, part.path), part.path)
-    ledger.commit([Log(part.source, "", part.source) for part in parts], {})
+    ledger.commit(deliveries=local.deliveries().values(), holders=local.holders())
     return parts
 
 
