@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import contextmanager
 
+import httpx
 from serving_kit import free_port
 
 from alsobought.tools.airflow.local import LocalAirflow
@@ -35,7 +36,8 @@ def started(shop, *overrides, **variables):
 class Airflow(LocalAirflow):
     def __init__(self, settings):
         super().__init__(settings)
-        self.http = self.client()
+        headers = {"Authorization": f"Bearer {self.token()}"}
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
 
     def get(self, path, **query):
         return self.http.get(path, params=query).raise_for_status().json()

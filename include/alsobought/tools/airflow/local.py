@@ -9,11 +9,12 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-import httpx
 import psutil
+import requests
 
 from alsobought.cluster.processes import stop
 from alsobought.core.documents import Document
@@ -43,8 +44,8 @@ class LocalAirflow:
         self.settings, self.home = settings, Home(settings.home)
         self.folder = self.home.airflow
         self.passwords, self.record = self.folder / "passwords.json", self.folder / "running.json"
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.airflow.host, settings.airflow.host)
-        self.url = str(httpx.URL(scheme="http", host=host, port=settings.airflow.port))
+        self.host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.airflow.host, settings.airflow.host)
+        self.url = f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{settings.airflow.port}"
 
     @property
     def password(self) -> str:
@@ -105,7 +106,7 @@ class LocalAirflow:
 
     def _environment(self, options: SettingsOptions) -> dict[str, str]:
         outer = {"AIRFLOW__API__BASE_URL": self.url, **os.environ}
-        direct = [outer.get("no_proxy") or outer.get("NO_PROXY"), httpx.URL(self.url).host]
+        direct = [outer.get("no_proxy") or outer.get("NO_PROXY"), self.host]
         return environment(self.settings, options, self.folder, outer) | {
             "AIRFLOW__API__HOST": self.settings.airflow.host,
             "AIRFLOW__API__PORT": str(self.settings.airflow.port),
@@ -150,43 +151,51 @@ class LocalAirflow:
         self.record.unlink(missing_ok=True)
         return bool(running)
 
-    def client(self) -> httpx.Client:
-        """Return a client that is signed in to Airflow's REST API."""
-        client = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
-        answer = client.post("/auth/token", json={"username": USER, "password": self.password})
-        client.headers["Authorization"] = f"Bearer {answer.raise_for_status().json()['access_token']}"
-        return client
+    def token(self) -> str:
+        """Sign in to Airflow's REST API."""
+        return self._ask("POST", "/auth/token", json={"username": USER, "password": self.password})[
+            "access_token"
+        ]
+
+    def _ask(self, method: str, path: str, **options: Any) -> Any:
+        with requests.Session() as session:
+            session.trust_env = False  # A proxy must not see the password.
+            answer = session.request(method, self.url + path, timeout=60, **options)
+        answer.raise_for_status()
+        return answer.json()
 
     def _start_services(self, variables: dict[str, str]) -> None:
         """The scheduler is last, since a task that cannot reach the API server loses one of its tries."""
         began = time.time()
         for name in ("api-server", "dag-processor"):
             self._start(name, SERVICES[name], variables)
-        client = self._wait_for("api-server", self.client)
+        get = partial(
+            self._ask, "GET", headers={"Authorization": f"Bearer {self._wait_for('api-server', self.token)}"}
+        )
 
         def loaded() -> bool:
-            for error in client.get("/api/v2/importErrors").raise_for_status().json()["import_errors"]:
+            for error in get("/api/v2/importErrors")["import_errors"]:
                 if _seconds(error["timestamp"]) >= began:
-                    cause = error["stack_trace"].strip().splitlines()[-1]
-                    raise Refusal(f"The DAG cannot be loaded. {cause}")
-            dag = client.get("/api/v2/dags/alsobought").raise_for_status().json()
+                    raise Refusal(
+                        f"The DAG cannot be loaded. {error['stack_trace'].strip().splitlines()[-1]}"
+                    )
+            dag = get("/api/v2/dags/alsobought")
             return not dag["is_stale"] and _seconds(dag["last_parsed_time"]) >= began
 
         def scheduling() -> bool:
-            scheduler = client.get("/api/v2/monitor/health").raise_for_status().json()["scheduler"]
+            scheduler = get("/api/v2/monitor/health")["scheduler"]
             return _seconds(scheduler["latest_scheduler_heartbeat"]) >= began
 
-        with closing(client):
-            self._wait_for("dag-processor", loaded)
-            self._start("scheduler", SERVICES["scheduler"], variables)
-            self._wait_for("scheduler", scheduling)
+        self._wait_for("dag-processor", loaded)
+        self._start("scheduler", SERVICES["scheduler"], variables)
+        self._wait_for("scheduler", scheduling)
 
     def _wait_for(self, service: str, ready: Callable[[], Any]) -> Any:
         deadline = time.monotonic() + START_SECONDS
         while time.monotonic() < deadline:
             if service not in self.running():
                 raise self._failure(service, "stopped")
-            with suppress(httpx.HTTPError):
+            with suppress(requests.RequestException):
                 if answer := ready():
                     return answer
             time.sleep(1)
