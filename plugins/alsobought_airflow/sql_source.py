@@ -4,7 +4,7 @@ import datetime as dt
 import logging
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,13 @@ class SourceTable:
 
 
 def _text(value: Any) -> str | None:
-    return None if value is None else str(value)
+    """A BINARY column holds text that may be padded with zero bytes, or raw bytes such as a UUID's."""
+    if not isinstance(value, bytes | memoryview):
+        return None if value is None else str(value)
+    with suppress(UnicodeDecodeError):
+        if (text := bytes(value).rstrip(b"\0").decode()).isprintable() and text and text == text.strip():
+            return text
+    return f"0x{value.hex()}"
 
 
 def boundary(day: dt.date, example: Any, zone: str) -> Any:

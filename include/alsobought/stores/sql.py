@@ -5,6 +5,7 @@ import itertools
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -23,6 +24,8 @@ from alsobought_mr.parsing.text import ID_LIMIT
 log = logging.getLogger(__name__)
 
 BATCH_ROWS = 50_000
+EXACT = "utf8mb4_bin"
+"""MySQL's default collations ignore case and accents, and so would give one user another's list."""
 
 
 class WrittenTables(Document):
@@ -68,7 +71,10 @@ class SqlTables(Target):
                 continue
             schema, table = split(target)
             with self._transaction() as database:
-                for ids in TABLES[name].people if sa.inspect(database).has_table(table, schema) else ():
+                if not sa.inspect(database).has_table(table, schema):
+                    continue
+                _compare_exactly(database, target)
+                for ids in TABLES[name].people:
                     theirs = sa.column(ids.column) == sa.bindparam("user")
                     rows = sa.table(table, schema=schema).delete().where(theirs)
                     database.execute(rows, [{"user": user} for user in users])
@@ -117,7 +123,10 @@ def _table(database: sa.Connection, name: str, schema: pl.Schema) -> sa.Table:
     """Create it if it is missing. One with other columns is someone else's, and is never emptied."""
     columns = [sa.Column(column, _type(dtype)) for column, dtype in schema.items()]
     within, own = split(name)
-    table = sa.Table(own, sa.MetaData(), *columns, sa.Column("generation", sa.String(64)), schema=within)
+    collation: dict[str, Any] = {"mysql_collate": EXACT, "mariadb_collate": EXACT}
+    table = sa.Table(
+        own, sa.MetaData(), *columns, sa.Column("generation", sa.String(64)), schema=within, **collation
+    )
     inspector = sa.inspect(database)
     if not inspector.has_table(own, within):
         sa.Index(None, columns[0])
@@ -127,7 +136,20 @@ def _table(database: sa.Connection, name: str, schema: pl.Schema) -> sa.Table:
             f"The table {name} exists, and its columns are not {', '.join(table.c.keys())}. "
             "It was left alone. Give sql.targets a table that does not exist yet."
         )
+    else:
+        _compare_exactly(database, name)
     return table
+
+
+def _compare_exactly(database: sa.Connection, name: str) -> None:
+    """Mend a MySQL table that 0.1.0 made with the database's own collation."""
+    if (dialect := database.dialect.name) in ("mysql", "mariadb"):
+        schema, table = split(name)
+        if sa.inspect(database).get_table_options(table, schema).get(f"{dialect}_collate") != EXACT:
+            quoted = ".".join(
+                database.dialect.identifier_preparer.quote(part) for part in (schema, table) if part
+            )
+            database.exec_driver_sql(f"ALTER TABLE {quoted} CONVERT TO CHARACTER SET utf8mb4 COLLATE {EXACT}")
 
 
 def _type(dtype: pl.DataType) -> sa.types.TypeEngine:
