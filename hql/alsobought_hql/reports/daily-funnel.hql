@@ -8,6 +8,8 @@ SELECT
     count(IF(behaviour = 'cart', 1, NULL)) AS carts,
     count(IF(behaviour = 'buy', 1, NULL)) AS buys
 FROM events
+-- Hive's strict mode wants a condition on the partition.
+WHERE `day` > DATE '1900-01-01'
 GROUP BY `day`
 ORDER BY `day` DESC
 LIMIT {{ limit }};

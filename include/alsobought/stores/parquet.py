@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import itertools
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from alsobought.backends import Counters, records_in, sites
@@ -116,10 +118,8 @@ class Parquet(Target):
         tables = (frame.to_arrow() for frame in _events(records_in(self.hdfs, [part.path])))
         if (first := next(tables, None)) is None:
             return
-        with self._uploading(str(_event_file(part))) as file, pq.ParquetWriter(file, first.schema) as writer:
-            writer.write_table(first)
-            for table in tables:
-                writer.write_table(table)
+        with self._uploading(str(_event_file(part))) as file:
+            write_events(file, first, tables)
 
     def forget(self, users: Collection[str]) -> None:
         """Replace each file by a copy without these people, so that a query meanwhile misses nobody else."""
@@ -148,8 +148,17 @@ class Parquet(Target):
         return PurePosixPath(path).relative_to(self.hdfs.root)
 
 
+def write_events(file: Path, first: pa.Table, others: Iterable[pa.Table]) -> None:
+    """Hive 3 reads times only as INT96, and moves them to its own zone unless the file names the writer's."""
+    with pq.ParquetWriter(file, first.schema, use_deprecated_int96_timestamps=True) as writer:
+        writer.add_key_value_metadata({"writer.time.zone": "UTC"})
+        for table in itertools.chain([first], others):
+            writer.write_table(table)
+
+
 def _event_file(part: Part) -> PurePosixPath:
-    return PurePosixPath(EVENTS, f"day={part.day}", f"{part.name}-{part.events}-{part.size}.parquet")
+    """Files without `int96` in their names are from 0.1.0. They match no part, and so are written again."""
+    return PurePosixPath(EVENTS, f"day={part.day}", f"{part.name}-{part.events}-{part.size}-int96.parquet")
 
 
 def _events(records: Iterable[tuple[bytes, bytes]]) -> Iterator[pl.DataFrame]:
