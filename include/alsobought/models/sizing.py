@@ -13,6 +13,8 @@ SHARE_BYTES = 40
 """The popularity reducer's peak for each interaction, if a quarter of them were of a new id."""
 PLAIN_ENTRY_BYTES, WEIGHTED_ENTRY_BYTES = 5, 13
 POSTING_BYTES = 8
+ROWS_OF_A_TASK = 50_000
+"""Fewer rows than these are not worth a further task."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,16 @@ class Workload:
     pairs: float
     parameters: Parameters
     task_memory: int
+
+
+def shard_count(*, needed: float, rows: float, tasks: int) -> int:
+    """Use whole rounds of as many tasks as the rows can keep busy.
+
+    There is never a single shard, so that small runs take the path that large ones do.
+    """
+    needed = max(needed, 2)
+    busy = min(tasks, math.ceil(max(needed, rows / ROWS_OF_A_TASK)))
+    return math.ceil(needed / busy) * busy
 
 
 def by_events(work: Workload) -> float:

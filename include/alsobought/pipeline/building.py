@@ -1,6 +1,5 @@
 """A step for each stage of each model."""
 
-import math
 import shutil
 from functools import cache
 
@@ -9,7 +8,7 @@ from alsobought.core.errors import Refusal
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest.ledger import volume
 from alsobought.models import MODELS
-from alsobought.models.sizing import Workload
+from alsobought.models.sizing import Workload, shard_count
 from alsobought.models.stage import Stage
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.run import Run, Step
@@ -43,7 +42,7 @@ def step_of(stage: Stage) -> Step[StepReport]:
                 "histories": counted.get("users") or counted.get("items", 0),
             },
             side=tuple(run.tables / each.table for each in stage.side),
-            shards=_shards(run, needed=stage.shards(work)) if stage.shards else 0,
+            shards=_shards(run, needed=stage.shards(work), rows=work.rows) if stage.shards else 0,
             sink=collector.add if collector else None,
         )
         outcome = run_light(run, job) if stage.light else run.runner.run(job)
@@ -64,10 +63,8 @@ def step_of(stage: Stage) -> Step[StepReport]:
     )
 
 
-def _shards(run: Run, *, needed: float) -> int:
-    """Use whole rounds of tasks, and never a single shard, so that small runs take the path that large ones do."""
-    tasks = run.runner.tasks
-    return run.settings.resources.shards or math.ceil(max(needed, 2) / tasks) * tasks
+def _shards(run: Run, *, needed: float, rows: float) -> int:
+    return run.settings.resources.shards or shard_count(needed=needed, rows=rows, tasks=run.runner.tasks)
 
 
 def _why_empty(stage: str, counter: str, reason: str, *, work: Workload) -> str:

@@ -8,9 +8,11 @@ import itertools
 import json
 import os
 import sys
+import threading
 import urllib.parse
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -92,15 +94,34 @@ def reduce_sorted(reducer: Reducer, task: Task, records: Iterable[Record]) -> It
         yield from reducer(task, shard_of(key), (value for _, value in group))
 
 
+@contextmanager
+def reporting_status() -> Iterator[None]:
+    """Hadoop kills a task that is silent for mapreduce.task.timeout, as a reducer is while it works on a shard."""
+    timeout, done = int(os.environ.get("mapreduce_task_timeout", 0)) / 1000, threading.Event()  # noqa: SIM112
+
+    def report() -> None:
+        while timeout > 0 and not done.wait(timeout / 10):
+            print("reporter:status:working", file=sys.stderr, flush=True)
+
+    reporter = threading.Thread(target=report)
+    reporter.start()
+    try:
+        yield
+    finally:
+        done.set()
+        reporter.join()
+
+
 def main(mapper: Mapper, reducer: Reducer | None = None) -> None:
     """Run as `python -m alsobought_mr.SCRIPT map|reduce`, with the parameters as JSON in $STAGE_PARAMS."""
     task = Task(json.loads(urllib.parse.unquote(os.environ.get(PARAMS_VARIABLE, "{}"))))
     records = read_records(sys.stdin.buffer)
-    if sys.argv[1:] == ["map"]:
-        write_records(sys.stdout.buffer, mapper(task, records))
-    elif sys.argv[1:] == ["reduce"] and reducer:
-        write_records(sys.stdout.buffer, reduce_sorted(reducer, task, records))
-    else:
-        sys.exit(main.__doc__)
+    with reporting_status():
+        if sys.argv[1:] == ["map"]:
+            write_records(sys.stdout.buffer, mapper(task, records))
+        elif sys.argv[1:] == ["reduce"] and reducer:
+            write_records(sys.stdout.buffer, reduce_sorted(reducer, task, records))
+        else:
+            sys.exit(main.__doc__)
     for name, count in task.counters.items():
         print(f"reporter:counter:{COUNTER_GROUP},{name},{count}", file=sys.stderr)
