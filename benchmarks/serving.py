@@ -61,7 +61,7 @@ def hbase(home: Path) -> None:
     try:
         cluster.up(["hbase"])
         store = HBase(settings)
-        store.create_tables()
+        store.create_tables(generation)
         began = time.monotonic()
         counts = store.load(generation)
         print(f"load: {counts}, {sum(counts.values()) / (time.monotonic() - began):,.0f} lists/s")

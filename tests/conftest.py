@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def no_outside_settings():
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("ALSOBOUGHT_")]:
+        for name in [name for name in os.environ if name.startswith(("ALSOBOUGHT_", "HADOOP_CONF_DIR"))]:
             patch.delenv(name)
         yield
 

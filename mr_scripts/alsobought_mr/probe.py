@@ -1,6 +1,7 @@
 """The job of `alsobought doctor`: a task that loads all that the stages need, and says where it ran."""
 
 import platform
+import time
 from collections.abc import Iterator
 
 import numba
@@ -11,8 +12,10 @@ from alsobought_mr.records.streaming import Record, Task, main
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
+    time.sleep(task.params.get("seconds", 0))  # The job that `doctor` kills must not end first.
     found = f"Python {platform.python_version()}, polars {pl.__version__} and numba {numba.__version__}"
     for key, _ in records:
+        task.counters["probes"] += 1
         yield key, f"{found} on {platform.node()}".encode()
 
 

@@ -11,7 +11,7 @@ import pytest
 from alsobought.core.errors import Problem
 from alsobought.settings import load
 from alsobought.tools import doctor
-from alsobought.tools.doctor import hadoop, machine, stores
+from alsobought.tools.doctor import hadoop, jobs, machine, stores
 
 
 def cli(home, *settings):
@@ -90,7 +90,7 @@ def test_a_task_must_fit_beside_the_master(nodes, room):
 @pytest.mark.cluster
 def test_a_healthy_cluster_passes_every_check(tmp_path, on_hadoop):
     code, findings = cli(tmp_path, *on_hadoop)
-    expected = "home generation cluster java streaming hdfs yarn python hive hbase phoenix"
+    expected = "home generation cluster java streaming hdfs yarn python kill hive hbase phoenix"
     assert states(findings) == dict.fromkeys(expected.split(), "ok"), findings
     assert code == 0
 
@@ -101,7 +101,7 @@ def test_a_healthy_cluster_passes_every_check(tmp_path, on_hadoop):
     [
         (hadoop.hdfs, "hadoop.user=stranger", "hdfs dfs -chown stranger"),
         (hadoop.yarn, "hadoop.container_memory=8GiB", "hadoop.container_memory=7168MiB"),
-        (hadoop.python, "hadoop.python=python2.9", r"(?s)python2\.9: not found.*hadoop\.environment"),
+        (jobs.python, "hadoop.python=python2.9", r"(?s)python2\.9: not found.*hadoop\.environment"),
         (hadoop.hdfs, "hadoop.webhdfs=http://127.0.0.1:{port}", r"Check the hadoop\.\* settings"),
         (stores.hive, "hive.host=127.0.0.1 hive.port={port}", "hive.enabled=false"),
         (stores.hbase, "hbase.host=127.0.0.1 hbase.port={port}", r"hbase\.\* settings"),

@@ -2,18 +2,22 @@
 
 import getpass
 import itertools
+import random
+import shutil
 import socket
+import sqlite3
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 import requests
 from airflows import eventually
-from shops import Shop
+from shops import DAY, Shop
 
 from alsobought.backends import records_in, storage_for
 from alsobought.cluster.install import find_jdk, install
+from alsobought.ingest import arrival
 from alsobought.ingest.ledger import Ledger
 from alsobought.pipeline.forget import forget
 from alsobought_mr.records import blocks
@@ -73,12 +77,13 @@ def remote(tmp_path, on_hadoop, httpfs):
 def copy_events(source, settings):
     """Give a home on Hadoop the events of a local one, which saves running a job."""
     disk, hdfs = storage_for(source), storage_for(settings)
-    local, ledger = Ledger(source, disk), Ledger(settings, hdfs)
-    parts = local.parts()
-    ledger.note(parts)
+    local = Ledger(source, disk)
+    parts, file = local.parts(), Ledger(settings, hdfs).file
+    shutil.copy(local.file, file)
+    with closing(sqlite3.connect(file)) as ledger, ledger:
+        ledger.execute("UPDATE storage SET root = ?", [hdfs.root])
     for part in parts:
         hdfs.copy(Path(disk.root, part.path), part.path)
-    ledger.commit(deliveries=local.deliveries().values(), holders=local.holders())
     return parts
 
 
@@ -134,3 +139,31 @@ def test_a_deleted_file_does_not_come_back_from_a_crash(remote, tmp_path, monkey
             hdfs.copy(tmp_path / "file", "folder/file")
         storage_for(remote.settings()).delete("folder/file")
         assert not storage_for(remote.settings()).walk("")
+
+
+@pytest.mark.parametrize("through", ["HttpFS", "the NameNode"])
+def test_a_log_that_is_still_open_is_not_complete(remote, cluster, through):
+    address = [] if through == "HttpFS" else ["hadoop.webhdfs="]
+    hdfs = storage_for(remote.settings(*address))
+    settings = remote.settings(*address, f"airflow.logs={hdfs.url('in')}", "airflow.settle_seconds=0")
+    log = f"in/dt={DAY}/log.csv"
+    shell = cluster.hadoop_command("org.apache.hadoop.fs.FsShell")
+    with subprocess.Popen([*shell, "-appendToFile", "-", hdfs.url(log)], stdin=subprocess.PIPE) as writer:
+        eventually(lambda: hdfs.walk(log) and hdfs.being_written(log), pause=0.2)
+        assert "still being written" in arrival.survey(settings, DAY).waiting_for
+        writer.communicate(b"u1,A,click,1709294400\n")
+    assert arrival.survey(settings, DAY) == arrival.Arrival(logs=[hdfs.url(log)])
+
+
+@pytest.mark.parametrize("through", ["HttpFS", "the NameNode"])
+def test_a_download_that_breaks_off_goes_on_from_the_same_place(remote, tmp_path, through):
+    hdfs = storage_for(remote.settings(*([] if through == "HttpFS" else ["hadoop.webhdfs="])))
+    for content in (b"", random.Random(1).randbytes(30_000_000)):
+        (tmp_path / "file").write_bytes(content)
+        hdfs.put(tmp_path / "file", "a b+c%20=#?/file")
+        with hdfs.open("a b+c%20=#?/file") as stream:
+            first, response = stream.read(1000), stream.raw.response
+            if content:
+                response.raw.shutdown()
+            assert first + stream.read() == content
+            assert (stream.raw.response is not response) == bool(content)

@@ -32,6 +32,9 @@ class Storage(Protocol):
 
     def open(self, path: str) -> AbstractContextManager[IO[bytes]]: ...
 
+    def being_written(self, path: str) -> bool:
+        """Tell whether a writer is known to have the file open, whatever its size and time say."""
+
     def put(self, file: Path, path: str) -> None:
         """Move a local file in. It appears whole or not at all, in place of any earlier one."""
 

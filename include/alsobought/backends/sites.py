@@ -1,9 +1,20 @@
-"""Where HBase, Phoenix and Hive are: named in the settings, in the local cluster, or left out."""
+"""Where Hadoop, HBase, Phoenix and Hive are: named in the settings, in the local cluster, or left out."""
 
+from alsobought.backends.hadoop_conf import Conf
 from alsobought.cluster import LocalCluster
 from alsobought.settings import Settings
 
 Address = tuple[str, int]
+
+
+def local_hadoop(settings: Settings) -> LocalCluster | None:
+    cluster = LocalCluster(settings)
+    return cluster if not settings.hadoop.webhdfs and cluster.exists else None
+
+
+def conf(settings: Settings) -> Conf:
+    """A home that has a local cluster ignores the site that this machine belongs to."""
+    return Conf({}) if local_hadoop(settings) else Conf.of_this_machine()
 
 
 def hbase(settings: Settings) -> Address | None:

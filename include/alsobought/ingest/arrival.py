@@ -55,6 +55,14 @@ class Folder:
         self.logs = [each for each in find(settings, self.place) if each.entry != self.marker(each.entry)]
         listed = {each.entry.path for each in self.logs} | {entry.path for entry in self.markers.values()}
         self.others = [entry for entry in entries if entry.path not in listed]
+        # Asking costs a call for each file, so logs that were taken in as they are now are passed over.
+        taken = Ledger(settings, storage_for(settings)).logs()
+        self.open = {
+            each.entry.path
+            for each in self.logs
+            if (each.name not in taken or taken[each.name].stamp != stamp_of(settings, each.entry))
+            and storage.being_written(each.entry.path)
+        }
 
     def name(self, entry: Entry) -> str:
         path = PurePosixPath(entry.path)
@@ -72,8 +80,10 @@ class Folder:
         return marker is not None and marker.modified >= entry.modified
 
     def is_changing(self, entry: Entry) -> bool:
-        is_recent = abs(self.now - entry.modified) < self.airflow.settle_seconds
-        return is_recent and not self.has_newer_marker(entry)
+        recent = abs(self.now - entry.modified) < self.airflow.settle_seconds and not self.has_newer_marker(
+            entry
+        )
+        return recent or entry.path in self.open
 
     def why_incomplete(self, entry: Entry) -> str:
         """Return an empty text for a log that is complete."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import psutil
-from pydantic import ByteSize, Field
+from pydantic import ByteSize, Field, field_validator
 
 from alsobought.settings.section import Section
 
@@ -36,15 +36,22 @@ class Retention(Section):
 
 class Hadoop(Section):
     webhdfs: str = ""
-    """The NameNode's web address, or several joined by `;`. Empty means the cluster of `alsobought cluster up`."""
+    """The web address of the NameNode or of HttpFS, or several joined by `;`. Empty means the local cluster's if the
+    home has one, and otherwise those in `$HADOOP_CONF_DIR`."""
     resourcemanager: str = ""
-    """The ResourceManager's web address, for links to jobs. Empty means the local cluster's."""
+    """The ResourceManager's web address, or several joined by `;`. Empty means as for `hadoop.webhdfs`."""
     user: str = ""
-    """The HDFS user; the login name by default."""
-    kerberos: bool = False
-    """Sign in to WebHDFS and YARN with the current Kerberos ticket."""
+    """The HDFS user. By default it is the Kerberos ticket's, or without Kerberos the login name."""
+    kerberos: bool | None = None
+    """Whether to sign in with Kerberos. By default it is on if there is a keytab or `$HADOOP_CONF_DIR` says so."""
+    keytab: Path | None = None
+    """A keytab from whose first principal tickets are fetched and renewed. Without one, the current ticket is used.
+    A relative path starts at the home."""
+    ca_file: Path | None = None
+    """A PEM file of the authorities that sign the site's TLS certificates. A relative path starts at the home."""
     root: str = ""
-    """The HDFS folder for events, tables and scratch files; `/user/USER/alsobought` by default."""
+    """The HDFS folder for events, tables and scratch files, as a path or a full `hdfs://` URI;
+    `/user/USER/alsobought` by default."""
     streaming_jar: str = ""
     """The Streaming jar, for a site that has `hadoop` but no `mapred streaming`."""
     environment: str = ""
@@ -54,6 +61,11 @@ class Hadoop(Section):
     container_memory: ByteSize = Field(ByteSize(3 * 2**30), ge=2**30)
     """Memory of each map or reduce container. Shard counts follow from it."""
     containers: int = Field(0, ge=0)
-    """Tasks that a job aims to run at once; 0 asks YARN what fits."""
+    """Tasks that a job aims to run at once; 0 asks YARN what fits in the queue."""
     properties: dict[str, str] = {}
     """Further `-D` properties for every job, such as `mapreduce.job.queuename`."""
+
+    @field_validator("keytab", "ca_file", mode="before")
+    @classmethod
+    def _empty_is_none(cls, path: object) -> object:
+        return path or None

@@ -50,6 +50,11 @@ class HBase(Section):
     """The port of `hbase.host`."""
     framed: bool = False
     """Whether the gateway uses the framed transport and the compact protocol."""
+    kerberos: bool | None = None
+    """Whether the gateway asks for Kerberos, by `hbase.thrift.security.qop`. By default it follows
+    `hadoop.kerberos`, unless the gateway is framed."""
+    kerberos_service: str = Field("hbase", min_length=1)
+    """The first part of the gateway's principal, `hbase.thrift.kerberos.principal`."""
     prefix: str = Field("", pattern=r"^(\w+:)?([A-Za-z0-9_][A-Za-z0-9_-]*)?$")
     """Put before each table's name, such as `shop_` or the namespace `shop:`."""
     writers: int = Field(3, ge=1, le=64)
@@ -67,8 +72,11 @@ class Hive(Section):
     """HiveServer2. Empty means the local cluster's."""
     port: int = Field(10_000, ge=1, le=65_535)
     """The port of `hive.host`."""
-    auth: Literal["NONE", "NOSASL", "LDAP", "KERBEROS"] = "NONE"
-    """The server's `hive.server2.authentication`. The user is `hadoop.user`."""
+    auth: Literal["NONE", "NOSASL", "LDAP", "KERBEROS"] | None = None
+    """The server's `hive.server2.authentication`. By default it is `KERBEROS` with `hadoop.kerberos`, else `NONE`.
+    The user is `hadoop.user`."""
+    tls: bool = False
+    """The server's `hive.server2.use.SSL`."""
     password: SecretStr = SecretStr("")
     """For LDAP. Best given as `ALSOBOUGHT_HIVE_PASSWORD`."""
     database: str = Field("alsobought", pattern=r"^[A-Za-z0-9_]{1,128}$")

@@ -1,17 +1,13 @@
-"""A connection to HiveServer2."""
+"""A session with HiveServer2, in which the files of `alsobought_hql` are run."""
 
-import getpass
-import importlib
-import re
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import Any
 
 import alsobought_hql
 from alsobought.backends import sites
-from alsobought.core.errors import Problem, Refusal
+from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 
 Connect = Callable[[], Any]
@@ -30,36 +26,12 @@ def connecting(connect: Connect) -> Iterator[None]:
 
 @contextmanager
 def session(settings: Settings) -> Iterator["Session"]:
-    address = sites.hive(settings)
-    if not address:
+    if not sites.hive(settings):
         raise Refusal("There is no Hive. It needs backend=hadoop, and hive.host or `alsobought cluster up`.")
-    importlib.import_module("alsobought.backends.hadoop.hdfs")  # It explains a missing hadoop extra.
-    from pyhive.exc import Error
-    from thrift.Thrift import TException
+    from alsobought.stores.hiveserver import cursor_of
 
-    connect = _connect.get() or partial(_from_settings, settings, *address)
-    try:
-        with closing(connect()) as connection, closing(connection.cursor()) as cursor:
-            yield Session(cursor, settings.hive.database)
-    except (Error, TException, ConnectionError) as error:
-        said = re.search(r"errorMessage=(['\"])(.*?)(?:\\n|\1[,)])", str(error))
-        remedy = "Check the hive.* settings" if settings.hive.host else "Run `alsobought cluster up`"
-        raise Problem(
-            f"Hive failed: {said[2] if said else str(error)[:300]}. {remedy}, or leave it out with hive.enabled=false."
-        ) from error
-
-
-def _from_settings(settings: Settings, host: str, port: int) -> Any:
-    from pyhive.hive import connect
-
-    auth = settings.hive.auth
-    return connect(
-        *(host, port),
-        username=settings.hadoop.user or getpass.getuser(),
-        auth=auth,
-        password=settings.hive.password.get_secret_value() if auth == "LDAP" else None,
-        kerberos_service_name="hive" if auth == "KERBEROS" else None,
-    )
+    with cursor_of(settings, _connect.get()) as cursor:
+        yield Session(cursor, settings.hive.database)
 
 
 class Session:

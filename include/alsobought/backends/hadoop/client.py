@@ -1,17 +1,16 @@
-"""Run Hadoop's Streaming client and read the job's id, progress, errors and counters from what it prints."""
+"""Run Hadoop's Streaming client and follow its job by what it prints."""
 
 import logging
-import os
 import queue
 import re
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import IO
 
+from alsobought.backends.hadoop.failure import failure_in
 from alsobought.backends.hadoop.yarn import Yarn
 from alsobought.backends.protocols import Counters, Job
 from alsobought.core.errors import Problem
@@ -21,52 +20,20 @@ log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 10
 NO_NODE_SECONDS = 300
-TAIL_LINES = 8
-TELLING = re.compile(r"ERROR|Exception|[Ee]rror|beyond .*memory|failed with|KILLED")
-OVER_MEMORY = re.compile(r"is running .*beyond .*memory limit", re.IGNORECASE)
-SCRIPT_FAILED = re.compile(r"\borg\.apache\.hadoop\.streaming\.PipeMap|\bPipeMapRed\.")
 
 
-@dataclass(eq=False)
-class JobFailed(Problem):
-    """Hadoop's client ended with an error."""
-
-    stage: str
-    job_id: str
-    """It is empty if the job was never submitted."""
-    said: list[str]
-    """The client's last lines about errors."""
-    task_error: str
-    """The end of a failed task's stderr, if it could be fetched."""
-    over_memory: bool
-    """YARN killed a container that outgrew its limit."""
-    script_failed: bool
-    """A task's Python process did not start, or ended with an error."""
-
-    def __str__(self) -> str:
-        parts = [f"The {self.stage} job {self.job_id} failed. Hadoop said:", *self.said]
-        if self.task_error:
-            parts += ["The failed task's log ends:", self.task_error]
-        if self.over_memory:
-            parts.append("Raise hadoop.container_memory.")
-        if self.job_id:
-            parts.append(
-                f"All its logs: yarn logs -applicationId application{self.job_id.removeprefix('job')}"
-            )
-        return "\n".join(parts)
-
-
-def follow(command: list[str], job: Job, yarn: Yarn) -> tuple[str, Counters]:
+def follow(
+    command: list[str], job: Job, yarn: Yarn, on_submitted: Callable[[str], None] | None = None
+) -> tuple[str, Counters]:
     """Wait for the job. Its id is written to the run's folder at once, so that any process can kill it."""
-    user = {"HADOOP_USER_NAME": yarn.site.hadoop.user} if yarn.site.hadoop.user else {}
     printed: list[str] = []
-    job_id = task_error = ""
+    job_id = task_log = ""
     with subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env=os.environ | user,
+        env=yarn.site.environment(),
         encoding="utf-8",
         errors="replace",
     ) as client:
@@ -78,25 +45,35 @@ def follow(command: list[str], job: Job, yarn: Yarn) -> tuple[str, Counters]:
                     job_id = f"job{found[1]}"
                     (job.work / "job").write_text(job_id)
                     log.info("%s: %s %s", job.name, job_id, yarn.url(job_id))
+                elif on_submitted and re.search(r"Running job: job_", line):
+                    on_submitted(job_id)
                 elif found := re.search(r"map \d+% reduce \d+%", line):
                     log.info("%s: %s", job.name, found[0])
                 elif found := re.search(r"Task Id : (attempt\w+), Status : FAILED", line):
                     log.warning("%s: %s failed", job.name, found[1])
-                    task_error = yarn.task_error(job_id, found[1]) or task_error
+                    task_log = yarn.task_log(job_id, found[1]) or task_log
         except BaseException:
             client.kill()
             raise
     if client.returncode:
-        raise failure_in(printed, stage=job.name, job_id=job_id, task_error=task_error)
-    return job_id, counters_in(printed)
+        raise failure_in(printed, stage=job.name, job_id=job_id, task_log=task_log)
+    if not (counters := counters_in(printed)):
+        raise Problem(
+            f"The {job.name} job succeeded, but Hadoop's client gave none of its counters. Check that this machine "
+            "reaches the history server, and that HADOOP_OPTS and HADOOP_CLIENT_OPTS do not set log4j.configuration."
+        )
+    return job_id, counters
 
 
 def _lines(stream: IO[str], yarn: Yarn) -> Iterator[str]:
-    """YARN would keep a job waiting forever for a node, so look at the cluster whenever the client is silent."""
+    """YARN would keep a job waiting forever for a node, so look at the cluster whenever the client is silent.
+
+    If YARN's web port does not answer, the job may well be healthy. The client then decides when to give up.
+    """
     lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
 
     def pump() -> None:
-        with suppress(ValueError):  # closed under us
+        with suppress(ValueError):  # The stream was closed when the client was killed.
             for line in stream:
                 lines.put(line.rstrip("\n"))
         lines.put(None)
@@ -107,9 +84,9 @@ def _lines(stream: IO[str], yarn: Yarn) -> Iterator[str]:
         try:
             line = lines.get(timeout=CHECK_SECONDS)
         except queue.Empty:
-            with suppress(Problem):
-                healthy = time.monotonic() if yarn.metrics()["activeNodes"] else healthy
-            if time.monotonic() - healthy > NO_NODE_SECONDS:
+            if not _has_no_node(yarn):
+                healthy = time.monotonic()
+            elif time.monotonic() - healthy > NO_NODE_SECONDS:
                 raise Problem(
                     f"YARN has had no healthy node for {NO_NODE_SECONDS} s. Its NodeManagers are down or their "
                     "disks are nearly full; `alsobought doctor` says which."
@@ -120,8 +97,14 @@ def _lines(stream: IO[str], yarn: Yarn) -> Iterator[str]:
         yield line
 
 
+def _has_no_node(yarn: Yarn) -> bool:
+    with suppress(Problem):
+        return not yarn.metrics(patience=0)["activeNodes"]
+    return False
+
+
 def counters_in(printed: list[str]) -> Counters:
-    """Ours keep their names. Hadoop's become, for example, `hadoop.reduce_shuffle_bytes`."""
+    """Our counters keep their names. Hadoop's become, for example, `hadoop.reduce_shuffle_bytes`."""
     counters: Counters = {}
     group = ""
     for line in printed:
@@ -135,16 +118,3 @@ def counters_in(printed: list[str]) -> Counters:
         elif line.startswith("\t"):
             group = line.strip()
     return counters
-
-
-def failure_in(printed: list[str], *, stage: str, job_id: str, task_error: str) -> JobFailed:
-    """The client reports only in text. This is the one place that reads the cause of a failure from it."""
-    telling = (line.strip() for line in printed if TELLING.search(line) and not line.startswith("\t"))
-    return JobFailed(
-        stage=stage,
-        job_id=job_id,
-        said=(list(dict.fromkeys(telling)) or printed)[-TAIL_LINES:],
-        task_error=task_error,
-        over_memory=any(map(OVER_MEMORY.search, printed)),
-        script_failed=any(map(SCRIPT_FAILED.search, printed)),
-    )

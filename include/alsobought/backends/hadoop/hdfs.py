@@ -1,26 +1,21 @@
-"""Storage in HDFS, through WebHDFS, so that the driver needs no native library."""
+"""Storage in HDFS, through WebHDFS or HttpFS, so that the driver needs no native library."""
 
+import io
 import posixpath
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
-import requests
-import urllib3
-
-from alsobought.backends.hadoop.site import TIMEOUT, Site
+from alsobought.backends.hadoop.site import Site
+from alsobought.backends.hadoop.web import Refused
+from alsobought.backends.hadoop.webhdfs import Download, WebHdfs
 from alsobought.backends.protocols import Entry
-from alsobought.core.errors import Problem, Refusal
+from alsobought.core.errors import Problem
 from alsobought.settings import Settings
 
-try:
-    from hdfs import Client, HdfsError
-except ImportError:
-    raise Refusal('HDFS needs the hadoop extra. In the checkout, run `pip install ".[hadoop]"`.') from None
+Result = TypeVar("Result")
 
-SEND_BYTES = 2**22
+READ_BYTES = 2**20
 REPLACING = "_replacing"
 """HttpFS cannot rename a file over another. A whole new file waits in this folder while the old one is deleted."""
 
@@ -29,111 +24,104 @@ class Hdfs:
     def __init__(self, settings: Settings) -> None:
         self.site = Site(settings)
         self.root = self.site.root
-        self.client = Client(self.site.webhdfs, timeout=TIMEOUT, session=self.site.session())
+        self.web = WebHdfs("HDFS", self.site.namenodes, self.site)
         self._recovered = False
 
     def absolute(self, path: str) -> str:
-        return posixpath.join(self.root, path)
+        return posixpath.normpath(posixpath.join(self.root, path))
 
     def url(self, path: str) -> str:
-        """As Hadoop's own programs name it, on their default file system."""
-        return f"hdfs://{self.absolute(path)}"
-
-    @contextmanager
-    def _explained(self, path: str) -> Iterator[str]:
-        try:
-            self._recover()
-            yield self.absolute(path)
-        except HdfsError as error:
-            cause = str(error).partition("\n")[0]
-            raise Problem(
-                f"HDFS failed on {self.absolute(path)}: {cause} `alsobought doctor` checks it."
-            ) from error
-        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-            raise Problem(
-                f"HDFS at {self.site.webhdfs} does not answer ({type(error).__name__}). {self.site.remedy}"
-            ) from error
+        """Name a path as Hadoop's own programs do."""
+        return self.site.filesystem + self.absolute(path)
 
     def walk(self, path: str) -> list[Entry]:
-        with self._explained(path) as absolute:
-            status = _unless_missing(lambda: self.client.status(absolute))
-            return self._below(absolute, status) if status else []
+        return self._do(lambda top: self._below(top, self.web.status(top)), path)
 
-    def _below(self, path: str, status: dict) -> list[Entry]:
-        if status["type"] == "FILE":
-            return [Entry(path, status["length"], status["modificationTime"] / 1000)]
-        children = _unless_missing(lambda: self.client.list(path, status=True)) or []
-        return [entry for name, child in children for entry in self._below(posixpath.join(path, name), child)]
+    def open(self, path: str) -> IO[bytes]:
+        response = self._do(lambda file: self.web.read(file, offset=0), path)
+        return io.BufferedReader(Download(self.web, self.absolute(path), response), READ_BYTES)
 
-    @contextmanager
-    def open(self, path: str) -> Iterator[IO[bytes]]:
-        with self._explained(path) as absolute, self.client.read(absolute) as stream:
-            yield stream
+    def being_written(self, path: str) -> bool:
+        """HDFS shows the final length and time of a file only once its writer has closed it."""
+        try:
+            blocks = self._do(lambda file: self.web.call("GET", "GET_BLOCK_LOCATIONS", file, length=1), path)
+        except Refused as refusal:
+            # The file has just gone, or this is an HttpFS from before Hadoop 3.4, which lacks the call.
+            if refusal.status in (400, 404):
+                return False
+            raise
+        return blocks["LocatedBlocks"]["isUnderConstruction"]
 
     def put(self, file: Path, path: str) -> None:
         self.copy(file, path)
         file.unlink()
 
     def copy(self, file: Path, path: str) -> None:
-        """Like `put`, but the local file stays."""
-        with self._explained(path) as absolute, file.open("rb") as source:
-            aside = _partial(absolute)
-            self.client.write(aside, iter(partial(source.read, SEND_BYTES), b""), overwrite=True)
-            if not self._rename(aside, absolute, renameoptions="OVERWRITE"):
-                self._replace_in_steps(aside, absolute)
+        """Do as `put` does, but keep the local file."""
+        with file.open("rb") as source:
+            self._do(lambda target: self._upload(source, target), path)
 
     def delete(self, path: str) -> None:
-        with self._explained(path) as absolute:
-            for target, waiting in self._waiting().items():
-                if PurePosixPath(target).is_relative_to(absolute):
-                    self.client.delete(waiting)
-            self.client.delete(_partial(absolute))
-            self.client.delete(absolute, recursive=True)
+        self._do(self._delete, path)
 
-    def _rename(self, source: str, target: str, **options: str) -> bool:
-        """WebHDFS answers a rename with options by an empty body. Every other answer holds a boolean."""
-        answer = self.client._rename(source, destination=target, **options)
-        return not answer.content or answer.json()["boolean"]
+    def _do(self, work: Callable[[str], Result], path: str) -> Result:
+        """Give the absolute path to work that is safe to repeat, as it will be after a failover."""
+        if not self._recovered:
+            self.web.on_active(self._recover)
+            self._recovered = True
+        return self.web.on_active(lambda: work(self.absolute(path)))
+
+    def _below(self, path: str, status: dict[str, Any] | None) -> list[Entry]:
+        if not status:
+            return []
+        if status["type"] == "FILE":
+            return [Entry(path, status["length"], status["modificationTime"] / 1000)]
+        children = self.web.children(path)
+        return [
+            entry
+            for each in children
+            for entry in self._below(posixpath.join(path, each["pathSuffix"]), each)
+        ]
+
+    def _upload(self, source: IO[bytes], target: str) -> None:
+        self.web.write(_partial(target), source)
+        if not self.web.rename(_partial(target), target, renameoptions="OVERWRITE"):
+            self._replace_in_steps(_partial(target), target)
+
+    def _delete(self, path: str) -> None:
+        for target, waiting in self._waiting().items():
+            if PurePosixPath(target).is_relative_to(path):
+                self.web.delete(waiting)
+        self.web.delete(_partial(path))
+        self.web.delete(path)
 
     def _replace_in_steps(self, source: str, target: str) -> None:
         """After any step, either the old file is in place or `_recover` can put the new one there."""
         waiting = self.absolute(f"{REPLACING}/{posixpath.relpath(target, self.root).replace('/', '~')}")
-        if self.client.status(target)["type"] != "FILE":
-            raise HdfsError("It is a folder.")
-        self.client.makedirs(posixpath.dirname(waiting))
-        self.client.delete(waiting)
-        self.client.rename(source, waiting)
-        self.client.delete(target)
-        if not self._rename(waiting, target) and target in self._waiting():
-            raise HdfsError("It could not be replaced by %s.", waiting)
+        failure = Problem(f"HDFS could not replace {target}. `alsobought doctor` checks it.")
+        if (self.web.status(target) or {}).get("type") != "FILE":
+            raise failure
+        self.web.call("PUT", "MKDIRS", posixpath.dirname(waiting))
+        self.web.delete(waiting)
+        if not self.web.rename(source, waiting):
+            raise failure
+        self.web.delete(target)
+        if not self.web.rename(waiting, target) and target in self._waiting():
+            raise failure
 
     def _waiting(self) -> dict[str, str]:
         """Map each path that is being replaced to the file that is to take its place."""
         folder = self.absolute(REPLACING)
-        names = _unless_missing(lambda: self.client.list(folder)) or []
-        return {
-            posixpath.normpath(self.absolute(name.replace("~", "/"))): f"{folder}/{name}" for name in names
-        }
+        names = [each["pathSuffix"] for each in self.web.children(folder)]
+        return {self.absolute(name.replace("~", "/")): f"{folder}/{name}" for name in names}
 
     def _recover(self) -> None:
         """Finish what a dead process left half replaced. These renames do nothing where a file is in place."""
-        if not self._recovered:
-            for target, waiting in self._waiting().items():
-                self._rename(waiting, target)
-            self._recovered = True
+        for target, waiting in self._waiting().items():
+            self.web.rename(waiting, target)
 
 
 def _partial(path: str) -> str:
     """A file is uploaded under this name, which Hadoop and Hive skip and a retry writes over."""
     folder, name = posixpath.split(path)
-    return f"{folder}/_{name}.partial"
-
-
-def _unless_missing(ask: Callable[[], Any]) -> Any:
-    """The client's own `strict=False` would also take a folder that we may not read for a missing one."""
-    try:
-        return ask()
-    except HdfsError as error:
-        if error.exception != "FileNotFoundException":
-            raise
-        return None
+    return posixpath.join(folder, f"_{name}.partial")

@@ -3,6 +3,7 @@
 import json
 import math
 import urllib.parse
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,8 @@ JVM_MB = HEAP_MB + 256
 """A container's limit covers the JVM and its Python child together."""
 MASTER_MB = 1024
 SPLIT_BYTES = (MB // 16, 512 * MB)
+MAPPER_BYTES = MB
+"""Less input than this is not worth a further container."""
 
 
 class HadoopRunner:
@@ -36,23 +39,21 @@ class HadoopRunner:
     def tasks(self) -> int:
         if self.site.hadoop.containers:
             return self.site.hadoop.containers
-        metrics = self.yarn.metrics()
-        return max(
-            1, min((metrics["totalMB"] - MASTER_MB) // self.container_mb, metrics["totalVirtualCores"])
-        )
+        megabytes, cores = self.yarn.room()
+        return max(1, int(min((megabytes - MASTER_MB) // self.container_mb, cores)))
 
     def cancel(self, work: Path) -> None:
         with suppress(FileNotFoundError):
             self.yarn.kill((work / "job").read_text())
             (work / "job").unlink()
 
-    def run(self, job: Job) -> Outcome:
+    def run(self, job: Job, on_submitted: Callable[[str], None] | None = None) -> Outcome:
         self.cancel(job.work)
         self.hdfs.delete(job.output)
         properties = job.work / "job.xml"
         properties.write_text(_xml(self._properties(job)), encoding="utf-8")
         try:
-            job_id, counters = follow(self._command(job, properties), job, self.yarn)
+            job_id, counters = follow(self._command(job, properties), job, self.yarn, on_submitted)
         except BaseException:
             with suppress(Problem):
                 self.cancel(job.work)
@@ -67,10 +68,11 @@ class HadoopRunner:
         params = json.dumps({**job.params, "shards": job.shards, "compression": "lz4"})
         task = f"sh code/task.sh {job.script}"
         return [
-            *self.site.streaming_command(),
+            *self.site.command("streaming"),
             *("-conf", str(properties), "-archives", ",".join(shipping.archives(self.hdfs))),
             *(("-files", ",".join(self._side_table(job, folder) for folder in job.side)) if job.side else ()),
-            *("-input", job.inputs[0].path, "-output", self.hdfs.absolute(job.output), "-io", "rawbytes"),
+            *("-input", self.hdfs.url(job.inputs[0].path), "-output", self.hdfs.url(job.output)),
+            *("-io", "rawbytes"),
             *("-inputformat", "org.apache.hadoop.mapred.lib.CombineSequenceFileInputFormat"),
             *("-outputformat", "org.apache.hadoop.mapred.SequenceFileOutputFormat"),
             *("-mapper", f"{task} map", "-reducer", f"{task} reduce" if job.shards else "NONE"),
@@ -86,21 +88,19 @@ class HadoopRunner:
         return f"{self.hdfs.url(remote)}#{folder.name}"
 
     def _properties(self, job: Job) -> dict[str, object]:
-        split = min(
-            max(math.ceil(sum(entry.size for entry in job.inputs) / self.tasks), SPLIT_BYTES[0]),
-            SPLIT_BYTES[1],
-        )
+        size = sum(entry.size for entry in job.inputs)
+        mappers = min(self.tasks, max(2, size // MAPPER_BYTES))
+        split = min(max(math.ceil(size / mappers), SPLIT_BYTES[0]), SPLIT_BYTES[1])
         side_mb = sum(file.stat().st_size for folder in job.side for file in _read_by_tasks(folder)) // MB
         # YARN counts the pages of a mapped side table against the container.
         container_mb = self.container_mb + max(0, side_mb - self.task_memory // MB // 2)
         java = f"-Xmx{HEAP_MB}m -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
-        others = {
-            "mapreduce.input.fileinputformat.inputdir": ",".join(entry.path for entry in job.inputs[1:])
-        }
+        others = ",".join(self.hdfs.url(entry.path) for entry in job.inputs[1:])
         return {
             "mapreduce.job.name": f"alsobought {job.name} {job.work.name}",
-            **(others if job.inputs[1:] else {}),  # a long window would not fit on a command line
-            "stream.jobconf.truncate.limit": 10_000,  # nor in the task's environment
+            # The files of a long window would fit neither on a command line nor in a task's environment.
+            **({"mapreduce.input.fileinputformat.inputdir": others} if others else {}),
+            "stream.jobconf.truncate.limit": 10_000,
             "mapreduce.input.fileinputformat.split.maxsize": split,
             "mapreduce.map.memory.mb": container_mb,
             "mapreduce.reduce.memory.mb": container_mb,

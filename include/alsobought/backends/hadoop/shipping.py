@@ -35,6 +35,7 @@ PORTABLE = {
 TASK_SCRIPT = f"""#!/bin/sh
 # task.sh SCRIPT map|reduce. numba reads its compiled kernels only from a folder that it could write to.
 set -e
+echo "node: $(uname -m) $(getconf GNU_LIBC_VERSION) avx2 $(grep -cwm1 avx2 /proc/cpuinfo)" >&2
 [ -d own ] || {{ mkdir own && cp -RL code/alsobought_mr own && chmod -R u+w own; }}
 export PYTHONPATH="$PWD/own:$PWD/packages" PYTHONNOUSERSITE=1 POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1
 export {" ".join(f"{name}={value}" for name, value in PORTABLE.items())}

@@ -1,61 +1,92 @@
-"""Which cluster to use: the site's own, given by settings, or the one that `cluster up` started."""
+"""Which cluster to use: the one in the settings, else that of `cluster up`, else that of $HADOOP_CONF_DIR."""
 
 import getpass
+import os
+import re
 import shutil
 import sys
+from pathlib import Path
+from urllib.parse import urlsplit
 
-import requests
-
-from alsobought.cluster import LocalCluster
+from alsobought.backends import sites
+from alsobought.backends.hadoop.security import Security
 from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 
-STREAMING = "org.apache.hadoop.streaming.HadoopStreaming"
-TIMEOUT = (10, 120)
+CLASSES = {
+    "streaming": "org.apache.hadoop.streaming.HadoopStreaming",
+    "job": "org.apache.hadoop.mapred.JobClient",
+}
+LOGGING = Path(__file__).with_name("log4j.properties")
 
 
 class Site:
     def __init__(self, settings: Settings) -> None:
         self.hadoop = hadoop = settings.hadoop
-        self.local = None if hadoop.webhdfs else LocalCluster(settings)
-        if self.local and not self.local.exists:
+        self.local, self.conf = sites.local_hadoop(settings), sites.conf(settings)
+        self.security = Security(settings)
+        given = urlsplit(hadoop.root) if hadoop.root.startswith("hdfs://") else None
+        self._hdfs = (given and given.netloc) or self.conf.default_hdfs or self.conf.only_hdfs
+        if self.local:
+            self.namenodes, self.resourcemanagers = [self.local.webhdfs], [self.local.resourcemanager]
+            self.remedy = "Start it with `alsobought cluster up`."
+        else:
+            self.namenodes = _addresses(hadoop.webhdfs) or self.conf.namenodes(self._hdfs)
+            self.resourcemanagers = _addresses(hadoop.resourcemanager) or self.conf.resourcemanagers()
+            self.remedy = "Check the hadoop.* settings and HADOOP_CONF_DIR."
+        if not self._hdfs and self.conf.default_hdfs is None:
             raise Refusal(
-                "There is no cluster to use. Set hadoop.webhdfs and hadoop.resourcemanager to your site's, "
-                "or start a local one with `alsobought cluster up`."
+                "fs.defaultFS is not HDFS, and HADOOP_CONF_DIR does not name just one. "
+                "Set hadoop.root to a full URI, such as hdfs://NAMESERVICE/user/USER/alsobought."
             )
-        self.webhdfs = self.local.webhdfs if self.local else hadoop.webhdfs
-        self.resourcemanager = (self.local.resourcemanager if self.local else hadoop.resourcemanager).rstrip(
+        if not self.namenodes:
+            raise Refusal(
+                "There is no cluster to use. Point HADOOP_CONF_DIR at your site's configuration, set hadoop.webhdfs "
+                "and hadoop.resourcemanager, or start a local one with `alsobought cluster up`."
+            )
+        principal = self.security.sign_in() if self.security.kerberos else ""
+        self.user = hadoop.user or re.split("[/@]", principal)[0] or getpass.getuser()
+        self.root = "/" + ((given.path if given else hadoop.root) or f"user/{self.user}/alsobought").strip(
             "/"
         )
-        self.user = hadoop.user or getpass.getuser()
-        self.root = "/" + (hadoop.root or f"user/{self.user}/alsobought").strip("/")
-        self.remedy = (
-            "Start it with `alsobought cluster up`." if self.local else "Check the hadoop.* settings."
-        )
 
-    def session(self) -> requests.Session:
-        """An HTTP session that is signed in to Hadoop's web services."""
-        session = requests.Session()
-        session.trust_env = not self.local  # a proxy cannot reach this machine's loopback address
-        if self.hadoop.kerberos:
-            from requests_kerberos import OPTIONAL, HTTPKerberosAuth
+    @property
+    def filesystem(self) -> str:
+        """The start of our URIs. Hive keeps them, so the default file system, whose address may change, is unnamed."""
+        return "hdfs://" if self._hdfs == self.conf.default_hdfs else f"hdfs://{self._hdfs}"
 
-            session.auth = HTTPKerberosAuth(mutual_authentication=OPTIONAL)
-        else:
-            session.params = {"user.name": self.user}
-        return session
-
-    def streaming_command(self) -> list[str]:
+    def command(self, tool: str) -> list[str]:
+        """Return the command for `mapred streaming` or `mapred job`."""
         if self.local:
-            return self.local.hadoop_command(STREAMING)
+            return self.local.hadoop_command(CLASSES[tool])
         if self.hadoop.streaming_jar and shutil.which("hadoop"):
-            return ["hadoop", "jar", self.hadoop.streaming_jar]
+            return (
+                ["hadoop", "jar", self.hadoop.streaming_jar]
+                if tool == "streaming"
+                else ["hadoop", CLASSES[tool]]
+            )
         if not self.hadoop.streaming_jar and shutil.which("mapred"):
-            return ["mapred", "streaming"]
+            return ["mapred", tool]
         raise Refusal(
             "No Hadoop client is on the PATH. Add the folder of `mapred`, or that of `hadoop` and set "
             "hadoop.streaming_jar."
         )
+
+    def environment(self) -> dict[str, str]:
+        """The variables of Hadoop's client. It logs by our rules, since its log holds the job's id and counters."""
+        keytab = self.security.for_java()
+        java = f"{os.environ.get('JAVA_TOOL_OPTIONS', '')} -Dlog4j.configuration={LOGGING.as_uri()}"
+        return {
+            **os.environ,
+            **keytab,
+            **({"HADOOP_USER_NAME": self.hadoop.user} if self.hadoop.user else {}),
+            "JAVA_TOOL_OPTIONS": java.strip(),
+        }
+
+    @property
+    def queue(self) -> str:
+        name = "mapreduce.job.queuename"
+        return self.hadoop.properties.get(name) or self.conf.get(name, "default")
 
     @property
     def python(self) -> str:
@@ -65,3 +96,7 @@ class Site:
         return (
             "environment/bin/python" if self.hadoop.environment else "python{}.{}".format(*sys.version_info)
         )
+
+
+def _addresses(setting: str) -> list[str]:
+    return [address.rstrip("/") for address in setting.replace(";", " ").split()]

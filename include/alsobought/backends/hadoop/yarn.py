@@ -1,68 +1,104 @@
-"""What the runner asks of YARN over HTTP: its capacity, a kill, and a failed task's error."""
+"""What the runner asks of YARN: the room in its queue, a kill, and a failed task's log."""
 
-import re
+import subprocess
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import requests
-
-from alsobought.backends.hadoop.site import TIMEOUT, Site
+from alsobought.backends.hadoop.site import Site
+from alsobought.backends.hadoop.web import FAILOVER_SECONDS, Refused, WebService
 from alsobought.core.errors import Problem, Refusal
 
-ERROR_LINES = 40
+ENDED = {"FINISHED", "FAILED", "KILLED"}
+KILL_SECONDS = 120
 
 
 class Yarn:
     def __init__(self, site: Site) -> None:
-        if not site.resourcemanager:
+        if not site.resourcemanagers:
             raise Refusal("Set hadoop.resourcemanager to YARN's web address, such as http://HOST:8088.")
-        self.site, self.session = site, site.session()
+        self.site, self.web = site, WebService("YARN", site.resourcemanagers, site)
 
-    def _call(self, method: str, url: str, **options: Any) -> requests.Response:
-        response = self.session.request(method, url, timeout=TIMEOUT, **options)
-        response.raise_for_status()
-        return response
+    def ask(self, path: str, method: str = "GET", patience: float = FAILOVER_SECONDS, **options: Any) -> Any:
+        """A standby redirects to the active master. Where we know both, we go there ourselves and so remember it."""
+        options["allow_redirects"] = len(self.web.masters) == 1
+        return self.web.on_active(
+            lambda: self.web.json(method, f"{self.web.master}/ws/v1/cluster/{path}", **options), patience
+        )
 
-    def ask(self, path: str) -> Any:
-        try:
-            return self._call("GET", f"{self.site.resourcemanager}/ws/v1/cluster/{path}").json()
-        except requests.RequestException as error:
-            raise Problem(
-                f"YARN at {self.site.resourcemanager} does not answer ({type(error).__name__}). {self.site.remedy}"
-            ) from error
+    def metrics(self, patience: float = FAILOVER_SECONDS) -> dict[str, int]:
+        return self.ask("metrics", patience=patience)["clusterMetrics"]
 
-    def metrics(self) -> dict[str, int]:
-        return self.ask("metrics")["clusterMetrics"]
+    def room(self) -> tuple[float, float]:
+        """Return the megabytes and the cores that our user may have in our queue."""
+        metrics = self.metrics()
+        share = share_of_queue(self.ask("scheduler"), self.site.queue, total_mb=metrics["totalMB"])
+        return metrics["totalMB"] * share, metrics["totalVirtualCores"] * share
 
     def url(self, job: str) -> str:
-        return f"{self.site.resourcemanager}/cluster/app/{_application(job)}"
+        return f"{self.web.master}/cluster/app/{_application(job)}"
+
+    def has_ended(self, job: str) -> bool:
+        try:
+            return self.ask(f"apps/{_application(job)}/state")["state"] in ENDED
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return True
 
     def kill(self, job: str) -> None:
-        state = f"{self.site.resourcemanager}/ws/v1/cluster/apps/{_application(job)}/state"
-        try:
-            self._call("PUT", state, json={"state": "KILLED"})
-        except requests.RequestException as error:
-            if error.response is None or error.response.status_code != 404:
-                raise Problem(f"Could not kill {job}: {error}. Run `mapred job -kill {job}`.") from error
+        """A web port without SPNEGO does not know who asks and refuses, so Hadoop's client is the second way."""
+        if self.has_ended(job):
+            return
+        with suppress(Refused):
+            self.ask(f"apps/{_application(job)}/state", "PUT", json={"state": "KILLED"})
+            return
+        command = [*self.site.command("job"), "-kill", job]
+        with suppress(subprocess.SubprocessError):
+            subprocess.run(
+                command, env=self.site.environment(), capture_output=True, timeout=KILL_SECONDS, check=True
+            )
+            return
+        if not self.has_ended(job):
+            raise Problem(f"Could not kill {job}. Run `mapred job -kill {job}`.")
 
-    def task_error(self, job: str, attempt: str) -> str:
-        """The end of an attempt's stderr, which is the only place that a Python traceback reaches."""
+    def task_log(self, job: str, attempt: str) -> str:
+        """Return the end of an attempt's stderr, which is the only place that a Python traceback reaches."""
         task = "task" + attempt.removeprefix("attempt").rpartition("_")[0]
-        master = f"{self.site.resourcemanager}/proxy/{_application(job)}/ws/v1/mapreduce"
-        with suppress(requests.RequestException, KeyError):
-            found = self._call("GET", f"{master}/jobs/{job}/tasks/{task}/attempts/{attempt}").json()[
+        with suppress(Problem, KeyError):
+            self.metrics(patience=0)  # This finds the active master, since a standby's proxy only fails.
+            master = f"{self.web.master}/proxy/{_application(job)}/ws/v1/mapreduce"
+            found = self.web.json("GET", f"{master}/jobs/{job}/tasks/{task}/attempts/{attempt}")[
                 "taskAttempt"
             ]
-            scheme = self.site.resourcemanager.partition(":")[0]
-            logs = f"{scheme}://{found['nodeHttpAddress']}/ws/v1/node/containerlogs/{found['assignedContainerId']}"
-            text = self._call("GET", f"{logs}/stderr", params={"size": -20_000}).text
-            body = text.rpartition("LogContents:")[2].partition("End of LogType")[0]
-            body = re.sub(r'File ".*/container_\w+/\w+/', 'File "', body[max(0, body.find("Traceback")) :])
-            lines = [
-                line for line in body.splitlines() if line.strip(" ^~") and not line.startswith("log4j:")
-            ]
-            return "\n".join(lines[-ERROR_LINES:])
+            node = f"{self.web.master.partition(':')[0]}://{found['nodeHttpAddress']}"
+            log = f"{node}/ws/v1/node/containerlogs/{found['assignedContainerId']}/stderr"
+            text = self.web.send("GET", log, params={"size": -20_000}).text
+            return text.rpartition("LogContents:")[2].partition("End of LogType")[0]
         return ""
+
+
+def share_of_queue(scheduler: Any, name: str, total_mb: int) -> float:
+    """Return the share of the cluster that one user may have in a queue, or all of it if there is no such queue."""
+    for queue in _objects_in(scheduler):
+        path = queue.get("queuePath") or queue.get("queueName")
+        if not path or not f".{path}".endswith(f".{name}"):
+            continue
+        if "maxResources" in queue:  # This is the Fair Scheduler.
+            return min(1, queue["maxResources"]["memory"] / max(1, total_mb))
+        if "absoluteMaxCapacity" in queue:
+            for_one_user = queue["absoluteCapacity"] * queue.get("userLimitFactor", 0)
+            return min(queue["absoluteMaxCapacity"], for_one_user if for_one_user > 0 else 100) / 100
+    return 1
+
+
+def _objects_in(json: Any) -> Iterator[dict[str, Any]]:
+    """Each scheduler nests its queues in its own way."""
+    if isinstance(json, dict):
+        yield json
+        json = list(json.values())
+    for each in json if isinstance(json, list) else ():
+        yield from _objects_in(each)
 
 
 def _application(job: str) -> str:

@@ -21,6 +21,10 @@ class Disk:
     def open(self, path: str) -> IO[bytes]:
         return Path(self.root, path).open("rb")
 
+    def being_written(self, path: str) -> bool:
+        """A local file's time moves with every write, so there is nothing more to learn."""
+        return False
+
     def put(self, file: Path, path: str) -> None:
         target = Path(self.root, path)
         target.parent.mkdir(parents=True, exist_ok=True)

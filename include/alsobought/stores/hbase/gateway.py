@@ -2,9 +2,11 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from alsobought.backends import sites
+from alsobought.backends.hadoop.security import NEEDS_EXTRA, NotSignedIn, Security
 from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 from alsobought.stores.reading import Unavailable
@@ -12,11 +14,25 @@ from alsobought.stores.reading import Unavailable
 try:
     import happybase
     from Hbase_thrift import IOError as ServerError  # importing happybase creates this module
+    from kerberos import KrbError
+    from pyhive.sasl_compat import PureSASLClient
     from thriftpy2.thrift import TException
+    from thriftpy2.transport import TSaslClientTransport
 except ImportError:
-    raise Refusal('HBase needs the hadoop extra. In the checkout, run `pip install ".[hadoop]"`.') from None
+    raise Refusal(f"HBase {NEEDS_EXTRA}") from None
 
 Result = TypeVar("Result")
+
+
+class Sasl(PureSASLClient):
+    """PyHive's class has these two the wrong way round, which breaks a gateway that signs or encrypts its frames."""
+
+    def encode(self, data: bytes) -> tuple[bool, bytes]:
+        wrapped = self.wrap(data)
+        return True, data if wrapped == data else len(wrapped).to_bytes(4) + wrapped
+
+    def decode(self, frame: bytes) -> tuple[bool, bytes]:
+        return True, self.unwrap(frame[4:])
 
 
 class Gateway:
@@ -27,6 +43,10 @@ class Gateway:
         assert address, "callers ask sites.hbase first"
         self.host, self.port = address
         self.hbase, self.timeout = settings.hbase, timeout
+        self.security = Security(settings)
+        self.kerberos = self.hbase.kerberos
+        if self.kerberos is None:  # HBase offers no Kerberos over the framed transport.
+            self.kerberos = self.security.kerberos and not self.hbase.framed
         self._mine = threading.local()
 
     def call(self, action: Callable[[happybase.Connection], Result]) -> Result:
@@ -37,7 +57,7 @@ class Gateway:
             try:
                 connection.open()
                 result = action(connection)
-            except (TException, OSError) as error:
+            except (TException, OSError, KrbError, NotSignedIn) as error:
                 connection.close()
                 if used and not isinstance(error, TimeoutError):
                     continue
@@ -62,14 +82,26 @@ class Gateway:
 
     def _connection(self) -> happybase.Connection:
         wire: dict[str, Any] = {"transport": "framed", "protocol": "compact"} if self.hbase.framed else {}
-        return happybase.Connection(self.host, self.port, int(self.timeout * 1000), autoconnect=False, **wire)
+        connection = happybase.Connection(
+            self.host, self.port, int(self.timeout * 1000), autoconnect=False, **wire
+        )
+        if self.kerberos:  # happybase has no option for a transport of one's own.
+            connection._transport_class = partial(TSaslClientTransport, self._sasl, "GSSAPI")
+            connection._refresh_thrift_client()
+        return connection
+
+    def _sasl(self) -> "Sasl":
+        self.security.sign_in()
+        return Sasl(self.host, service=self.hbase.kerberos_service)
 
     def _explained(self, error: Exception) -> Unavailable:
         said = getattr(error, "message", None) or str(error) or type(error).__name__
         cause = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
-        remedy = "Check it, and the hbase.* settings" if self.hbase.host else "Run `alsobought cluster up`"
+        remedy = "Run `alsobought cluster up`"
+        if self.hbase.host:
+            remedy = f"Check it and the hbase.* settings; hbase.kerberos is {str(self.kerberos).lower()}"
         return Unavailable(
-            f"HBase at {self.host}:{self.port} failed: {cause.splitlines()[0][:200]}. {remedy}."
+            f"HBase at {self.host}:{self.port} failed: {cause.splitlines()[0][:200].rstrip('.')}. {remedy}."
         )
 
     def empty(self) -> Unavailable:

@@ -1,28 +1,53 @@
 """Phoenix views of the HBase tables. They never change, so a query is right all through a switch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+import requests
+
 import alsobought_hql
 from alsobought.backends import sites
+from alsobought.backends.hadoop.security import Security, distrust_in
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
 
 
-def create_views(settings: Settings) -> None:
-    url = sites.phoenix(settings)
-    if not url:
-        return
-    import phoenixdb
-    import requests
+def address_of(settings: Settings) -> str:
+    """Return the query server's URL without its query, which may hold a password."""
+    return str(sites.phoenix(settings)).partition("?")[0]
 
-    prefix = settings.hbase.prefix
+
+@contextmanager
+def cursor_of(settings: Settings) -> Iterator[Any]:
+    import phoenixdb
+
+    url, security = str(sites.phoenix(settings)), Security(settings)
+    chosen = parse_qs(urlsplit(url).query)
+    options = {"verify": security.ca_file or chosen.get("truststore", [None])[0]}
+    if security.kerberos and "authentication" not in chosen:
+        security.sign_in()
+        options["authentication"] = "SPNEGO"
     try:
-        requests.head(url, timeout=30)  # phoenixdb would wait for ever, or fail with a second traceback
-        with phoenixdb.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
-            # Phoenix 5.2.1 loops for ever on CREATE VIEW IF NOT EXISTS of a mapped view that does exist.
-            cursor.execute("SELECT TABLE_SCHEM, TABLE_NAME FROM SYSTEM.CATALOG WHERE TABLE_TYPE = 'v'")
-            views = [":".join(filter(None, row)) for row in cursor.fetchall()]
-            for statement in alsobought_hql.statements("phoenix.sql", prefix=prefix, views=views):
-                cursor.execute(statement)
+        # Without a server, phoenixdb would wait for ever, or fail with a second traceback.
+        requests.head(address_of(settings), timeout=30, verify=options["verify"])
+        with phoenixdb.connect(url, autocommit=True, **options) as connection, connection.cursor() as cursor:
+            yield cursor
     except (phoenixdb.Error, requests.RequestException) as error:
+        cause = str(error)[:300] if isinstance(error, phoenixdb.Error) else type(error).__name__
         raise Problem(
-            f"Phoenix at {url} failed: {str(error)[:300]}. Start it, or leave it out with phoenix.enabled=false."
-        ) from error
+            f"Phoenix at {address_of(settings)} failed: {distrust_in(error) or cause}. "
+            "Start its query server, correct phoenix.url, or leave it out with phoenix.enabled=false."
+        ) from None
+
+
+def create_views(settings: Settings) -> None:
+    if not sites.phoenix(settings):
+        return
+    with cursor_of(settings) as cursor:
+        # Phoenix 5.2.1 loops for ever on CREATE VIEW IF NOT EXISTS of a mapped view that does exist.
+        cursor.execute("SELECT TABLE_SCHEM, TABLE_NAME FROM SYSTEM.CATALOG WHERE TABLE_TYPE = 'v'")
+        views = [":".join(filter(None, row)) for row in cursor.fetchall()]
+        for statement in alsobought_hql.statements("phoenix.sql", prefix=settings.hbase.prefix, views=views):
+            cursor.execute(statement)

@@ -22,7 +22,7 @@ from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedSnapshot
-from alsobought.stores.hbase import phoenix, rows
+from alsobought.stores.hbase import phoenix, rows, splitting
 from alsobought.stores.hbase.gateway import Gateway
 from alsobought.stores.hbase.reader import TRUST_SECONDS, HBaseSnapshot, HBaseStore
 from alsobought.stores.reading import Snapshot
@@ -31,7 +31,9 @@ from alsobought.stores.target import Target
 GRACE_SECONDS = 3
 """Answers begun just before a switch get this long. Unlike mapped files, HBase's rows vanish under a reader."""
 TIMEOUT_SECONDS = 600
-BATCH_ROWS, BATCH_BYTES = 2_000, 2_000_000
+BATCH_ROWS, BATCH_BYTES = 2_000, 1_500_000
+"""A framed gateway takes at most 2 MiB in a call."""
+CELL_OVERHEAD = 16
 SAMPLE = 200
 TABLES = (rows.ITEMS, rows.USERS, rows.GENERATIONS, rows.POINTER)
 FAMILY = {"max_versions": 1, "block_cache_enabled": True, "bloom_filter_type": "ROW"}
@@ -47,7 +49,7 @@ class HBase(Target):
         """A generation that is too old to go live is loaded only if a rollback asks for it."""
         archive = Archive(self.settings.home)
         with archive.home.locked(Lock.GENERATIONS):
-            self.create_tables()
+            self.create_tables(generation)
             phoenix.create_views(self.settings)
         too_old = generation.id < (archive.register().live or "")
         return {} if too_old or self.has(generation.id) else self.load(generation)
@@ -57,8 +59,13 @@ class HBase(Target):
         names = (self.settings.hbase.prefix + table for table in TABLES)
         return [name for name in names if name.encode() not in present]
 
-    def create_tables(self) -> None:
+    def create_tables(self, generation: Generation) -> None:
         """Tables that the site has made itself, pre-split or compressed, are used as they are."""
+        if not (missing := self.missing_tables()):
+            return
+        texts, prefix = EmbeddedSnapshot(generation).texts, self.settings.hbase.prefix
+        samples = {prefix + name: _sample(texts[key.dictionary]) for key, name in rows.HBASE_TABLES.items()}
+        splitting.create_split(self.settings, {name: ids for name, ids in samples.items() if name in missing})
         for name in self.missing_tables():
             self.gateway.call(lambda connection, name=name: connection.create_table(name, {"cf": FAMILY}))  # type: ignore[misc]
 
@@ -86,8 +93,8 @@ class HBase(Target):
         return counts
 
     def verify(self, generation: Generation) -> None:
-        """Load the generation if it is missing, and compare a sample, since HBase acknowledged every write."""
-        self.create_tables()
+        """HBase has acknowledged every write, so reading an even sample back is enough."""
+        self.create_tables(generation)
         if not self.has(generation.id):
             self.load(generation)
         store = HBaseStore(self.settings)
@@ -185,9 +192,17 @@ class HBase(Target):
 
 
 def _split(batch: list[rows.Put]) -> Iterator[list[rows.Put]]:
-    size = sum(len(cell) for _, cells in batch for cell in cells.values())
-    step = max(1, min(BATCH_ROWS, len(batch) * BATCH_BYTES // size))
-    return (batch[at : at + step] for at in range(0, len(batch), step))
+    some: list[rows.Put] = []
+    size = 0
+    for key, cells in batch:
+        own = len(key) + sum(len(name) + len(cell) + CELL_OVERHEAD for name, cell in cells.items())
+        if some and (size + own > BATCH_BYTES or len(some) == BATCH_ROWS):
+            yield some
+            some, size = [], 0
+        some.append((key, cells))
+        size += own
+    if some:
+        yield some
 
 
 def _put(table: Any, some: list[rows.Put]) -> None:

@@ -11,6 +11,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from alsobought.backends import sites
 from alsobought.core import days
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replace_text
@@ -60,7 +61,11 @@ def check_room(settings: Settings) -> None:
         f"the {name} settings" for name in ("input", "sql") if getattr(settings, name) != getattr(plain, name)
     ]
     if settings.backend == "hadoop" and (
-        settings.hadoop.webhdfs or settings.hive.host or settings.hbase.host or settings.cluster.home
+        settings.hadoop.webhdfs
+        or sites.conf(settings).properties
+        or settings.hive.host
+        or settings.hbase.host
+        or settings.cluster.home
     ):
         theirs.append("a cluster that is not this home's")
     if settings.airflow.hdfs_conn_id or settings.airflow.hive_conn_id or demo.in_the_way(settings):

@@ -12,7 +12,7 @@ from typing import Literal
 from alsobought.backends import sites
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
-from alsobought.tools.doctor import hadoop, machine, stores
+from alsobought.tools.doctor import hadoop, jobs, machine, stores
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,11 @@ def checks_for(settings: Settings) -> list[Check]:
         Check("streaming", hadoop.streaming, ("java",)),
         Check("hdfs", hadoop.hdfs, ("cluster",)),
         Check("yarn", hadoop.yarn, ("cluster",)),
-        Check("python", hadoop.python, ("home", "streaming", "hdfs", "yarn"), seconds=None),
+        Check("python", jobs.python, ("home", "streaming", "hdfs", "yarn"), seconds=None),
+        Check("kill", jobs.kill, ("python",), seconds=None),
     ]
     if sites.hive(settings):
-        checks.append(Check("hive", stores.hive, ("cluster",)))
+        checks.append(Check("hive", stores.hive, ("hdfs",), seconds=300))
     if sites.hbase(settings):
         checks.append(Check("hbase", stores.hbase))
     if sites.phoenix(settings):

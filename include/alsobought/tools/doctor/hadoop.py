@@ -1,19 +1,20 @@
-"""Checks of the Hadoop client, HDFS, YARN and the nodes."""
+"""Checks of the Hadoop client, HDFS and YARN."""
 
 import math
 import re
 import subprocess
+import tempfile
 import uuid
+from pathlib import Path
 
-import requests
-
-from alsobought.backends.hadoop.client import JobFailed
-from alsobought.backends.hadoop.site import TIMEOUT, Site
+from alsobought.backends.hadoop.hdfs import Hdfs
+from alsobought.backends.hadoop.runner import MASTER_MB
+from alsobought.backends.hadoop.site import Site
+from alsobought.backends.hadoop.web import Refused
 from alsobought.backends.hadoop.yarn import Yarn
 from alsobought.cluster.preflight import check_disk
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
-from alsobought.tools.doctor import machine
 
 MB = 2**20
 
@@ -21,7 +22,8 @@ MB = 2**20
 def cluster(settings: Settings) -> str:
     site = Site(settings)
     if not site.local:
-        return f"Your site's, at {site.webhdfs}."
+        user = f"{site.security.sign_in()} by Kerberos" if site.security.kerberos else site.user
+        return f"Your site's, at {' and '.join(site.namenodes)}, as {user}."
     entries = site.local.status()
     if down := [entry.daemon for entry in entries if entry.state != "running"]:
         raise Problem(
@@ -39,7 +41,7 @@ def java(settings: Settings) -> str:
         command = site.local.hadoop_command("org.apache.hadoop.util.VersionInfo")
         remedy = "Install a JDK 17, then run `alsobought cluster down` and `alsobought cluster up`."
     else:
-        command = [site.streaming_command()[0], "version"]
+        command = [site.command("streaming")[0], "version"]
         remedy = "Install the Java that your Hadoop needs, and set JAVA_HOME to it."
     version = _expect(command, r"^Hadoop \S+", "Hadoop's client does not start", remedy)
     return f"It runs the client of {version}."
@@ -52,22 +54,22 @@ def streaming(settings: Settings) -> str:
         if site.local
         else "Set hadoop.streaming_jar to your site's share/hadoop/tools/lib/hadoop-streaming-*.jar."
     )
-    _expect([*site.streaming_command(), "-help"], r"-mapper", "The Streaming jar does not load", remedy)
+    _expect([*site.command("streaming"), "-help"], r"-mapper", "The Streaming jar does not load", remedy)
     return "The jar loads."
 
 
 def hdfs(settings: Settings) -> str:
     """A write also proves that this machine can reach the DataNodes, to which WebHDFS redirects."""
-    from alsobought.backends.hadoop.hdfs import Hdfs, HdfsError
-
     storage = Hdfs(settings)
     site = storage.site
     for folder in (site.root, f"/user/{site.user}"):
         path = f"{folder}/_doctor-{uuid.uuid4().hex}"
         try:
-            storage.client.write(path, b"probe")
-            storage.client.delete(path)
-        except HdfsError as error:
+            with tempfile.NamedTemporaryFile() as file:
+                Path(file.name).write_text("probe")
+                storage.copy(Path(file.name), path)
+            storage.delete(path)
+        except Refused as refusal:
             remedy = {
                 "AccessControlException": (
                     f"Set hadoop.user to its owner, or have HDFS's administrator run "
@@ -75,20 +77,14 @@ def hdfs(settings: Settings) -> str:
                 ),
                 "IOException": "Check that the DataNodes are running and that their disks have room.",
                 "SafeModeException": "HDFS is starting, or its NameNode's disk is full. Wait, or make room.",
-            }.get(error.exception, "Check hadoop.webhdfs, hadoop.root and hadoop.kerberos.")
-            cause = str(error).strip().partition("\n")[0][:300]
-            raise Problem(f"{site.user} cannot write in {folder}: {cause}\n{remedy}") from error
-        except requests.RequestException as error:
-            raise Problem(
-                f"HDFS at {site.webhdfs}, or a DataNode that it redirects to, does not answer: {error}\n"
-                f"{site.remedy}"
-            ) from error
+            }.get(refusal.exception, "Check hadoop.webhdfs, hadoop.root and hadoop.kerberos.")
+            if refusal.status == 401:
+                raise
+            raise Problem(f"{site.user} cannot write in {folder}: {refusal.cause}\n{remedy}") from refusal
     return f"{site.user} can write in {site.root}."
 
 
 def yarn(settings: Settings) -> str:
-    from alsobought.backends.hadoop.runner import MASTER_MB
-
     manager = Yarn(Site(settings))
     nodes = (manager.ask("nodes")["nodes"] or {}).get("node", [])
     sizes = [node["availMemoryMB"] + node["usedMemoryMB"] for node in nodes if node["state"] == "RUNNING"]
@@ -106,7 +102,10 @@ def yarn(settings: Settings) -> str:
             f"{largest} MiB. Set hadoop.container_memory={largest}MiB, or raise YARN's "
             "yarn.nodemanager.resource.memory-mb and yarn.scheduler.maximum-allocation-mb."
         )
-    return f"Containers of {asked} MiB fit; {len(sizes)} node(s) offer {sum(sizes)} MiB."
+    return (
+        f"Containers of {asked} MiB fit; {len(sizes)} node(s) offer {sum(sizes)} MiB, "
+        f"and the queue {manager.site.queue} gives one user {manager.room()[0]:.0f} MiB."
+    )
 
 
 def room_beside_master(nodes: list[int], master: int) -> int:
@@ -115,32 +114,17 @@ def room_beside_master(nodes: list[int], master: int) -> int:
     return largest if others and others[-1] >= master else max(0, largest - master)
 
 
-def python(settings: Settings) -> str:
-    """Two attempts, because Hadoop's client reports every failed attempt but the last."""
-    properties = {**settings.hadoop.properties, "mapreduce.map.maxattempts": "2"}
-    brief = settings.hadoop.model_copy(update={"properties": properties})
-    try:
-        return machine.python(settings.model_copy(update={"hadoop": brief}))
-    except JobFailed as problem:
-        if not problem.script_failed:
-            raise
-        raise Problem(
-            f"{problem}\nThe nodes could not run the scripts with {Site(settings).python}. Set hadoop.python "
-            "to their interpreter of this version, or hadoop.environment to an archive made by conda-pack."
-        ) from problem
-
-
 def _largest_allocation(manager: Yarn) -> float:
     """A site may keep its configuration from us. The test job then finds the limit the hard way."""
     try:
-        answer = manager.session.get(
-            f"{manager.site.resourcemanager}/conf",
+        answer = manager.web.json(
+            "GET",
+            f"{manager.web.master}/conf",
             params={"name": "yarn.scheduler.maximum-allocation-mb"},
             headers={"Accept": "application/json"},
-            timeout=TIMEOUT,
         )
-        return int(answer.json()["property"]["value"])
-    except (requests.RequestException, KeyError):
+        return int(answer["property"]["value"])
+    except (Problem, KeyError):
         return math.inf
 
 

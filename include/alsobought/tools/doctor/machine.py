@@ -2,7 +2,9 @@
 
 import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from alsobought.backends import Job, storage_for
 from alsobought.core.errors import Problem
@@ -43,18 +45,25 @@ def generation(settings: Settings) -> str:
     return f"{store.snapshot().id} is live and whole."
 
 
-def python(settings: Settings) -> str:
-    """Run a job of one record, just as a stage would be run."""
+@contextmanager
+def probing(settings: Settings) -> Iterator[tuple[Run, Job]]:
+    """Prepare a job of one record, just as a stage's would be prepared."""
     run = Run.start(settings)
-    answers: list[Record] = []
     try:
         seqfile.append(run.work / "record", (b"probe", b""))
         run.storage.put(run.work / "record", run.scratch("in/record"))
-        inputs = run.storage.walk(run.scratch("in"))
-        run.runner.run(Job("doctor", "probe", inputs, run.scratch("out"), run.work, sink=answers.append))
+        yield run, Job("doctor", "probe", run.storage.walk(run.scratch("in")), run.scratch("out"), run.work)
     finally:
         with suppress(Problem):
             run.discard()
-    if not answers:
-        raise Problem("A test job succeeded without output. Look for the cause in hadoop.properties.")
-    return f"A task ran with {answers[0][1].decode()}."
+
+
+def python(settings: Settings) -> str:
+    answers: list[Record] = []
+    with probing(settings) as (run, job):
+        outcome = run.runner.run(replace(job, sink=answers.append))
+    if not answers or outcome.counters.get("probes") != 1:
+        raise Problem(
+            "A test job succeeded without its output or counter. Look for the cause in hadoop.properties."
+        )
+    return f"A task ran with {answers[0][1].decode()}, and its counter came back."

@@ -1,0 +1,95 @@
+"""What a site says of itself in the XML files of $HADOOP_CONF_DIR."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+from xml.etree import ElementInclude, ElementTree
+
+from alsobought.core.errors import Refusal
+
+FILES = ("core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml")
+SUBSTITUTIONS = 20
+"""Hadoop follows `${name}` through this many values at most."""
+
+
+class Conf:
+    """Hadoop's properties. Where the files are silent, the methods assume Hadoop 3's defaults."""
+
+    def __init__(self, properties: dict[str, str]) -> None:
+        self.properties = properties
+
+    @classmethod
+    def of_this_machine(cls) -> "Conf":
+        folder = os.environ.get("HADOOP_CONF_DIR")
+        files = [Path(folder, name) for name in FILES] if folder else []
+        return cls({name: value for file in files if file.exists() for name, value in _read(file).items()})
+
+    def get(self, name: str, default: str = "") -> str:
+        value = self.properties.get(name, default)
+        for _ in range(SUBSTITUTIONS):
+            value = re.sub(r"\$\{([^}]+)\}", lambda found: self.properties.get(found[1], found[0]), value)
+        return value
+
+    def names(self, name: str) -> list[str]:
+        return self.get(name).replace(",", " ").split()
+
+    @property
+    def kerberos(self) -> bool:
+        return self.get("hadoop.security.authentication").lower() == "kerberos"
+
+    @property
+    def default_hdfs(self) -> str | None:
+        """The name service or NameNode in fs.defaultFS, or None if that names another kind of file system."""
+        default = urlsplit(self.get("fs.defaultFS", self.get("fs.default.name", "hdfs://")))
+        return default.netloc if default.scheme == "hdfs" else None
+
+    @property
+    def only_hdfs(self) -> str:
+        """The name service or NameNode of the site's own HDFS. It is empty unless there is exactly one."""
+        services = self.names("dfs.internal.nameservices") or self.names("dfs.nameservices")
+        services = services or self.names("dfs.namenode.rpc-address")
+        return services[0] if len(services) == 1 else ""
+
+    def namenodes(self, hdfs: str) -> list[str]:
+        """The web addresses of the NameNodes behind `hdfs://HDFS/`."""
+        scheme, port = ("https", 9871) if self._has_tls("dfs.http.policy") else ("http", 9870)
+        suffixes = [f".{hdfs}.{id}" for id in self.names(f"dfs.ha.namenodes.{hdfs}")]
+        addresses = []
+        for suffix in suffixes or [f".{hdfs}" if hdfs in self.names("dfs.nameservices") else ""]:
+            host = self.get(f"dfs.namenode.rpc-address{suffix}", hdfs).partition(":")[0]
+            web = self.get(f"dfs.namenode.{scheme}-address{suffix}", f"{host}:{port}")
+            addresses.append(f"{scheme}://{web.replace('0.0.0.0:', f'{host}:')}")
+        return addresses if hdfs else []
+
+    def resourcemanagers(self) -> list[str]:
+        """The web addresses of the ResourceManagers."""
+        tls = self._has_tls("yarn.http.policy")
+        scheme, port, key = (
+            ("https", 8090, "webapp.https.address") if tls else ("http", 8088, "webapp.address")
+        )
+        has_standby = self.get("yarn.resourcemanager.ha.enabled").lower() == "true"
+        addresses = []
+        for suffix in (
+            [f".{id}" for id in self.names("yarn.resourcemanager.ha.rm-ids")] if has_standby else [""]
+        ):
+            rpc = self.get(f"yarn.resourcemanager.address{suffix}")
+            host = self.get(f"yarn.resourcemanager.hostname{suffix}", rpc.partition(":")[0])
+            if web := self.get(f"yarn.resourcemanager.{key}{suffix}", host and f"{host}:{port}"):
+                addresses.append(f"{scheme}://{web.replace('0.0.0.0:', f'{host}:')}")
+        return addresses
+
+    def _has_tls(self, policy: str) -> bool:
+        return self.get(policy).upper() == "HTTPS_ONLY"
+
+
+def _read(file: Path) -> dict[str, str]:
+    try:
+        root = ElementTree.parse(file).getroot()
+        ElementInclude.include(root, base_url=str(file))
+    except (OSError, SyntaxError) as error:
+        raise Refusal(f"Cannot read {file}: {error}. Mend it, or change HADOOP_CONF_DIR.") from None
+    return {
+        each.findtext("name", "").strip(): each.findtext("value", "").strip()
+        for each in root.iter("property")
+    }
