@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt
 
-.PHONY: demo install test test-cluster lint docs pins
+.PHONY: demo install test test-cluster test-site lint docs pins
 
 demo: install
 	$(BIN)/alsobought demo
@@ -11,10 +11,13 @@ demo: install
 install: .venv/base
 
 test: .venv/dev
-	$(BIN)/pytest -n 2 -m "not cluster and not slow"
+	$(BIN)/pytest -n 2 -m "not cluster and not slow and not site"
 
 test-cluster: .venv/hadoop
 	$(BIN)/pytest -m "cluster or slow" --durations 15
+
+test-site: .venv/hadoop
+	$(BIN)/pytest -m site --durations 10
 
 lint: .venv/dev
 	$(BIN)/ruff check
