@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from alsobought_mr.parsing import dates, ids, times
+from alsobought_mr.parsing import dates, ids, returns, times
 from alsobought_mr.parsing.chunk import Chunk
 from alsobought_mr.parsing.layout import SEPARATORS, Layout
 from alsobought_mr.parsing.text import fold_word
@@ -18,6 +18,12 @@ from alsobought_mr.records.streaming import Record, Task, main
 
 COUNTERS = ("read", "kept", "ignored", "anonymous", "rejected")
 CODES = {"click": 0, "fav": 1, "cart": 2, "buy": 3, "ignore": 4}
+EVENT = ("user", "item", "behaviour", "time", "order")
+"""The columns of a block of events. The last is there only if the log has order ids."""
+HARMLESS = ("anonymous", "ignored_behaviour", "ignored_no_item", "ignored_return", "ignored_cancelled")
+"""The reasons to leave out a row that say nothing against the log."""
+ABOUT_PAGES = ("pageview", "pageviewed")
+"""These words are clicks where they come with an item, but most pages are about none."""
 TEXT_LIMIT = 1000
 """Characters kept of a rejected line."""
 WORD_LIMIT = 30
@@ -32,7 +38,7 @@ def mapper(task: Task, records: Iterable[Record]) -> Iterator[Record]:
         rows, rules = _interpret(chunk, task.params, tally)
         unusable = rows.select(pl.any_horizontal(rules.values()).fill_null(False)).to_series()
         if unusable.any():
-            others = rows.with_row_index("line").filter(unusable)
+            others = rows.filter(unusable)
             rows = rows.filter(~unusable)
             if len(rejected := _set_aside(others, rules, chunk, about["line"], tally)):
                 yield f"rejected/{source}".encode(), pack(rejected, "zstd")
@@ -41,9 +47,11 @@ def mapper(task: Task, records: Iterable[Record]) -> Iterator[Record]:
                 f"ends/{source}/{about['line']}".encode(),
                 pack(rows[[0, -1], ["user", "item", "behaviour", "time"]]),
             )
-        for day, events in _by_day(rows.select("user", "item", "behaviour", "time"), task.params["timezone"]):
+        kept = rows.select(column for column in EVENT if column in rows.columns)
+        for day, events in _by_day(kept, task.params["timezone"]):
             tally.update({"kept": len(events), f"day:{day}": len(events)})
             yield f"events/{source}/{day}".encode(), pack(events, "lz4")
+        tally["ignored"] = sum(tally[reason] for reason in HARMLESS if reason.startswith("ignored"))
         tally["read"] = sum(tally[name] for name in COUNTERS[1:])
         task.counters.update({name: count for name, count in tally.items() if name.startswith(COUNTERS)})
         yield f"tally/{source}".encode(), json.dumps(tally).encode()
@@ -54,7 +62,7 @@ def _interpret(
 ) -> tuple[pl.DataFrame, dict[str, pl.Expr]]:
     """The rows' values, and the rules by which a row is not kept. The first rule that holds decides."""
     raw = chunk.fields()
-    users, user_faults = ids.read(raw["user"], chunk.is_plain)
+    users, user_faults = ids.read_users(raw, chunk.is_plain, with_guests=chunk.layout.guests)
     items, item_faults = ids.read(raw["item"], chunk.is_plain)
     for column, faults in (users, user_faults), (items, item_faults):
         if "damaged_id" in faults:  # Otherwise the ids are too plain for this.
@@ -70,10 +78,20 @@ def _interpret(
         time=times.read(raw["time"], params["timezone"], chunk.layout.order, params["time_format"]),
     )
     behaviour, time = pl.col("behaviour"), pl.col("time")
+    bought = behaviour == CODES["buy"]
+    if "order" in rows.columns:
+        rows = rows.with_columns(order=ids.read_optional(raw["order"], chunk.is_plain))
+    rows = rows.with_columns(undone=returns.are_cancelled(rows, bought))
+    words = rows["word"].filter(items.is_null()).unique()
+    pages = [word for word in words if fold_word(word) in ABOUT_PAGES]
+    about_page = pl.col("word").is_in(pages) if pages else pl.lit(False)
     rules = {
         "malformed": ~pl.col("whole"),
         "anonymous": pl.col("user").is_null(),
-        "ignored": (behaviour == CODES["ignore"]) | ("quantity" in raw.columns and _is_return()),
+        "ignored_behaviour": behaviour == CODES["ignore"],
+        "ignored_return": returns.is_returned(rows.columns, bought),
+        "ignored_cancelled": pl.col("undone"),
+        "ignored_no_item": pl.col("item").is_null() & (behaviour.is_null() | about_page) & time.is_not_null(),
         "no_item": pl.col("item").is_null(),
         **{fault: pl.any_horizontal(pl.col(f"^(user|item) {fault}$")) for fault in user_faults | item_faults},
         "bad_time": time.is_null(),
@@ -101,13 +119,6 @@ def _behaviours(words: pl.Series, meanings: dict[str, str], tally: Counter[str])
     return words.replace_strict(codes, return_dtype=pl.UInt8)
 
 
-def _is_return() -> pl.Expr:
-    """A negative quantity is -2, (2) or 2-. Zero counts only for purchases: many logs give it to clicks."""
-    quantity = pl.col("quantity").str.strip_chars()
-    nothing = quantity.str.contains(r"^0+([.,]0*)?$") & (pl.col("behaviour") == CODES["buy"])
-    return quantity.str.contains(r"^[-−(].*[1-9]|[1-9].*-$") | nothing
-
-
 def _set_aside(
     rows: pl.DataFrame, rules: dict[str, pl.Expr], chunk: Chunk, first_line: int, tally: Counter[str]
 ) -> pl.DataFrame:
@@ -116,7 +127,7 @@ def _set_aside(
     rows = rows.with_columns(
         reason=pl.coalesce(pl.when(rule).then(pl.lit(name)) for name, rule in rules.items())
     )
-    harmless = reason.is_in(["anonymous", "ignored"]) & pl.col("time").is_not_null()
+    harmless = reason.is_in(HARMLESS) & pl.col("time").is_not_null()
     tally.update(dict(rows.filter(harmless)["reason"].value_counts().iter_rows()))
     rows = rows.filter(~harmless)  # The rest need their text, and a line with no time may be no row at all.
     if rows.is_empty():
@@ -135,7 +146,7 @@ def _set_aside(
         .alias("reason")
     )
     for (name,), group in rows.group_by("reason"):
-        if name in COUNTERS:
+        if name in HARMLESS:
             tally[name] += len(group)
             continue
         # Messages outlive `forget`, so an example quotes the time's cell and never the line.
@@ -146,7 +157,7 @@ def _set_aside(
     tally.update(
         {f"word:{word}": n for word, n in words.value_counts(sort=True).head(WORD_LIMIT).iter_rows()}
     )
-    rejected = rows.filter(~reason.is_in(COUNTERS))
+    rejected = rows.filter(~reason.is_in(HARMLESS))
     return rejected.select("line", "reason", pl.col("text", "user").str.head(TEXT_LIMIT))
 
 

@@ -22,6 +22,8 @@ NAMES = ("click", "fav", "cart", "buy")
 class Taken:
     events: list[tuple[str, str, str, str]] = field(default_factory=list)
     """User, item, behaviour and time in UTC, sorted."""
+    orders: dict[tuple[str, str], str | None] = field(default_factory=dict)
+    """The order id of each user's item, if the blocks have that column."""
     rejected: list[dict] = field(default_factory=list)
     days: Counter = field(default_factory=Counter)
     counters: Counter = field(default_factory=Counter)
@@ -56,7 +58,9 @@ def take(tmp_path_factory):
                 elif kind == "rejected":
                     taken.rejected += blocks.frame(value).to_dicts()
                 elif kind == "events":
-                    taken.events += [_event(*row) for row in blocks.frame(value).rows()]
+                    rows = blocks.frame(value).rows()
+                    taken.events += [_event(*row[:4]) for row in rows]
+                    taken.orders |= {row[:2]: row[4] for row in rows if len(row) > 4}
                     taken.days[day[0]] += len(blocks.frame(value))
         total = sum(tallies.values(), Counter())
         assert total["read"] == sum(total[name] for name in logs.COUNTERS[1:]) == taken.counters["read"]

@@ -8,7 +8,7 @@ from shops import DAY, clicks, noon
 from alsobought.core.errors import Problem
 
 FORMATS = {
-    "diginetica": ([], {"read": 18025, "anonymous": 11322}),
+    "diginetica": ([], {"read": 18025}),
     "jdata": (["click", "cart", "ignore", "buy", "fav", "click"], {"read": 29999, "ignored": 175}),
     "rees46": ([], {"read": 4999}),
     "retailrocket": ([], {"read": 100}),

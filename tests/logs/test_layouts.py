@@ -47,6 +47,7 @@ SAVED = {
     ),
     "trailing separator": lambda log: log.replace("\n", ",\n"),
     "upper-case words": lambda log: log.replace("click", "CLICK").replace("cart", "Add To Cart"),
+    "unicode text": lambda log: log.replace(",", "\t").encode("utf-16"),
     "gzip": lambda log: gzip.compress(log.encode()),
     "gzip in two members": lambda log: gzip.compress(log[:30].encode()) + gzip.compress(log[30:].encode()),
     "bzip2": lambda log: bz2.compress(log.encode()),
@@ -68,8 +69,7 @@ HEADED = {
     "time before date": "date,uid,sku,event,timestamp\n" + each("2020-01-01,{u},{i},{b},{t}"),
     "hive's table prefix": "e.user_id,e.item_id,e.event_type,e.ts\n" + ROWS,
     "title rows": "Sales report,,,\nExported,2021-06-13\n\nWho,What,,When\n" + HEADER + ROWS,
-    "unknown names": "kunde,artikel,aktion,zeit\n" + ROWS,
-    "some unknown names": "kunde,sku,aktion,zeit\n" + ROWS,
+    "spark's numbers": "_c0,_c1,_c2,_c3\n" + ROWS,
     "pandas' numbers": "0,1,2,3\n" + ROWS,
     "pandas' index": "," + HEADER + each("5,{u},{i},{b},{t}"),
     "unusual name for the behaviour": "user,item,time,what\n" + each("{u},{i},{t},{b}"),
@@ -130,7 +130,7 @@ def test_other_partitions(take, log, folder, options, time):
     assert take(log, name=f"{folder}/0", **options).events == [("u1", "A", "click", f"2021-06-12 {time}")]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "gb18030"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "gb18030"])
 def test_other_encodings_need_the_setting(take, encoding):
     log = (HEADER + ROWS).encode(encoding)
     assert take(log, encoding=encoding).events == EVENTS
@@ -191,6 +191,7 @@ def test_which_files_are_logs():
     wanted = "a.csv A.CSV.GZ dt=2024-01-01/part-00000 000000_0 x/y.jsonl p.snappy.parquet access.log.1 a.txt"
     others = "_SUCCESS .a.csv.crc a.csv.crc _temporary/0/part-0 .git/HEAD a.csv.tmp a.csv._COPYING_ README.md"
     others += " readme ~$a.csv .~lock.a.csv# a.csv~ Thumbs.db __MACOSX/a.csv dt=1_$folder$ a.csv.part"
+    others += " topics/+tmp/clicks/partition=0/a_tmp.avro"
     assert [name for name in f"{wanted} {others}".split() if logs.is_log(PurePath(name))] == wanted.split()
 
 

@@ -68,7 +68,7 @@ def test_whatever_the_csv_module_writes_is_read_back(take, cells, separator, quo
     writer.writerow(["user", "note", "item", "time"])
     writer.writerows([f"u{n}", note, f"<{item}>", 1623456789] for n, (item, note) in enumerate(cells))
     with mock.patch.object(text, "CHUNK", size):
-        events = take(file.getvalue()).events
+        events = take(file.getvalue(), item_separator="none").events
     assert [event[:2] for event in events] == [(f"u{n}", f"<{item}>") for n, (item, _) in enumerate(cells)]
 
 
@@ -83,7 +83,17 @@ def test_noise_is_counted_or_refused_but_never_a_crash(take, start, pieces):
 @quick
 @given(st.lists(st.text(PADDING + "\ufeff\u2060\x1c-07.e\u0301\u0663", max_size=7), min_size=30))
 def test_look_ups_spell_an_id_as_the_clean_stage_does(texts):
-    texts += ["7.0", "7.0\n", "-7.00", "7.000", "7.000000", " e\u200b\u0301"]
+    texts += [
+        "7.0",
+        "7.0\n",
+        "-7.00",
+        "7.000",
+        "7.000000",
+        " e\u200b\u0301",
+        "a\xa0b",
+        "1\u202f234",
+        "1\xa0234.0",
+    ]
     stored = pl.DataFrame({"id": texts}).select(normalise(pl.col("id")))["id"].to_list()
     assert stored == [normalise_id(each) for each in texts]
     assert stored == [normalise_id(each) for each in stored]

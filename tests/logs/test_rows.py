@@ -25,6 +25,7 @@ HEADER = "user,item,event,time\n"
         (" \u200bAb\xa0\ufeff", "Ab"),
         ("e\u0301", "\xe9"),
         ('"a,""b"""', 'a,"b"'),
+        ("green\xa0tea", "green tea"),
         ("x^", "x^"),
         ("Nan", "Nan"),
     ],
@@ -52,6 +53,7 @@ def test_a_row_without_a_user_is_anonymous(take, user):
         (f"u1,A\0B,click,{T}", "control_character"),
         (f"u1,1.23457E+18,click,{T}", "damaged_id"),
         (f'u1,"1,234",click,{T}', "damaged_id"),
+        (f"u1,1\xa0234,click,{T}", "damaged_id"),
         (f"u1,#REF!,click,{T}", "damaged_id"),
         (f"u1,{'x' * 257},click,{T}", "long_id"),
         ("u1,A,click,", "bad_time"),
@@ -112,11 +114,11 @@ def test_ids_that_are_only_zero_width_spaces_leave_nothing(take):
     assert (taken.events, taken.counters["anonymous"]) == ([], 3)
 
 
-def test_returns_are_ignored_only_when_the_quantity_is_named(take):
+def test_returns_are_ignored(take):
     rows = [("buy", 2), ("buy", -1), ("buy", "(3)"), ("buy", "0.0"), ("buy", 0.5), ("view", 0), ("view", "")]
     log = "user,item,time,event,Quantity\n" + "".join(f"u,{n},{T},{b},{q}\n" for n, (b, q) in enumerate(rows))
-    assert take(log).counters["kept"] == 7
-    assert [event[1] for event in take(log, quantity="Quantity").events] == ["0", "4", "5", "6"]
+    assert take(log, quantity="none").counters["kept"] == 7
+    assert [event[1] for event in take(log).events] == ["0", "4", "5", "6"]
 
 
 def test_pv_is_an_impression_only_beside_clicks(take):

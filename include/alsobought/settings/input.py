@@ -12,15 +12,23 @@ from alsobought.settings.section import Section
 
 class Input(Section):
     user: str | None = None
-    """The user's column, as a name or a 1-based position. Default: by header name, else 1."""
+    """The user's column, as a name or a 1-based position, or `none` if all are guests. Default: by name, else 1."""
     item: str | None = None
     """The item's column. Default: by header name, else 2."""
     behaviour: str | None = None
     """The behaviour's column, or `none` if every row is a purchase. Default: by header name, else 3."""
     time: str | None = None
-    """The time's column. Default: by header name, else 4."""
+    """The time's column, or `none` if the log has no times. Default: by header name, else 4."""
+    visitor: str | None = None
+    """The column under which a row with no user counts, or `none` to leave such rows out. Default: by name."""
+    order: str | None = None
+    """The column of order ids, or `none`. Default: by header name."""
     quantity: str | None = None
-    """A column of quantities. Rows where it is zero or negative, such as returns, are ignored."""
+    """The column of quantities, or `none`. Returns, which are negative, are ignored. Default: by header name."""
+    status: str | None = None
+    """The column of orders' statuses, or `none`. Cancelled orders are ignored. Default: by header name."""
+    item_separator: str | None = Field(None, min_length=1)
+    """What separates the items of a cell that lists several, such as `,`; `none` if a cell is always one item."""
     behaviours: dict[str, Literal["click", "fav", "cart", "buy", "ignore"]] = Field(default_factory=dict)
     """What the log's own words and codes mean, as in `input.behaviours.4=buy`. Common words are built in."""
     time_format: str | None = None
@@ -32,7 +40,7 @@ class Input(Section):
     max_rejected_share: float = Field(0.05, ge=0, le=1)
     """Above this share of rejected rows the run stops and nothing is published."""
 
-    @field_validator("user", "item", "behaviour", "time", "quantity")
+    @field_validator("user", "item", "behaviour", "time", "visitor", "order", "quantity", "status")
     @classmethod
     def _counts_from_one(cls, column: str | None) -> str | None:
         if column and column.strip().isdecimal() and not 1 <= int(column) <= 2000:

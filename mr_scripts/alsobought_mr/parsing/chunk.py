@@ -1,4 +1,4 @@
-"""A chunk's bytes as a table of raw text: a row for each line, a column for each role.
+"""A chunk's bytes as a table of raw text: a row for each event, a column for each role.
 
 polars reads the well-formed lines. It gives up on a whole chunk for one bad line, so the others
 go one by one through Python's own readers.
@@ -8,20 +8,22 @@ import contextlib
 import csv
 import json
 import string
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from alsobought_mr.parsing.layout import Layout
+from alsobought_mr.parsing.layout import EACH, ESSENTIAL, Layout
 from alsobought_mr.records.blocks import unpack
 
-Row = tuple[str | bool | None, ...]
+Row = tuple[Any, ...]
 
 _PLAIN = f"{string.ascii_letters}{string.digits}_-:/".encode()
 # Floats that polars would round without a word, and escapes that it would turn into NUL.
 _DELICATE_JSON = r":\s*-?(?:[0-9]{16,}\.|[0-9.]+[eE][-+0-9]+\s*[,}])|\\u[dD][89a-fA-F]"
+LIST_MARKS = " []{}\"'"
+"""What surrounds the entries of a list that was written into one cell."""
 
 
 class Chunk:
@@ -47,11 +49,20 @@ class Chunk:
         return not self._marks.translate(None, b"\n" + self.layout.separator.encode())
 
     def fields(self) -> pl.DataFrame:
-        """The roles' columns, and `whole`: whether the line has the shape of a row."""
+        """The roles' columns; `line`, counted from 0; and `whole`, whether the line has the shape of a row.
+
+        A line that lists several items or events gives a row for each.
+        """
         if self.layout.kind == "table":
-            table = pl.DataFrame(unpack(self.data)).with_columns(whole=True)
+            table = pl.DataFrame(unpack(self.data)).with_columns(whole=True).with_row_index("line")
         else:
-            table = self._json() if self.layout.kind == "json" else self._delimited()
+            table = self._json() if self.layout.kind == "json" else self._delimited().with_row_index("line")
+        if "lone item" in table.columns:
+            table = table.with_columns(item=pl.coalesce("item", "lone item"))
+        if self.layout.item_separator:
+            entries = pl.col("item").str.split(self.layout.item_separator)
+            bare = entries.list.eval(pl.element().str.strip_chars(LIST_MARKS)).list.filter(pl.element() != "")
+            table = table.with_columns(item=bare).explode("item", empty_as_null=True)
         table = table.with_columns(**{role: pl.lit(value) for role, value in self.layout.constants.items()})
         if "clock" in table.columns:
             table = table.with_columns(time=pl.concat_str("time", "clock", separator=" ", ignore_nulls=True))
@@ -65,9 +76,11 @@ class Chunk:
                 return self._read_csv(self.data)
         code = f"\\x{ord(separator):02x}"
         cell = f'(?:"(?:[^"]|"")*"|[^"{code}]*)'
-        fewest = max(self.layout.columns.values())  # Spreadsheets may leave out empty last cells.
+        fewest = self.layout.last_essential
         regular = self.lines.str.contains(f"^{cell}(?:{code}{cell}){{{fewest},{width - 1}}}$")
-        table = self._merge(regular, self._read_csv, self._split, self.layout.columns)
+        table = self._merge(
+            regular, self._read_csv, self._split, dict.fromkeys(self.layout.columns, pl.String)
+        )
         if self.layout.headed and not self.data.endswith(b"\n"):
             # A short last line with no line end was cut, perhaps in the middle of an id.
             table[-1, "whole"] = table[-1, "whole"] and len(split_cells(self.lines[-1], separator)) >= width
@@ -82,44 +95,46 @@ class Chunk:
 
     def _split(self, line: str) -> Row:
         cells = split_cells(line, self.layout.separator)
-        used = [cells[at] if at < len(cells) else None for at in self.layout.columns.values()]
+        used = {role: cells[at] if at < len(cells) else None for role, at in self.layout.columns.items()}
+        essential = [cell for role, cell in used.items() if role in ESSENTIAL]
         overflows = self.layout.headed and any(map(str.strip, cells[self.layout.width :]))
-        return *used, not overflows and all(cell is not None and not _is_torn(cell, line) for cell in used)
+        is_whole = not overflows and all(cell is not None and not _is_torn(cell, line) for cell in essential)
+        return *used.values(), is_whole
 
     def _json(self) -> pl.DataFrame:
-        keys = self.layout.keys
+        listed = [role for role, path in self.layout.keys.items() if EACH in path]
+        types = {role: pl.List(pl.String) if role in listed else pl.String for role in self.layout.keys}
         regular = self.lines.str.contains(r"^\{.*\}$") & ~self.lines.str.contains(_DELICATE_JSON)
         try:
-            table = self._merge(regular, self._read_json, self._decode, keys)
+            table = self._merge(regular, self._read_json, self._decode, types)
         except pl.exceptions.PolarsError:
-            table = self._merge(regular & False, self._read_json, self._decode, keys)
-        nested = pl.any_horizontal(pl.col(keys).str.contains(r'^(?:\[|\{["}])')).fill_null(False)
+            table = self._merge(regular & False, self._read_json, self._decode, types)
+        table = table.with_row_index("line")
+        if listed:
+            table = table.explode(listed, empty_as_null=True)
+        essential = pl.col(role for role in types if role in (*ESSENTIAL, "lone item"))
+        nested = pl.any_horizontal(essential.str.contains(r'^(?:\[|\{["}])')).fill_null(False)
         return table.with_columns(whole=pl.col("whole") & ~nested)
 
     def _read_json(self, data: bytes) -> pl.DataFrame:
-        schema: dict[str, Any] = {}
-        columns = {}
-        for role, path in self.layout.keys.items():
-            level, column = schema, pl.struct(pl.all())
-            for key in path[:-1]:
-                level, column = level.setdefault(key, {}), column.struct.field(key)
-            level[path[-1]], columns[role] = pl.String, column.struct.field(path[-1])
-        return pl.read_ndjson(data, schema=_fields(schema)).select(**columns, whole=True)
+        schema = _type_holding(list(self.layout.keys.values())).to_schema()
+        columns = {role: _follow(pl.struct(pl.all()), path) for role, path in self.layout.keys.items()}
+        return pl.read_ndjson(data, schema=schema).select(**columns, whole=True)
 
     def _decode(self, line: str) -> Row:
         record = decode_object(line)
-        return *(_text(value_at(record, path)) for path in self.layout.keys.values()), record is not None
+        return *(text_at(record, path) for path in self.layout.keys.values()), record is not None
 
     def _merge(
         self,
         regular: pl.Series,
         read_all: Callable[[bytes], pl.DataFrame],
         read_one: Callable[[str], Row],
-        roles: Iterable[str],
+        types: Mapping[str, Any],
     ) -> pl.DataFrame:
         if regular.all():
             return read_all(self.data.removesuffix(b"\n") + b"\n")
-        schema = {**dict.fromkeys(roles, pl.String), "whole": pl.Boolean}
+        schema = {**types, "whole": pl.Boolean}
         others = self.lines.filter(~regular)
         distinct = others.unique().sort()  # Mostly they are all the same blank line.
         table = pl.DataFrame(list(map(read_one, distinct)), schema, orient="row")[others.rank("dense") - 1]
@@ -152,10 +167,13 @@ def decode_object(line: str) -> dict[str, Any] | None:
     return record if isinstance(record, dict) else None
 
 
-def value_at(record: Any, path: list[str]) -> Any:
-    for key in path:
-        record = record.get(key) if isinstance(record, dict) else None
-    return record
+def text_at(record: Any, path: Sequence[str]) -> Any:
+    """The value at the end of the path as text, or a list of such values if the path enters a list."""
+    if not path:
+        return _text(record)
+    if path[0] == EACH:
+        return [text_at(entry, path[1:]) for entry in record] if isinstance(record, list) else []
+    return text_at(record.get(path[0]) if isinstance(record, dict) else None, path[1:])
 
 
 def _text(value: Any) -> str | None:
@@ -166,5 +184,17 @@ def _text(value: Any) -> str | None:
     return None if value is None else json.dumps(value)
 
 
-def _fields(tree: dict[str, Any]) -> dict[str, Any]:
-    return {key: pl.Struct(_fields(kind)) if isinstance(kind, dict) else kind for key, kind in tree.items()}
+def _type_holding(paths: list[list[str]]) -> Any:
+    """The nested type that has text at the end of each path, and nothing else."""
+    if not all(paths):
+        return pl.String
+    inside = {key: _type_holding([path[1:] for path in paths if path[0] == key]) for key, *_ in paths}
+    return pl.List(inside[EACH]) if EACH in inside else pl.Struct(inside)
+
+
+def _follow(column: pl.Expr, path: Sequence[str]) -> pl.Expr:
+    if not path:
+        return column
+    if path[0] == EACH:
+        return column.list.eval(_follow(pl.element(), path[1:]))
+    return _follow(column.struct.field(path[0]), path[1:])

@@ -1,17 +1,27 @@
 """Ids, a column at a time."""
 
+from functools import reduce
+from operator import or_
+
 import polars as pl
 
-from alsobought_mr.parsing.text import ID_LIMIT, INVISIBLE, PADDING, WHOLE_FLOAT
+from alsobought_mr.parsing import guests
+from alsobought_mr.parsing.text import ID_LIMIT, INVISIBLE, NO_BREAK_SPACE, PADDING, THOUSANDS, WHOLE_FLOAT
 
 NOBODY = [
     *("", "-", r"\N", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN"),
     *("null", "NULL", "Null", "(null)", "None", "none", "NONE", "undefined", "(not set)"),
 ]
 """What programs write for a missing value."""
+GUESTS = [
+    *("-1", "00000000-0000-0000-0000-000000000000"),
+    *(spell(word) for word in ("guest", "anonymous", "unknown") for spell in (str, str.title, str.upper)),
+]
+"""What shops write in place of a customer's id."""
+PLACEHOLDERS = ["0", *GUESTS]
+"""Shops write 0 for a guest too, but it is the first user of a data set that counts from there."""
 
 EXPONENT = r"^[0-9](?:[.,]([0-9]+))?[eE]\+([0-9]+)$"
-THOUSANDS = r"^[1-9][0-9]{0,2}(?:[,\xa0\u202f][0-9]{3})+$"
 FORMATTED = r"^(?:[1-9][0-9]{0,2}(?:\.[0-9]{3})+|[０-９]+)$"
 """1.234.567 or full-width digits: a true id in some shops, a formatted number in others."""
 CELL_ERROR = r"^#(?:REF!|VALUE!|NAME\?|NUM!|NULL!|DIV/0!|#+)$"
@@ -20,10 +30,15 @@ CELL_ERROR = r"^#(?:REF!|VALUE!|NAME\?|NUM!|NULL!|DIV/0!|#+)$"
 def normalise(ids: pl.Expr) -> pl.Expr:
     """The twin of `text.normalise_id`."""
     bare = ids.str.replace_all(INVISIBLE, "").str.normalize("NFC").str.strip_chars(PADDING)
-    return bare.str.replace(WHOLE_FLOAT, "$1")
+    spaced = (
+        pl.when(bare.str.contains(THOUSANDS)).then(bare).otherwise(bare.str.replace_all(NO_BREAK_SPACE, " "))
+    )
+    return spaced.str.replace(WHOLE_FLOAT, "$1")
 
 
-def read(raw: pl.Series, is_plain: bool) -> tuple[pl.Series, dict[str, pl.Series]]:
+def read(
+    raw: pl.Series, is_plain: bool, missing: list[str] = NOBODY
+) -> tuple[pl.Series, dict[str, pl.Series]]:
     """The ids as stored, null where there is none; and for each reason to reject an id, where it holds."""
     faults = {}
     # One search through the whole column spares most logs the work below.
@@ -33,8 +48,36 @@ def read(raw: pl.Series, is_plain: bool) -> tuple[pl.Series, dict[str, pl.Series
         faults["control_character"] = raw.str.contains(r"[\x00-\x1f\x7f]")
         faults["damaged_id"] = raw.str.contains(f"{EXPONENT}|{THOUSANDS}|{CELL_ERROR}")
     faults["long_id"] = raw.str.len_bytes() > ID_LIMIT
-    missing = raw.is_in(NOBODY).fill_null(False)
-    return (raw.set(missing, None) if missing.any() else raw), faults
+    return _without(raw, raw.is_in(missing)), faults
+
+
+def read_users(
+    raw: pl.DataFrame, is_plain: bool, with_guests: bool
+) -> tuple[pl.Series, dict[str, pl.Series]]:
+    """Like `read`, for each row's customer or else the guest that its other ids name."""
+    kinds = [kind for kind in guests.KINDS if with_guests and kind in raw.columns]
+    # Zero is a customer only where nothing in the log or the settings speaks of guests.
+    users, faults = read(
+        raw["user"], is_plain, NOBODY + (GUESTS if with_guests and not kinds else PLACEHOLDERS)
+    )
+    if not is_plain and users.str.contains(guests.MARK, literal=True).any():
+        users = users.str.replace(guests.RESERVED, f"customer{guests.MARK}$1")
+        faults["long_id"] = users.str.len_bytes() > ID_LIMIT
+    for kind in kinds:
+        if users.has_nulls():
+            stand_ins = kind + guests.MARK + read_optional(raw[kind], is_plain)
+            users = users.fill_null(_without(stand_ins, stand_ins.str.len_bytes() > ID_LIMIT))
+    return users, faults
+
+
+def read_optional(raw: pl.Series, is_plain: bool) -> pl.Series:
+    """Ids that a row can do without. One that is damaged or a placeholder is null, and harms no row."""
+    ids, faults = read(raw, is_plain, NOBODY + PLACEHOLDERS)
+    return _without(ids, reduce(or_, faults.values()))
+
+
+def _without(ids: pl.Series, unwanted: pl.Series) -> pl.Series:
+    return ids.set(unwanted.fill_null(False), None) if unwanted.any() else ids
 
 
 def _expand(ids: pl.Series) -> pl.Series:

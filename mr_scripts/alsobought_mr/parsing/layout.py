@@ -6,25 +6,44 @@ from typing import Literal
 SEPARATORS = ",\t;|\x01"
 """The last is what Hive writes."""
 
+ESSENTIAL = ("user", "item", "behaviour", "time", "clock")
+"""The roles whose cells a row must have. The clock is the time of day, where it stands apart from the date."""
+
+EACH = "[]"
+"""The step of a path that stands for each entry of a list."""
+
 Order = Literal["day first", "month first"]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A role is one of user, item, behaviour, time, clock (the time of day, if apart) and quantity."""
+    """Where each role is found.
+
+    Besides the essential roles there are `visitor`, `session`, `order`, `quantity`, `cancelled`, any
+    number whose names start with `status`, and `lone item`, the item of a record that has no list of them.
+    """
 
     kind: Literal["delimited", "json", "table"]
     columns: dict[str, int] = field(default_factory=dict)
-    """Delimited text: each role's position, from 0."""
+    """In delimited text, each role's position, from 0."""
     keys: dict[str, list[str]] = field(default_factory=dict)
-    """JSON: each role's path of keys."""
+    """In JSON and tables, each role's path of keys. All the paths that enter a list enter the same one."""
     constants: dict[str, str] = field(default_factory=dict)
     """Roles with one value for the whole file, as given by a folder named dt=2024-01-31."""
     separator: str = ","
     width: int = 0
-    """Columns in a usual row."""
+    """The number of columns in a usual row."""
     headed: bool = False
     titles: dict[str, list[str]] = field(default_factory=dict)
     """Names by which to know a header in the middle of the file."""
     order: Order | None = None
     """How to read 05/06/2021."""
+    item_separator: str | None = None
+    """What separates the items of a cell that holds several."""
+    guests: bool = True
+    """Whether a row with no user counts under its visitor, session or order id."""
+
+    @property
+    def last_essential(self) -> int:
+        """The position that a row must reach. Spreadsheets may leave out empty cells after it."""
+        return max((at for role, at in self.columns.items() if role in ESSENTIAL), default=0)

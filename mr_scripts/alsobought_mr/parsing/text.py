@@ -14,11 +14,16 @@ PADDING = (
     + "".join(map(chr, range(0x202A, 0x202F)))
 )
 WHOLE_FLOAT = r"^(-?[0-9]+)[.,](?:00?|0{4,})$"  # Not 1.000 or 1,000, which may be a thousand.
+NO_BREAK_SPACE = "[\xa0\u202f]"
+THOUSANDS = r"^[1-9][0-9]{0,2}(?:[,\xa0\u202f][0-9]{3})+$"
+"""A number that a spreadsheet has formatted. It keeps its spaces, by which it is known to be damaged."""
 
 
 def normalise_id(text: str) -> str:
-    """The id as it is stored: no padding or zero-width characters, accents composed, 17850.0 as 17850."""
+    """The id as it is stored: no padding, zero-width or no-break spaces, accents composed, 17850.0 as 17850."""
     bare = unicodedata.normalize("NFC", re.sub(INVISIBLE, "", text)).strip(PADDING)
+    if not re.match(THOUSANDS, bare):
+        bare = re.sub(NO_BREAK_SPACE, " ", bare)
     return re.sub(WHOLE_FLOAT, r"\1", bare)
 
 

@@ -1,193 +1,239 @@
-"""Which column plays which role. Where there is doubt, the user is asked."""
+"""Which column plays which role, by the settings and the columns' names. `doubts` checks the outcome."""
 
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest.logs.vocabulary import COLUMNS, behaviours, fold_name
+from alsobought.ingest.logs import sample
+from alsobought.ingest.logs.sample import Column
+from alsobought.ingest.logs.vocabulary import COLUMNS, GUEST_NAMES, behaviours, fold_name
 from alsobought.settings.input import Input
+from alsobought_mr.parsing.ids import PLACEHOLDERS
+from alsobought_mr.parsing.layout import EACH, ESSENTIAL
 from alsobought_mr.parsing.text import fold_word
 
-log = logging.getLogger(__name__)
+Choice = dict[str, Column]
 
 POSITIONS = {"user": 0, "item": 1, "behaviour": 2, "time": 3}
-_CLOCK = re.compile(r"\s*\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?\s*", re.IGNORECASE)
-_BEHAVIOUR_LIKE = re.compile(
-    "behavio|^(user)?(event|evt|act|action|interaction)(typ|code|kind|cd|flag)|^(act|evt|kind|verb|op)$"
-)
+OPTIONAL = ("visitor", "order", "quantity", "status")
+NONE = {
+    "user": Column("none", constant=""),
+    "behaviour": Column("none", constant="buy"),
+    "time": Column("none", constant="2000-01-01"),
+}
+"""What stands in for a column that the log lacks. The day is fixed, so that a row is always the same event."""
+
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 
 
 def wishes(settings: Input) -> dict[str, str]:
-    """The columns that the settings ask for."""
-    asked = {role: (getattr(settings, role) or "").strip() for role in (*POSITIONS, "quantity")}
-    return {role: column for role, column in asked.items() if column}
-
-
-def has_behaviour(settings: Input) -> bool:
-    return wishes(settings).get("behaviour", "").lower() != "none"
+    """The columns that the settings ask for, with `none` in lower case."""
+    asked = {role: (getattr(settings, role) or "").strip() for role in (*POSITIONS, *OPTIONAL)}
+    return {role: "none" if name.lower() == "none" else name for role, name in asked.items() if name}
 
 
 def roles_named(cells: Sequence[str], settings: Input) -> set[str]:
     """The roles that these cells would name if they were a header."""
-    asked = {role: column for role, column in wishes(settings).items() if not column.isdecimal()}
-    usual = {role for role in COLUMNS if _candidates(role, cells)}
-    return usual | {role for role, column in asked.items() if _matching([fold_name(column)], cells)}
+    columns = [Column(cell) for cell in cells]
+    usual = {role for role in (*POSITIONS, "order") if candidates(role, columns)}
+    asked = {role: name for role, name in wishes(settings).items() if not name.isdecimal() and name != "none"}
+    return usual | {role for role, name in asked.items() if _matching([fold_name(name)], columns)}
 
 
-def by_position(folders: Mapping[str, str], settings: Input) -> tuple[dict[str, int], dict[str, str]]:
-    """The columns of a log without a header, and the roles that have one value for the file."""
-    columns, constants = dict(POSITIONS), dict[str, str]()
-    for role, column in wishes(settings).items():
-        if role == "behaviour" and not has_behaviour(settings):
-            constants[role] = "buy"
-        elif column in folders and role in ("behaviour", "time"):
-            constants[role] = folders[column]
-        elif column.isdecimal():
-            columns[role] = int(column) - 1
-        else:
-            raise Refusal(f"no header names the column {column!r}. Give input.{role} as a position, from 1.")
-    return _distinct({role: at for role, at in columns.items() if role not in constants}), constants
+def by_position(columns: list[Column], folders: Mapping[str, str], settings: Input) -> Choice:
+    """The columns of a log without a header."""
+    asked = wishes(settings)
+    usual = {role: str(at + 1) for role, at in POSITIONS.items()}
+    # Without times this is the input of Mahout and its like, whose third column is a rating if it is there.
+    if asked.get("time") == "none" and not settings.behaviours:
+        words = [value for column in columns[2:3] for value in column.filled if value[0].isalpha()]
+        usual["behaviour"] = usual["behaviour"] if words else "none"
+    wanted = usual | asked
+    last = max((int(name) for name in wanted.values() if name.isdecimal()), default=0)
+    columns = [*columns, *(Column(str(at + 1), position=at) for at in range(len(columns), last))]
+    for role, name in wanted.items():
+        if not name.isdecimal() and name not in ("none", *folders, *(column.name for column in columns)):
+            raise Refusal(f"no header names the column {name!r}. Give input.{role} as a position, from 1.")
+    return _distinct({role: found[0] for role, found in _asked(wanted, columns, folders).items()})
 
 
 def by_name(
-    names: Sequence[str], sample: Sequence[Sequence[str]], folders: Mapping[str, str], settings: Input
-) -> tuple[dict[str, int], dict[str, str]]:
-    """Each role's column, or else its one value for the file. `sample` has some values of each column."""
-    asked, columns, constants = wishes(settings), dict[str, int](), dict[str, str]()
-    if not has_behaviour(settings):
-        del asked["behaviour"]
-        constants["behaviour"] = "buy"
-    for role, column in asked.items():
-        if column in folders and column not in names:
-            constants[role] = folders[column]
+    columns: list[Column], folders: Mapping[str, str], settings: Input
+) -> tuple[Choice, dict[str, str]]:
+    """The column of each role that has one, and a sentence for each role that has several."""
+    asked = wishes(settings)
+    found = _asked(asked, columns, folders)
+    item, lone = _item(found.get("item"), [c for c in columns if c not in _others(found, "item")])
+    found |= {"item": item, "lone item": lone}
+    # The entries of the items' list are rows, and no other list can be lined up with them.
+    columns = [column for column in columns if column.list_path in [(), *(c.list_path for c in item)]]
+    constants = [Column(key, constant=value) for key, value in folders.items()]
+    for role in ("user", "behaviour", "time"):
+        if role not in found:
+            free = [column for column in columns if column not in _others(found, role)]
+            found[role] = _innermost(candidates(role, free)) or candidates(role, constants)[:1]
+    found = {role: _different(rivals) for role, rivals in found.items() if rivals}
+    chosen = {role: rivals[0] for role, rivals in found.items() if len(rivals) == 1}
+    _add_optional(chosen, [column for column in columns if column not in _others(found, "user")], asked)
+    if "behaviour" not in found:
+        worded = [column for column in spare(columns, chosen) if behaviour_share(column, settings) > 0.5]
+        chosen["behaviour"] = worded[0] if len(worded) == 1 else NONE["behaviour"]
+    _join_date_and_clock(chosen, spare(columns, chosen), constants)
+    for role, column in chosen.items():
+        if column.path and column not in columns:
+            raise Refusal(f"{column} is in another list than the item. Set input.{role} to another column.")
+    return _distinct(chosen), {
+        role: f"{' and '.join(map(_with_position, rivals))} could each be the {role}. Set input.{role} to one"
+        for role, rivals in ((role.removeprefix("lone "), rivals) for role, rivals in found.items())
+        if len(rivals) > 1
+    }
+
+
+def candidates(role: str, columns: Sequence[Column]) -> list[Column]:
+    """The columns with the surest of the role's usual names."""
+    return next((found for rank in COLUMNS[role] if (found := _matching(rank, columns))), [])
+
+
+def spare(columns: Sequence[Column], chosen: Choice) -> list[Column]:
+    return [column for column in columns if column not in chosen.values()]
+
+
+def behaviour_share(column: Column, settings: Input) -> float:
+    """The share of its values that are behaviours. An order's status may be `cancelled`, which is not enough."""
+    known, words = behaviours(settings), [fold_word(value) for value in column.filled[:200]]
+    meant = [known[word] for word in words if word in known and not word.isdigit()]
+    return len(meant) / len(words) if set(meant) - {"ignore"} or "pv" in words else 0
+
+
+def users_per_value(column: Column, user: Column) -> float:
+    """It is about 1 for a visit or an order, and more for what people share, such as a shop or a till."""
+    rows = zip(column.values, user.values, strict=False)
+    pairs = {(value, who) for value, who in rows if value and who and not {value, who} & set(PLACEHOLDERS)}
+    return len(pairs) / max(len({value for value, _ in pairs}), 1)
+
+
+def listed(columns: Sequence[Column]) -> str:
+    return ", ".join(map(str, columns[:40])) + (", ..." if len(columns) > 40 else "")
+
+
+def _asked(
+    asked: Mapping[str, str], columns: list[Column], folders: Mapping[str, str]
+) -> dict[str, list[Column]]:
+    found = {}
+    for role, name in asked.items():
+        exact = [column for column in columns if column.name == name]
+        if name == "none" and role != "item":
+            found[role] = [NONE[role]] if role in NONE else []
+        elif name.isdecimal():
+            found[role] = columns[int(name) - 1 :][:1]
+        elif name in folders and not exact:
+            found[role] = [Column(name, constant=folders[name])]
         else:
-            columns[role] = _asked_for(role, column, names)
-    for role in POSITIONS:
-        if role not in columns and role not in constants:
-            free = ["" if at in columns.values() else name for at, name in enumerate(names)]
-            if found := _candidates(role, free):
-                columns[role] = _the_one(role, found, names)
-            elif found := _candidates(role, list(folders)):
-                constants[role] = list(folders.values())[found[0]]
-    if missing := [role for role in ("user", "item", "time") if role not in columns | constants]:
-        known = behaviours(settings)
-        worded = len(sample) > 2 and any(fold_word(value) in known for value in sample[2])
-        _fall_back_on_positions(missing, columns, names, "behaviour" not in constants, worded)
-    if "behaviour" not in constants:
-        _check_behaviour(columns, names, sample, settings)
-        if "behaviour" not in columns:
-            constants["behaviour"] = "buy"
-    _join_date_and_clock(columns, constants, names, sample, folders)
-    return _distinct(columns), constants
-
-
-def _distinct(columns: dict[str, int]) -> dict[str, int]:
-    for (role, at), (other, also) in combinations(columns.items(), 2):
-        if at == also:
+            found[role] = exact or _matching([fold_name(name)], columns)
+        if not found[role] and (name != "none" or role == "item"):
             raise Refusal(
-                f"column {at + 1} cannot be both {role} and {other}. Set input.{role} and input.{other}."
+                f"input.{role} is {name!r}, but the columns are {listed(columns)}. Choose one of them."
             )
-    return columns
+    return {role: rivals for role, rivals in found.items() if rivals}
 
 
-def _matching(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
-    """Hive's header says events.user_id, and nested JSON gives context.user_id: the last part will do."""
-    names = [re.sub(r"\.\$\w+$", "", name) for name in names]  # MongoDB's user_id.$oid and time.$date
-    exact = [at for at, name in enumerate(names) if name and fold_name(name) in wanted]
-    return exact or [
-        at for at, name in enumerate(names) if "." in name and fold_name(name.split(".")[-1]) in wanted
-    ]
+def _others(found: Mapping[str, list[Column]], role: str) -> list[Column]:
+    return [column for other, rivals in found.items() if other != role for column in rivals]
 
 
-def _candidates(role: str, names: Sequence[str]) -> list[int]:
-    return next((found for rank in COLUMNS[role] if (found := _matching(rank, names))), [])
+def _matching(wanted: Sequence[str], columns: Sequence[Column]) -> list[Column]:
+    """Hive's header says events.user_id, and nested JSON gives context.user_id: the last part will do.
 
-
-def _asked_for(role: str, column: str, names: Sequence[str]) -> int:
-    if column.isdecimal():
-        found = [int(column) - 1] if int(column) <= len(names) else []
-    else:
-        found = [at for at, name in enumerate(names) if name.strip() == column]
-        found = found or _matching([fold_name(column)], names)
-    if not found:
-        raise Refusal(
-            f"input.{role} is {column!r}, but the columns are {_listed(names)}. Choose one of them."
-        )
-    return _the_one(role, found, names)
-
-
-def _the_one(role: str, found: Sequence[int], names: Sequence[str]) -> int:
-    if len(found) > 1:
-        rivals = " and ".join(f"{names[at].strip()} (column {at + 1})" for at in found)
-        raise Refusal(f"{rivals} could each be the {role}. Set input.{role} to a name or a position.")
-    return found[0]
-
-
-def _fall_back_on_positions(
-    missing: Sequence[str], columns: dict[str, int], names: Sequence[str], with_behaviour: bool, worded: bool
-) -> None:
-    """Four columns are taken in the usual order, unless a known name says that it is another.
-
-    `worded` is whether the third holds behaviours. If not, `order_id` beside `sku` must not pass for the user.
+    An entry of `items` is an item, so `items[].id` reads as `item.id`. MongoDB's `.$oid` adds nothing.
     """
-    usual = all(POSITIONS.get(role) == at for role, at in columns.items())
-    if len(columns.keys() & {"user", "item"}) == 1:
-        usual = usual and (worded or "behaviour" in columns)
-    if not usual or len([name for name in names if name.strip()]) != len(POSITIONS):
-        settings = " and ".join(f"input.{role}" for role in missing)
-        raise Refusal(
-            f"no column is known to be the {' or the '.join(missing)}. "
-            f"The columns are {_listed(names)}. Set {settings} to a name or a position."
-        )
-    log.warning("Taking the columns %s as user, item, behaviour and time.", _listed(names))
-    if with_behaviour and not columns.keys() & {"user", "item"}:
-        columns["behaviour"] = POSITIONS["behaviour"]
-    columns.update({role: POSITIONS[role] for role in missing})
+    names = {column: re.sub(r"\.\$\w+$|s?\[\]", "", column.name).split(".") for column in columns}
+    for parts in (slice(None), slice(-2, None), slice(-1, None)):
+        if found := [c for c, name in names.items() if c.name and fold_name("".join(name[parts])) in wanted]:
+            return found
+    return []
 
 
-def _check_behaviour(
-    columns: dict[str, int], names: Sequence[str], sample: Sequence[Sequence[str]], settings: Input
-) -> None:
-    """With no behaviour every row is a purchase, so one under an unusual name must not be overlooked."""
-    if "behaviour" in columns:
-        return
-    known = behaviours(settings)
-    free = [at for at in range(len(names)) if at not in columns.values()]
-    words = {at: [fold_word(value) for value in sample[at] if value.strip()] for at in free}
-    meant = {at: [known[w] for w in words[at] if w in known and not w.isdigit()] for at in free}
-    # An order's status may be `cancelled`; that alone does not make it a behaviour.
-    likely = [at for at in free if set(meant[at]) - {"ignore"} or "pv" in words[at]]
-    if len(sure := [at for at in likely if len(meant[at]) > len(words[at]) / 2]) == 1:
-        columns["behaviour"] = sure[0]
-        log.info("Taking the column %s as the behaviour.", names[sure[0]].strip())
-        return
-    doubtful = [at for at in likely if len(meant[at]) > len(words[at]) / 50]
-    doubtful += [at for at in free if _BEHAVIOUR_LIKE.search(fold_name(names[at]))]
-    if doubtful:
-        name = names[doubtful[0]].strip()
-        raise Refusal(
-            f"the column {name!r} may be the behaviour. If so, set input.behaviour={name}; "
-            "if every row is a purchase, set input.behaviour=none."
-        )
+def _item(asked: list[Column] | None, columns: list[Column]) -> tuple[list[Column], list[Column]]:
+    """The item's columns, and the column for records that name one item where the others list several."""
+    inside = [column for column in columns if column.list_path]
+    outside = [column for column in columns if not column.list_path]
+    if asked:
+        key = [fold_name(re.split(r"[.]", asked[0].name)[-1])]
+        many = [c for c in asked if c in inside] or _matching(key, inside) or candidates("item", inside)
+        one = [c for c in asked if c not in inside] or _matching(key, outside) or candidates("item", outside)
+    else:
+        many, one = candidates("item", inside), candidates("item", outside)
+    # Where a record has both, the list is of something else, such as the items that were recommended.
+    if any(a and b for x in many for y in one for a, b in zip(x.values, y.values, strict=False)):
+        return ([c for c in asked if c in outside] or asked if asked else one), []
+    return (many, one) if many else (one, [])
 
 
-def _join_date_and_clock(
-    columns: dict[str, int],
-    constants: dict[str, str],
-    names: Sequence[str],
-    sample: Sequence[Sequence[str]],
-    folders: Mapping[str, str],
-) -> None:
+def _innermost(rivals: list[Column]) -> list[Column]:
+    """What an entry of the list says of itself is more exact than what its record says of them all."""
+    return [column for column in rivals if column.list_path] or rivals
+
+
+def _different(rivals: list[Column]) -> list[Column]:
+    """Columns with the same values are no rivals."""
+    same = all(column.filled and column.values == rivals[0].values for column in rivals[1:])
+    return rivals[:1] if same else rivals
+
+
+def _add_optional(chosen: Choice, columns: list[Column], asked: Mapping[str, str]) -> None:
+    user = chosen.get("user", NONE["user"])
+    personal = [c for c in columns if c is not user]
+    named = {
+        kind: [column for column in personal if re.search(pattern, fold_name(column.name.split(".")[-1]))]
+        for kind, pattern in GUEST_NAMES.items()
+        if "visitor" not in asked
+    }
+    if "order" not in asked:
+        named["order"] = candidates("order", columns)
+    for kind, found in named.items():
+        if fitting := [column for column in found if users_per_value(column, user) < 2]:
+            chosen[kind] = max(fitting, key=lambda column: bool(column.filled))
+    if "quantity" not in asked and (found := candidates("quantity", columns)):
+        chosen["quantity"] = _innermost(found)[0]
+    if "status" not in asked:
+        statuses = [column for name in COLUMNS["status"][0] for column in _matching([name], columns)]
+        for number, column in enumerate(dict.fromkeys(statuses), 1):
+            chosen["status" if number == 1 else f"status {number}"] = column
+        if found := candidates("cancelled", columns):
+            chosen["cancelled"] = found[0]
+
+
+def _join_date_and_clock(chosen: Choice, others: list[Column], constants: list[Column]) -> None:
     """A column of times like 08:15 needs the column of dates beside it, or the date of its folder."""
-    if "time" in columns and any(map(_CLOCK.fullmatch, sample[columns["time"]][:20])):
-        others = ["" if at in columns.values() else name for at, name in enumerate(names)]
-        if len(found := _candidates("time", others)) == 1:
-            columns["clock"], columns["time"] = columns["time"], found[0]
-        elif not found and (found := _candidates("time", list(folders))):
-            columns["clock"], constants["time"] = columns.pop("time"), list(folders.values())[found[0]]
+    if "time" in chosen and any(map(_CLOCK.fullmatch, chosen["time"].filled[:20])):
+        found = candidates("time", others) or candidates("time", constants)[:1]
+        if len(found) == 1:
+            chosen["clock"], chosen["time"] = chosen["time"], found[0]
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(repr(name.strip()[:40]) for name in names[:40]) + (", ..." if len(names) > 40 else "")
+def _distinct(chosen: Choice) -> Choice:
+    essential = {role: column for role, column in chosen.items() if role in ESSENTIAL}
+    for (role, column), (other, also) in combinations(essential.items(), 2):
+        if column is also:
+            raise Refusal(
+                f"the column {column} cannot be both {role} and {other}. Set input.{role} and input.{other}."
+            )
+    return chosen
+
+
+def _with_position(column: Column) -> str:
+    return str(column) if column.position is None else f"{column} (column {column.position + 1})"
+
+
+def with_unseen_keys(columns: list[Column], settings: Input) -> list[Column]:
+    """A key of JSON that the settings name may first appear after the sample, as anonymous events lack it."""
+    unseen = [
+        name
+        for role, name in wishes(settings).items()
+        if (role in ("user", *OPTIONAL) or EACH in name)
+        and not (name.isdecimal() or name == "none" or name in [column.name for column in columns])
+        and not _matching([fold_name(name)], columns)
+    ]
+    paths = (tuple(name.replace(EACH, f".{EACH}").split(".")) for name in dict.fromkeys(unseen))
+    return [*columns, *map(sample.at_path, paths)]

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import logging
 import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path, PurePath
@@ -15,14 +16,17 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from alsobought.core.days import day_in_name
 from alsobought.core.errors import Problem, Refusal
-from alsobought.ingest.logs import order, text
-from alsobought.ingest.logs.sniff import sniff
+from alsobought.ingest.logs import compression, order, sniff, text
+from alsobought.ingest.logs.columns import NONE, Choice, wishes
 from alsobought.ingest.logs.vocabulary import behaviours
 from alsobought.settings.input import Input
 from alsobought_mr.parsing import times
-from alsobought_mr.parsing.layout import Layout
+from alsobought_mr.parsing.layout import ESSENTIAL, Layout
 from alsobought_mr.records.streaming import Record
+
+log = logging.getLogger(__name__)
 
 Blocks = Iterator[tuple[int, bytes]]
 
@@ -39,9 +43,13 @@ _NOT_LOGS = re.compile(
 
 
 def is_log(relative: PurePath) -> bool:
-    """Whether a file met in a folder is a log. As in Hadoop, names that start with . or _ are hidden."""
+    """Whether a file met in a folder is a log. As in Hadoop, names that start with . or _ are hidden.
+
+    Kafka Connect keeps what it has not committed in a folder named +tmp.
+    """
     hidden = any(
-        part.startswith((".", "~$")) or (part.startswith("_") and "=" not in part) for part in relative.parts
+        part.startswith((".", "~$")) or part == "+tmp" or (part.startswith("_") and "=" not in part)
+        for part in relative.parts
     )
     return not hidden and not _NOT_LOGS.search(relative.name)
 
@@ -72,49 +80,113 @@ def clean_params(settings: Input) -> dict[str, Any]:
     }
 
 
-def chunks(path: Path, name: str, source: str, settings: Input) -> Iterator[Record]:
-    """The log in pieces that each say how to read them. `name` is the file as the user knows it."""
-    with _naming(name):
-        if opened := _open(path, name, settings):
-            layout, blocks = opened
-            for line, data in blocks():
-                yield json.dumps({"source": source, "line": line, "layout": asdict(layout)}).encode(), data
+@dataclass(frozen=True)
+class Reading:
+    """How one log is read."""
+
+    format: str
+    chosen: Choice
+    layout: Layout
+    blocks: Callable[[], Blocks]
+
+    def chunks(self, source: str) -> Iterator[Record]:
+        for line, data in self.blocks():
+            yield json.dumps({"source": source, "line": line, "layout": asdict(self.layout)}).encode(), data
+
+    def columns(self) -> dict[str, str]:
+        """The name of each role's column, with the essential roles first."""
+        return {role: self.chosen[role].name for role in (*ESSENTIAL, *self.chosen) if role in self.chosen}
+
+
+def chunks(
+    path: Path, name: str, source: str, settings: Input, told: set[str] | None = None
+) -> Iterator[Record]:
+    """The log in pieces that each say how to read them. `name` is the file as the user knows it.
+
+    The chosen columns are logged, unless they are in `told`, which a caller keeps for all of a run's logs.
+    """
+    told = set() if told is None else told
+    with naming(name):
+        if reading := reading_of(path, name, settings):
+            columns = ", ".join(f"{role}={column!r}" for role, column in reading.columns().items())
+            if columns not in told:
+                told.add(columns)
+                log.info("Reading %s, and any logs like it, with the columns %s.", name, columns)
+            yield from reading.chunks(source)
 
 
 def fingerprint(path: Path, name: str) -> str:
     """A hash of the content, which stays the same when the log is compressed."""
-    with _naming(name), text.unpacked(path) as file:
+    with naming(name), compression.unpacked(path, name) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def naming(name: str) -> Iterator[None]:
+    """Put the log's name before the message of whatever goes wrong with it."""
     try:
         yield
     except Refusal as refusal:
-        raise Refusal(f"{name}: {refusal}") from None
+        refusal.args = (f"{name}: {refusal}",)
+        raise
     except OSError as error:
         raise Problem(f"Cannot read {name}: {error.strerror}. Check that it is there and readable.") from None
 
 
-def _open(path: Path, name: str, settings: Input) -> tuple[Layout, Callable[[], Blocks]] | None:
+def reading_of(path: Path, name: str, settings: Input) -> Reading | None:
+    """It is None if the log has no rows."""
     folders = partitions(name)
-    with path.open("rb") as file:
-        is_parquet = file.read(5) in (b"PAR1\x15", b"PAR1\0", b"PAR1") or name.lower().endswith(".parquet")
-    if is_parquet and path.stat().st_size:
-        from alsobought.ingest.logs import parquet  # pyarrow is slow to import.
+    if format := _table_format(path, name):
+        from alsobought.ingest.logs import tables  # pyarrow is slow to import.
 
-        layout = parquet.sniff(path, folders, settings)
-        if layout is None:
+        if not (found := tables.columns(path, format)):
             return None
-        blocks, may_be_open = partial(parquet.blocks, path, layout), True
+        chosen = sniff.choose(found, folders, settings, named=True)
+        layout = _placed(Layout("table"), chosen, name, settings)
+        blocks, may_be_open = partial(tables.blocks, path, format, layout), True
     else:
-        lines, blank = text.first_lines(path, settings.encoding)
+        file = text.Text(path, name, settings.encoding)
+        lines, blank = text.first_lines(file)
         if not any(map(str.strip, lines)):
             return None
-        layout, skip = sniff(lines, folders, settings)
-        blocks = partial(text.blocks, path, settings.encoding, layout, blank + skip)
+        layout, chosen, skip = sniff.of_text(lines, folders, settings)
+        layout = _placed(layout, chosen, name, settings)
+        blocks = partial(text.blocks, file, layout, blank + skip)
         may_be_open = order.is_suggested([*lines, *layout.constants.values()])
+        format = ", read as ".join(filter(None, [" in ".join(file.wrappings()), _shape(layout)]))
     if settings.time_format:
-        return replace(layout, order=order.of_pattern(settings.time_format)), blocks
-    return replace(layout, order=order.of_file(blocks(), layout) if may_be_open else None), blocks
+        layout = replace(layout, order=order.of_pattern(settings.time_format))
+    elif may_be_open:
+        layout = replace(layout, order=order.of_file(blocks(), layout))
+    return Reading(format, chosen, layout, blocks)
+
+
+def _table_format(path: Path, name: str) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(256)
+    if start[:5] in (b"PAR1\x15", b"PAR1\0", b"PAR1") or (start and name.lower().endswith(".parquet")):
+        return "Parquet"
+    # A line of text can start with these letters too.
+    if re.match(rb"(?s)ORC.*[\0\x02-\x08]", start) or (start and name.lower().endswith(".orc")):
+        return "ORC"
+    return None
+
+
+def _placed(layout: Layout, chosen: Choice, name: str, settings: Input) -> Layout:
+    constants = {role: column.constant for role, column in chosen.items() if column.constant is not None}
+    if chosen["time"] is NONE["time"] and (day := day_in_name(name)):
+        constants["time"] = day.isoformat()
+    return replace(
+        layout,
+        columns={role: column.position for role, column in chosen.items() if column.position is not None},
+        keys={role: list(column.path) for role, column in chosen.items() if column.path},
+        constants=constants,
+        item_separator=None if settings.item_separator == "none" else settings.item_separator,
+        guests=wishes(settings).get("visitor") != "none",
+    )
+
+
+def _shape(layout: Layout) -> str:
+    if layout.kind == "json":
+        return "JSON Lines"
+    return f"text ({'a' if layout.headed else 'no'} header, separated by {layout.separator!r})"

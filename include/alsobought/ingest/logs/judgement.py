@@ -22,7 +22,7 @@ _SERIAL = "A spreadsheet's day numbers, such as 44360, must be saved as dates."
 REMEDIES = {
     "malformed": "The line has too few or too many columns, a stray quote or broken JSON. Columns are "
     f"separated by a comma, tab, semicolon, | or \\x01; if these are, {_POSITIONS} (three columns need "
-    "input.behaviour=none and input.time=3).",
+    "input.behaviour=none and input.time=3, or input.time=none if there is no time).",
     "no_item": "The item is missing; check input.item, or set input.behaviours.WORD=ignore for events "
     "that have none.",
     "encoding": "An id has bytes of another encoding; set input.encoding, for example to cp1252.",

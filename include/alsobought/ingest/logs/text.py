@@ -1,19 +1,19 @@
 """A text log as blocks of whole records, in UTF-8 with plain line ends."""
 
-import bz2
-import gzip
 import io
-import lzma
 import re
-import zlib
-from collections.abc import Callable, Iterator
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
 from alsobought.core.errors import Refusal
+from alsobought.ingest.logs import compression
+from alsobought.ingest.logs.containers import container_of
 from alsobought_mr.parsing.layout import Layout
 
 CHUNK = 16 << 20
@@ -21,75 +21,66 @@ CHUNK_LINES = 1 << 19
 """A task's memory follows the number of lines, so a chunk of very short lines ends early."""
 LINE_LIMIT = 1 << 20
 SAMPLE = 1 << 18
-
-_OPENERS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
-    b"\xfd7zXZ": lzma.open,
-}
-_FOREIGN = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive. Save the sheet as CSV, or unpack the archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
-    b"Obj\x01": "an Avro file. Export it as Parquet, CSV or JSON Lines",
-    b"SEQ\x06": "a Hadoop SequenceFile. Export it as Parquet, CSV or JSON Lines",
-}
+JSON_SAMPLE = 4 << 20
+"""JSON has no header, and the keys of a rare event such as an order take longer to turn up."""
 
 
-@contextmanager
-def unpacked(path: Path) -> Iterator[io.BufferedReader]:
-    with path.open("rb") as file:
-        start = file.read(8)
-    for magic, advice in _FOREIGN.items():
-        if start.startswith(magic):
-            raise Refusal(f"this is {advice}.")
-    opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), open)
-    try:
-        with opener(path, "rb") as file:
-            yield file
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-        if getattr(error, "errno", None):
-            raise
-        raise Refusal(
-            f"the compressed data is truncated or damaged ({error}). Copy it again once it is complete."
-        ) from None
+@dataclass(frozen=True)
+class Text:
+    """A file that holds lines, perhaps under compression or in a container."""
+
+    path: Path
+    name: str
+    encoding: str
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[str]]:
+        """A byte that is not of the encoding becomes U+FFFD, which spoils one cell and no more."""
+        with compression.unpacked(self.path, self.name) as file:
+            encoding = "utf-16" if file.peek(2)[:2] in (BOM_UTF16_LE, BOM_UTF16_BE) else self.encoding
+            if container := container_of(file.peek(4)):
+                file = compression.decoded(file, container.lines, container.name)
+                encoding = container.encoding or encoding
+            try:
+                with io.TextIOWrapper(file, encoding, errors="replace") as text:
+                    yield text
+            except UnicodeError as error:
+                raise Refusal(
+                    f"it is not {encoding} ({error}). Set input.encoding to what it was saved in."
+                ) from None
+
+    def wrappings(self) -> list[str]:
+        """The names of its container and its codec, where it has them."""
+        with compression.unpacked(self.path, self.name) as file:
+            container = container_of(file.peek(4))
+        names = container.name if container else None, compression.codec_of(self.path, self.name)
+        return [name for name in names if name]
 
 
-@contextmanager
-def _opened(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """A byte that is not of the encoding becomes U+FFFD, which spoils one cell and no more."""
-    try:
-        with unpacked(path) as file, io.TextIOWrapper(file, encoding, errors="replace") as text:
-            yield text
-    except UnicodeError as error:
-        raise Refusal(
-            f"it is not {encoding} ({error}). Set input.encoding to what it was saved in."
-        ) from None
-
-
-def first_lines(path: Path, encoding: str) -> tuple[list[str], int]:
+def first_lines(log: Text) -> tuple[list[str], int]:
     """A sample from the start of the log, and the number of blank lines that were passed over before it."""
-    with _opened(path, encoding) as file:
+    with log.opened() as file:
         blank, text = 0, (file.read(SAMPLE) + file.readline(LINE_LIMIT)).removeprefix("\ufeff")
         while text.isspace():
             blank, text = blank + text.count("\n"), file.read(SAMPLE) + file.readline(LINE_LIMIT)
-        text += file.read(len(text) - len(text.lstrip())) + file.readline(LINE_LIMIT)
+        more = JSON_SAMPLE if text.lstrip().startswith("{") else len(text) - len(text.lstrip())
+        text += file.read(more) + file.readline(LINE_LIMIT)
     if "\0ustar" in text[:512]:
         raise Refusal("this is a tar archive. Unpack it, and give the folder.")
     if len(re.findall("[\0\x02-\x08\ufffd]", text[:4096])) > max(len(text[:4096]) / 3, 3):
         raise Refusal(
-            f"this is not text in {encoding}. Logs are CSV, TSV, JSON Lines or Parquet. "
-            "If it is text, set input.encoding=utf-16 for what Windows calls Unicode, "
-            "or a code page such as cp1251 or gb18030."
+            f"this is not text in {log.encoding}, nor Parquet, ORC, Avro or a SequenceFile. Hadoop's Snappy and "
+            "LZ4 are known by the endings .snappy and .lz4. If it is text, set input.encoding to what it "
+            "was saved in, such as utf-16-le, cp1251 or gb18030."
         )
-    if not text.lstrip().startswith("["):  # A JSON array gets a message of its own.
+    if not text.lstrip().startswith("[") and "}{" not in text:  # Such JSON gets a message of its own.
         _check_lengths(text.encode(errors="replace"), blank + 1)
     return text.split("\n"), blank
 
 
-def blocks(path: Path, encoding: str, layout: Layout, skip: int) -> Iterator[tuple[int, bytes]]:
+def blocks(log: Text, layout: Layout, skip: int) -> Iterator[tuple[int, bytes]]:
     """Each block with the number of its first line."""
-    with _opened(path, encoding) as file:
+    with log.opened() as file:
         for _ in range(skip):
             file.readline(LINE_LIMIT + 1)
         line, unfinished = skip + 1, b""
@@ -162,6 +153,6 @@ def _is_one_record(lines: list[bytes], layout: Layout) -> bool:
         return False
     if re.sub(rb'"[^"]*"', b"", record).count(separator) + 1 != layout.width:
         return False
-    last = max(layout.columns.values())
+    last = layout.last_essential
     rowlike = [bool(line.count(separator) >= last and re.search(rb"\d{4}|\d:\d\d", line)) for line in lines]
     return not any(rowlike[1:-1]) and not (rowlike[0] and rowlike[-1])

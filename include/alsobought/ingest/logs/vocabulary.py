@@ -32,9 +32,29 @@ _COLUMNS = {
         "eventdate date",
         "day dt ds",
     ),
+    "order": (
+        "orderid transactionid invoiceid receiptid basketid",
+        "orderno ordernumber ordernr invoiceno invoicenumber receiptno receiptnumber",
+        "order invoice",
+    ),
+    "quantity": ("quantity qty qtyordered quantityordered orderquantity productquantity lineitemquantity",),
+    "status": (
+        "status orderstatus financialstatus paymentstatus fulfillmentstatus itemstatus orderstate state",
+    ),
+    "cancelled": (
+        "cancelledat canceledat iscancelled iscanceled cancelled canceled isreturn isreturned returned isrefunded",
+    ),
 }
 COLUMNS = {role: [rank.split() for rank in ranks] for role, ranks in _COLUMNS.items()}
 """For each role, names from the surest to the least: userId wins over sessionId."""
+CUSTOMERS = [name for rank in COLUMNS["user"][:3] for name in rank]
+SHARED = ("deviceid", "clientid", "accountid")
+"""These name a person in some logs, and a till, an app or a firm in others."""
+GUEST_NAMES = {
+    "visitor": "(visitor|anonymous|anon|cookie|pseudo|client|distinct)(id|uuid)$|^visitor$|^cookie$",
+    "session": "(session|visit)(id|uuid|key)$|^(user)?session$",
+}
+"""Patterns for the names of the ids that can stand in for a missing customer."""
 
 _BEHAVIOURS = {
     "click": "click clicks clicked clk view views viewed viewitem itemview productview viewproduct"
@@ -47,7 +67,10 @@ _BEHAVIOURS = {
     " purchasecomplete alipay 购买",
     "ignore": "pv impression impressions exposure viewitemlist removefromcart removecart cartremove uncart"
     " productremoved removefromwishlist unfav unlike return returned refund refunded cancel cancelled"
-    " canceled 曝光",
+    " canceled 曝光"
+    # These events of Google Analytics and Segment list items that an earlier event has already told of.
+    " viewcart begincheckout addshippinginfo addpaymentinfo viewpromotion selectpromotion productlistviewed"
+    " productlistfiltered cartviewed checkoutstarted orderupdated orderrefunded ordercancelled",
 }
 
 

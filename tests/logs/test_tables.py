@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import parquet
+from alsobought.ingest.logs import tables
 
 NOON = datetime(2021, 6, 13, 12)
 
@@ -63,7 +63,7 @@ def test_a_time_of_day_is_joined_to_its_date(take):
 
 
 def test_rounded_and_missing_values(take, monkeypatch):
-    monkeypatch.setattr(parquet, "ROWS", 2)
+    monkeypatch.setattr(tables, "ROWS", 2)
     users = [1.0, None, float("nan"), 2.0**53, 1.2e18, 2.0]
     taken = take(saved({"user": users, "item": ["A"] * 6, "time": [NOON] * 5 + [None]}), judge=False)
     assert (taken.counters["kept"], taken.counters["anonymous"]) == (1, 2)
@@ -82,4 +82,4 @@ def test_what_cannot_be_read(take):
     with pytest.raises(Refusal, match=r"log\.csv.*truncated"):
         take(saved({"user": [1], "item": [2], "time": [NOON]})[:-20])
     with pytest.raises(Refusal, match="cannot be the item"):
-        take(saved({"user": [1], "item": [[2, 3]], "time": [NOON]}))
+        take(saved({"user": [1], "item": [b"\xff"], "time": [NOON]}))

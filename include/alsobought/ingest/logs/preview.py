@@ -1,0 +1,69 @@
+"""What a run would make of the start of a log. Nothing is stored."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from alsobought.ingest.logs import intake
+from alsobought.ingest.logs.columns import OPTIONAL, POSITIONS
+from alsobought.settings.input import Input
+from alsobought_mr import clean
+from alsobought_mr.records import blocks
+from alsobought_mr.records.streaming import Task
+
+EVENTS = 5
+
+
+@dataclass(frozen=True)
+class Preview:
+    format: str
+    columns: dict[str, str]
+    """The name of each role's column."""
+    events: pl.DataFrame
+    """The first few, with behaviours as words and times in the shop's zone."""
+    tally: Counter[str]
+    """The clean stage's tally of the first chunk."""
+    is_complete: bool
+    """Whether that chunk is the whole log."""
+    settings: dict[str, str]
+    """The settings of `input` that fix this choice of columns."""
+
+
+def preview(path: Path, name: str, settings: Input) -> Preview | None:
+    """It is None if the log has no rows."""
+    with intake.naming(name):
+        reading = intake.reading_of(path, name, settings)
+        if not reading or not (first := list(islice(reading.chunks("preview"), 2))):
+            return None
+    tally, days = Counter[str](), []
+    for key, value in clean.mapper(Task(intake.clean_params(settings)), first[:1]):
+        if key.startswith(b"tally/"):
+            tally.update(json.loads(value))
+        elif key.startswith(b"events/"):
+            days.append(blocks.frame(value).head(EVENTS))
+    events = _readable(pl.concat(days).head(EVENTS), settings.timezone) if days else pl.DataFrame()
+    return Preview(reading.format, reading.columns(), events, tally, len(first) == 1, _fixing(reading))
+
+
+def _readable(events: pl.DataFrame, zone: str) -> pl.DataFrame:
+    time = pl.col("time").cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+    return events.with_columns(
+        pl.col("behaviour").replace_strict({code: word for word, code in clean.CODES.items()}),
+        time.dt.to_string("%Y-%m-%d %H:%M:%S %Z"),
+    )
+
+
+def _fixing(reading: intake.Reading) -> dict[str, str]:
+    """A role that takes several columns is left to be found by name, as one setting would lose the others."""
+    names = reading.columns()
+    if "clock" in names:
+        names["time"] = names["clock"]
+    if "session" in names:
+        names.pop("visitor", None)
+    if "cancelled" in names or "status 2" in names:
+        names.pop("status", None)
+    return {role: name for role, name in names.items() if role in (*POSITIONS, *OPTIONAL)}

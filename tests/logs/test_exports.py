@@ -1,0 +1,195 @@
+"""What shop systems export: each gives the right baskets, or a question whose proposal does."""
+
+import json
+import tomllib
+from collections import defaultdict
+
+import pytest
+
+from alsobought.core.errors import Refusal
+from alsobought.ingest.logs.doubts import Question
+
+BASKETS = {"ann": ["pen", "ink"], "bob": ["pen", "ink", "pad"], "cy": ["pen", "pad"], "di": ["glue", "ink"]}
+RIGHT = sorted(map(sorted, BASKETS.values()))
+DAY = "2023-05-17"
+
+
+def lines(pattern):
+    """A line for each item bought. `n` numbers the lines, `o` the orders, and `t` is the order's time."""
+    bought = [(o, user, item) for o, (user, items) in enumerate(BASKETS.items(), 1) for item in items]
+    return "".join(
+        pattern.format(n=n, o=o, u=user, i=item, t=f"{DAY} 1{o}:00:00") + "\n"
+        for n, (o, user, item) in enumerate(bought, 1)
+    )
+
+
+def baskets(taken):
+    found = defaultdict(set)
+    for user, item, *_ in taken.events:
+        found[user].add(item)
+    return sorted(map(sorted, found.values()))
+
+
+def question(take, log, **options):
+    with pytest.raises(Question) as caught:
+        take(log, **options)
+    if caught.value.proposal:
+        assert tomllib.loads(str(caught.value).split("\n\n")[1]) == {"input": caught.value.proposal}
+    return caught.value
+
+
+PROPOSED = {
+    "a till": (
+        "Email,Device ID,Lineitem sku,Created at\n" + lines("{u}@shop.test,7,{i},{t}"),
+        {"user": "Email", "item": "Lineitem sku"},
+    ),
+    "a cashier": ("user_id,customer_id,sku,date\n" + lines("staff,{u},{i},{t}"), {"user": "customer_id"}),
+    "numbered lines": ("item_id,order_id,sku,created_at\n" + lines("{n},{o},{i},{t}"), {"item": "sku"}),
+    "lines with ids": (
+        "user,item_id,Variant SKU,time\n" + lines("{u},x{n},{i},{t}"),
+        {"item": "Variant SKU"},
+    ),
+    "an order beside a customer": ("order_id,mail,sku,date\n" + lines("{o},{u}@x,{i},{t}"), {"user": "mail"}),
+    "the time second": (lines("{u},{t},{i},0"), {"user": "1", "item": "3", "behaviour": "none", "time": "2"}),
+    "ratings with no time": (lines("{u}1,{i},4.5"), {"time": "none"}),
+    "pairs with no time": (lines("{u}\t{i}"), {"time": "none"}),
+    "orders with no time": ("order_id,product_id\n" + lines("{o},{i}"), {"time": "none"}),
+    "zero for guests": (
+        "customer_id,sku,date\n" + lines("{u},{i},{t}") + lines("0,odd{n},{t}") * 2,
+        {"visitor": "none"},
+    ),
+    **{
+        f"lists like {spell(['a', 'b'])}": (
+            "user\tproduct\tdate\n"
+            + "".join(f"{u}\t{spell(items)}\t{DAY}\n" for u, items in BASKETS.items()),
+            {"item_separator": separator},
+        )
+        for spell, separator in [(", ".join, ","), ("|".join, "|"), (str, ",")]
+    },
+}
+
+
+@pytest.mark.parametrize("kind", PROPOSED)
+def test_a_doubt_is_a_question_whose_proposal_reads_the_log(take, kind):
+    log, proposal = PROPOSED[kind]
+    assert question(take, log).proposal == proposal
+    assert baskets(take(log, **proposal)) == RIGHT
+
+
+@pytest.mark.parametrize(
+    "header", ["Vare;Kunde;Type;Dato", "MATNR;KNA1;VORGANG;ERDAT", "商品;用户;行为;时间"]
+)
+def test_a_header_that_is_not_understood_is_never_read_by_position(take, header):
+    log = f"{header}\n" + lines("{i};{u};buy;{t}")
+    item, user, _, time = header.split(";")
+    assert question(take, log).proposal == {"user": "...", "item": "...", "time": time}
+    assert baskets(take(log, user=user, item=item, time=time)) == RIGHT
+
+
+def test_behaviours_in_another_language_are_not_all_purchases(take):
+    log = "Vare;Kunde;Hendelse;Dato\n" + lines("{i};{u};kjøp;{t}") + lines("x;{u};visning;{t}")
+    assert question(take, log, user="Kunde", item="Vare", time="Dato").proposal == {"behaviour": "Hendelse"}
+
+
+def test_a_question_quotes_no_cell(take):
+    assert "ann" not in str(question(take, PROPOSED["a till"][0]))
+
+
+def test_a_full_column_of_visitors_under_an_unusual_name(take):
+    log = "user_id,bid,sku,time\n" + lines("{u},b{o},{i},{t}") + lines(",g{o},{i},{t}") * 2
+    assert question(take, log).proposal == {"visitor": "bid"}
+    assert baskets(take(log, visitor="bid")) == sorted(RIGHT * 2)
+
+
+def test_the_settings_overrule_a_doubt(take):
+    assert len(baskets(take(PROPOSED["a cashier"][0], user="user_id"))) == 1
+    assert take(PROPOSED["numbered lines"][0], item="item_id").events[0][1] == "1"
+    assert take(PROPOSED["lists like a|b"][0], item_separator="none").events[0][1] == "pen|ink"
+
+
+def test_names_with_commas_are_no_lists(take):
+    names = [f"{thing}, {colour}" for thing in ("Mug", "Cap") for colour in ("red", "blue")]
+    log = "user,item,time\n" + "".join(f'u,"{name}",{DAY}\n' for name in names)
+    assert baskets(take(log)) == [sorted(names)]
+
+
+def test_a_busy_customer_raises_no_doubt(take):
+    log = "user_id,sku,price,time\n" + lines("{u},{i},1,{t}") + lines("robot,{i},1,{t}") * 30
+    assert len(baskets(take(log))) == 5
+
+
+BASKET_LINES = "".join(",".join(items) + "\n" for items in BASKETS.values())
+CAUSES = {
+    "a basket a line": (BASKET_LINES, {}, "no time"),
+    "a basket a line, with no time": (BASKET_LINES, {"time": "none"}, "basket"),
+    "numbers in baskets": ("1,2\n2,31,40\n5,1\n7,8,9,10\n", {"time": "none"}, "basket"),
+    "no year": ("user,item,date\n" + lines("{u},{i},5/17"), {}, "no year"),
+    "objects end to end": (json.dumps({"user": 1, "item": 2, "time": DAY}) * 30_000, {}, r"`jq -c \.`"),
+    "an access log": (
+        lines('10.0.12.{o} - - [17/May/2023:10:00:00 +0000] "GET /p/{i} HTTP/1.1" 200 9 "a, b"'),
+        {},
+        "access log",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", CAUSES)
+def test_what_no_setting_can_read_gets_its_cause(take, kind):
+    log, options, cause = CAUSES[kind]
+    with pytest.raises(Refusal, match=cause):
+        take(log, **options)
+
+
+def test_rows_with_no_time_are_of_the_day_in_the_name_or_of_a_fixed_one(take):
+    assert take(lines("{u},{i}"), time="none").days == {"2000-01-01": 9}
+    assert take(lines("{u},{i}"), time="none", name=f"{DAY}.csv").days == {DAY: 9}
+    assert {event[2] for event in take(lines("{u},{i},view"), time="none").events} == {"click"}
+
+
+UNDONE = {
+    "quantity": ("Quantity", "2", "-1"),
+    "status": ("Order Status", "partially_refunded", "Cancelled"),
+    "prefixed status": ("status", "wc-completed", "wc-refunded"),
+    "date": ("Cancelled at", "", DAY),
+    "flag": ("is_return", "false", "true"),
+}
+
+
+@pytest.mark.parametrize("kind", UNDONE)
+def test_returns_and_cancelled_orders_are_no_purchases(take, kind):
+    name, stands, undone = UNDONE[kind]
+    log = f"customer_id,sku,date,{name}\n" + lines("{u},{i},{t}," + stands) + f"ann,glue,{DAY},{undone}\n"
+    assert (baskets(take(log)), take(log).counters["ignored"]) == (RIGHT, 1)
+    assert take(log, status="none", quantity="none").counters["kept"] == 10
+
+
+def test_a_status_on_an_orders_first_line_holds_for_its_others(take):
+    rows = [
+        "ann,pen,10:00,voided",
+        "ann,ink,10:00,",
+        "ann,pad,11:00,",
+        "bob,pen,10:00,paid",
+        "bob,ink,10:00,",
+    ]
+    log = "user,sku,time,Financial Status\n" + "".join(f"{row.replace(',1', f',{DAY} 1')}\n" for row in rows)
+    assert baskets(take(log)) == [["ink", "pen"], ["pad"]]
+
+
+def test_a_status_does_not_undo_a_click(take):
+    assert take(f"user,item,event,time,status\nann,pen,view,{DAY},failed\n").counters["kept"] == 1
+
+
+def test_events_carry_their_order_id(take):
+    orders = {(user, item): f"R{o}" for o, (user, items) in enumerate(BASKETS.items(), 1) for item in items}
+    rows = lines("{u},{i},{t},R{o}")
+    assert take("user,item,time,InvoiceNo\n" + rows).orders == orders
+    assert take("user,item,time,Beleg\n" + rows, order="Beleg").orders == orders
+    assert take("user,item,time,InvoiceNo\n" + rows, order="none").orders == {}
+    assert take("user,item,time,session_id\n" + rows).orders == {}
+    assert take("user,item,time,order_number\n" + lines("{u},{i},{t},1")).orders == {}  # Everyone's first.
+
+
+def test_the_columns_are_told(take, caplog):
+    caplog.set_level("INFO")
+    take("CustomerID,StockCode,InvoiceDate\n" + lines("{u},{i},{t}"))
+    assert "user='CustomerID', item='StockCode', behaviour='none', time='InvoiceDate'" in caplog.text
