@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from alsobought.serving.recommender import Recommender
+    from alsobought.tools.frames import build
 
-__all__ = ["Recommender"]
+__all__ = ["Recommender", "build"]
 
 
 def __getattr__(name: str) -> Any:
@@ -14,4 +15,8 @@ def __getattr__(name: str) -> Any:
         from alsobought.serving.recommender import Recommender
 
         return Recommender
+    if name == "build":
+        from alsobought.tools.frames import build
+
+        return build
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

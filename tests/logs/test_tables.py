@@ -74,6 +74,12 @@ def test_rounded_and_missing_values(take, monkeypatch):
     ]
 
 
+def test_text_that_is_not_utf8_spoils_one_row(take):
+    items = pa.array([b"A", b"\xe9"]).view(pa.string())
+    taken = take(saved({"user": [1, 2], "item": items, "time": [NOON] * 2}), judge=False)
+    assert (len(taken.events), taken.reasons) == (1, ["encoding"])
+
+
 def test_an_empty_table_has_no_chunks(take):
     assert not take(saved({"user": pa.array([], pa.string())})).counters
 

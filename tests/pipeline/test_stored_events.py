@@ -347,9 +347,9 @@ def test_forget_finds_an_escaped_id_in_a_cut_line(shop, spelling):
 
 
 def test_forgetting_the_guests_does_not_pass_for_a_collapse(shop):
-    guests = [("guest", f"i{n % 20}", "buy", noon() + n) for n in range(3000)]
+    guests = [("walk-in", f"i{n % 20}", "buy", noon() + n) for n in range(3000)]
     shop.run(log := shop.log(events(0) + guests))
-    forget(shop.settings(), ["guest"])
+    forget(shop.settings(), ["walk-in"])
     assert shop.run(log)["generation"] == shop.live.id
     assert shop.run(shop.log(events(1), "next.csv"))["generation"] == shop.live.id
 

@@ -34,21 +34,20 @@ def inspect(
     settings: Settings, logs: Annotated[list[str], typer.Argument(help="Files or folders, local or hdfs://.")]
 ) -> None:
     """Show how logs would be read: the format, the columns, some events and the settings. Stores nothing."""
-    from alsobought.ingest.logs import verdict
+    from alsobought.ingest.finding import find_all
+    from alsobought.ingest.logs import judge
     from alsobought.ingest.logs.doubts import Question
     from alsobought.ingest.logs.preview import preview
-    from alsobought.ingest.upload import find
 
     found = []
     for place in logs:
-        if not (here := find(settings, place)):
-            raise Refusal(f"There are no logs at {place}. Give a log file, or a folder that holds some.")
+        here = find_all(settings, [place])
         spread = sorted({number * (len(here) - 1) // (FILES - 1) for number in range(FILES)})
         found += [here[number] for number in spread]
         if len(here) > FILES:
             print(f"{place} holds {len(here):,} logs. These are {FILES} of them.\n")
 
-    shown, refused = [], 0
+    shown, tallies, refused = [], {}, 0
     for each in found:
         try:
             with tempfile.TemporaryDirectory() as work, each.on_disk(Path(work)) as path:
@@ -61,15 +60,18 @@ def inspect(
                 shown.append((seen.format, seen.columns))
                 _show_reading(seen)
             _show_outcomes(seen)
-            verdict({each.name: seen.tally}, settings.input, clicks_before=False)
+            tallies[each.name] = seen.tally
         except Refusal as refusal:
             refused += 1
             print(f"{refusal}".rstrip(), end="\n\n")
             if isinstance(refusal, Question):
                 rows = ([c.name, "  ".join(list(dict.fromkeys(c.filled))[:3])] for c in refusal.columns[:100])
                 _show_table("The columns and their first values:", rows)
-    if refused:
-        raise Refusal(f"A run would refuse {refused} of these {len(found)} logs.")
+    reasons = judge(tallies, settings.input, clicks_before=False)
+    for reason in dict.fromkeys(reasons.values()):
+        print(reason, end="\n\n")
+    if refused := refused + len(reasons):
+        raise Refusal(f"A run would set aside {refused} of the {len(found)} logs that were opened.")
 
 
 def _show_reading(seen: "Preview") -> None:

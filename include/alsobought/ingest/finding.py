@@ -17,6 +17,9 @@ from alsobought.ingest import logs
 from alsobought.settings import Settings
 
 HDFS = "hdfs://"
+VERSIONED = re.compile(
+    r"/(?:(?P<Delta>_delta_log/)|(?P<Hudi>\.hoodie/)|(?P<Iceberg>metadata/[^/]*\.metadata\.json$))"
+)
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,30 @@ def find(settings: Settings, place: str) -> list[Found]:
     """Return the file at a place or, for a folder, the files that look like logs and are not the home's."""
     storage, top = locate(settings, place)
     local = isinstance(storage, Disk)
-    skipped = () if not local or Path(top).is_relative_to(settings.home) else (f"{settings.home}/",)
+    own = () if not local or Path(top).is_relative_to(settings.home) else (f"{settings.home}/",)
+    entries = [entry for entry in storage.walk(top) if entry.path == top or not entry.path.startswith(own)]
+    if any(entry.path != top for entry in entries):
+        _refuse_versioned_tables(storage, top, entries)
     return [
         Found(entry.path if local else HDFS + entry.path, storage, entry)
-        for entry in storage.walk(top)
-        if entry.path == top
-        or (logs.is_log(PurePosixPath(entry.path).relative_to(top)) and not entry.path.startswith(skipped))
+        for entry in entries
+        if entry.path == top or logs.is_log(PurePosixPath(entry.path).relative_to(top))
     ]
+
+
+def _refuse_versioned_tables(storage: Storage, top: str, entries: list[Entry]) -> None:
+    """Such a table's folder also holds rows that were deleted or never committed."""
+    table = PurePosixPath(top)
+    while "=" in table.name:  # The folder is one of the table's partitions.
+        table = table.parent
+    if str(table) != top:
+        entries = [*entries, *storage.walk(f"{table}/_delta_log"), *storage.walk(f"{table}/.hoodie")]
+    for entry in entries:
+        if found := VERSIONED.search(entry.path, len(str(table))):
+            raise Refusal(
+                f"{entry.path[: found.start()]} is a table of {found.lastgroup}, whose files also hold rows that "
+                "were deleted or never committed. Export the table to plain Parquet or ORC, and give that folder."
+            )
 
 
 def find_all(settings: Settings, places: Sequence[str]) -> list[Found]:

@@ -10,6 +10,7 @@ import polars as pl
 
 from alsobought.core.documents import Document
 from alsobought.core.home import Home
+from alsobought_mr.parsing import guests
 from alsobought_mr.parsing.ids import normalise
 from alsobought_mr.records import blocks
 
@@ -32,8 +33,12 @@ class Forgotten:
         Hashes(hashes=[f"{each:x}" for each in self.hashes]).write(self.file)
 
     def among(self, ids: pl.Series) -> pl.Series:
-        """Tell for each id whether it is forgotten."""
-        return pl.Series(_hash(ids.fill_null(""))).is_in(pl.Series(self.hashes).implode())
+        """A forgotten id also covers the guest who is stored under it as a visitor, session or order."""
+        ids, hashes = ids.fill_null(""), pl.Series(self.hashes).implode()
+        found = pl.Series(_hash(ids)).is_in(hashes)
+        if ids.str.contains(guests.MARK, literal=True).any():
+            found |= pl.Series(_hash(ids.str.replace(guests.RESERVED, ""))).is_in(hashes)
+        return found
 
     def from_events(self, block: bytes) -> tuple[bytes, int]:
         """Return the block without their events, and how many those were."""

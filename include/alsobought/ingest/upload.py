@@ -41,6 +41,7 @@ def upload_logs(
     known, deliveries = ledger.logs(), ledger.deliveries()
     retired = {each.content: each for each in deliveries.values() if each.state != "stored"}
     chunks, taken, told = _ChunkFiles(ledger.storage, folder, scratch), set(deliveries), time.monotonic()
+    columns_told: set[str] = set()
 
     def read(each: Found, path: Path) -> str:
         """Return the id of the log's delivery, having uploaded it if it is new."""
@@ -56,7 +57,7 @@ def upload_logs(
             del retired[earlier.content]
             taken.discard(id)
         if id not in taken:
-            for record in logs.chunks(path, each.name, id, settings.input):
+            for record in logs.chunks(path, each.name, id, settings.input, told=columns_told):
                 chunks.add(record)
             taken.add(id)
             result.unread.append(id)

@@ -20,4 +20,5 @@ def spellings(id: str) -> list[str]:
     """Every user id under which the events of this customer, visitor, session or order may be stored."""
     plain = normalise_id(id)
     kinds = [*KINDS, "customer"] if re.match(RESERVED, plain) else KINDS
-    return [plain, *(f"{kind}{MARK}{plain}" for kind in kinds)]
+    unbroken = [plain.replace(" ", "\xa0")] if " " in plain else []  # Version 0.1.0 kept no-break spaces.
+    return [plain, *(f"{kind}{MARK}{plain}" for kind in kinds), *unbroken]

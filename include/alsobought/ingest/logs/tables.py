@@ -122,6 +122,12 @@ def _plain(column: pa.Array) -> pa.Array:
     kind = column.type
     if pa.types.is_timestamp(kind) and kind.tz:
         return column.cast(pa.timestamp(kind.unit, "UTC"))
+    if kind in (pa.string(), pa.large_string()):
+        try:
+            column.validate(full=True)
+        except pa.ArrowInvalid:  # Hive stores any bytes as text. As in a text log, they spoil only their cell.
+            cells = column.cast(pa.large_binary()).to_pylist()
+            return pa.array([None if cell is None else cell.decode(errors="replace") for cell in cells])
     if isinstance(kind, pa.UuidType):
         return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
     if isinstance(kind, pa.BaseExtensionType):
