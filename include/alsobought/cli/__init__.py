@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from alsobought.cli import airflow, build, cluster, inspecting, evaluation, logs, results
+from alsobought.cli import airflow, build, cluster, evaluation, inspecting, logs, results
 from alsobought.core.errors import Problem
 
 app = typer.Typer(

@@ -267,6 +267,8 @@ def _cells(chosen: Choice, settings: Input) -> Iterator[Doubt]:
 
 def _holds_lists(column: Column, separator: str) -> bool:
     """In names such as `Mug, red` each part keeps its place. In lists an item turns up at several, or alone."""
+    if separator not in "".join(column.filled):
+        return False
     cells = [[part.strip(LIST_MARKS) for part in value.split(separator)] for value in set(column.filled)]
     lists = [parts for parts in cells if len(parts) > 1]
     places = {
@@ -275,4 +277,4 @@ def _holds_lists(column: Column, separator: str) -> bool:
     moving = {part for part, count in Counter(part for part, _ in places).items() if count > 1}
     is_bracketed = any(value.startswith(('["', "['")) for value in column.filled)
     mixed = sum(bool(moving.intersection(parts)) for parts in lists)
-    return bool(lists) and (is_bracketed or mixed > max(len(cells) / 20, 1))
+    return is_bracketed or mixed > max(len(cells) / 20, 1)

@@ -15,7 +15,7 @@ from alsobought.ingest.logs.compression import refusing_damage
 from alsobought_mr.parsing.layout import EACH, Layout
 from alsobought_mr.records.blocks import pack
 
-ROWS = 250_000
+ROWS = 100_000
 KEY_LIMIT = 200
 """The keys of one map that are offered as columns."""
 
@@ -125,7 +125,9 @@ def _plain(column: pa.Array) -> pa.Array:
     if kind in (pa.string(), pa.large_string()):
         try:
             column.validate(full=True)
-        except pa.ArrowInvalid:  # Hive stores any bytes as text. As in a text log, they spoil only their cell.
+        except (
+            pa.ArrowInvalid
+        ):  # Hive stores any bytes as text. As in a text log, they spoil only their cell.
             cells = column.cast(pa.large_binary()).to_pylist()
             return pa.array([None if cell is None else cell.decode(errors="replace") for cell in cells])
     if isinstance(kind, pa.UuidType):
