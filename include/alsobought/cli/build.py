@@ -81,7 +81,9 @@ def export(
 @with_settings
 def forget(
     settings: Settings,
-    users: Annotated[list[str], typer.Argument(metavar="USER...", help="Their ids in the logs.")],
+    users: Annotated[
+        list[str], typer.Argument(metavar="USER...", help="Their customer, visitor, session or order ids.")
+    ],
 ) -> None:
     """Remove people from stored events, rejected rows and every store, and keep them out of later runs."""
     from alsobought.pipeline.forget import forget

@@ -20,7 +20,7 @@ from alsobought.ingest.rejected import read_rejected, rejected_files
 from alsobought.pipeline.run import Run
 from alsobought.settings import Settings
 from alsobought.stores import targets_for
-from alsobought_mr.parsing.text import normalise_id
+from alsobought_mr.parsing.guests import spellings
 from alsobought_mr.records import blocks, seqfile
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ DISTINCTIVE = 5
 
 def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
     """Return how much was removed. Calling this again finishes a call that was interrupted."""
-    archive, users = Archive(settings.home), [normalise_id(user) for user in users]
+    archive, users = Archive(settings.home), [stored for user in users for stored in spellings(user)]
     if not all(users):
         raise Refusal("A user id is empty.")
     backends = [name for name in ("local", "hadoop") if archive.home.ledger(name).exists()]
