@@ -74,6 +74,7 @@ def _interpret(
         item=items,
         word=pl.col("behaviour").fill_null(""),
         written="time",
+        userless=pl.col("user").is_null(),
         behaviour=_behaviours(raw["behaviour"].fill_null(""), params["behaviours"], tally),
         time=times.read(raw["time"], params["timezone"], chunk.layout.order, params["time_format"]),
     )
@@ -85,9 +86,11 @@ def _interpret(
     words = rows["word"].filter(items.is_null()).unique()
     pages = [word for word in words if fold_word(word) in ABOUT_PAGES]
     about_page = pl.col("word").is_in(pages) if pages else pl.lit(False)
+    # A spreadsheet's closing line has no user, item or time, and its word `Total` is no guest's order id.
+    is_total = pl.col("userless") & pl.col("item").is_null() & time.is_null()
     rules = {
         "malformed": ~pl.col("whole"),
-        "anonymous": pl.col("user").is_null(),
+        "anonymous": pl.col("user").is_null() | is_total,
         "ignored_behaviour": behaviour == CODES["ignore"],
         "ignored_return": returns.is_returned(rows.columns, bought),
         "ignored_cancelled": pl.col("undone"),

@@ -5,7 +5,7 @@ from shops import Shop, random_rows
 
 from alsobought.backends import storage_for
 from alsobought.pipeline.steps import run_all
-from alsobought.stores import hive
+from alsobought.stores.hive_session import session
 
 pytestmark = pytest.mark.cluster
 
@@ -28,7 +28,7 @@ def test_hives_tables_give_the_same_lists_as_their_csv(tmp_path, on_hadoop):
     settings = Shop(tmp_path, *on_hadoop).settings()
     hdfs, database = storage_for(settings), settings.hive.database
     hdfs.put(log, "csv/log.csv")
-    with hive.session(settings) as warehouse:
+    with session(settings) as warehouse:
         execute = warehouse.cursor.execute
         execute(f"CREATE DATABASE {database}")
         execute(

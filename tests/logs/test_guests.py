@@ -53,6 +53,10 @@ def test_an_id_that_customers_share_is_no_visitor(take):
     assert take("user_id,client_id,item,time\n" + rows).counters["anonymous"] == 1
 
 
+def test_a_line_of_totals_is_no_guest(take):
+    assert take(log("7,,,1") + ",,,Total,,\n").counters["anonymous"] == 1
+
+
 def test_a_guests_id_stays_within_the_limit(take):
     assert users(take(log(f",{'v' * 250},,1"))) == ["order~1"]
 

@@ -1,5 +1,7 @@
 """The command that shows how logs would be read."""
 
+import io
+import sys
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -39,6 +41,8 @@ def inspect(
     from alsobought.ingest.logs.doubts import Question
     from alsobought.ingest.logs.preview import preview
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a log's letters.
     found = []
     for place in logs:
         here = find_all(settings, [place])

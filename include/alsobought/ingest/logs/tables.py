@@ -125,9 +125,8 @@ def _plain(column: pa.Array) -> pa.Array:
     if kind in (pa.string(), pa.large_string()):
         try:
             column.validate(full=True)
-        except (
-            pa.ArrowInvalid
-        ):  # Hive stores any bytes as text. As in a text log, they spoil only their cell.
+        except pa.ArrowInvalid:
+            # Hive stores any bytes as text. As in a text log, they spoil only their cell.
             cells = column.cast(pa.large_binary()).to_pylist()
             return pa.array([None if cell is None else cell.decode(errors="replace") for cell in cells])
     if isinstance(kind, pa.UuidType):
