@@ -92,15 +92,18 @@ def _fit(rows: list[list[str]], settings: Input) -> tuple[int, int, int, int]:
 def _header(rows: list[list[str]], settings: Input) -> int | None:
     """Of the lines above the first event, the one that names most roles. Those above it are titles."""
     usual = _usual_width(rows, at_least=2)
-    # Without any digit below it, a line of words is as likely to be a row.
-    has_digits = len(rows) < 3 or any(re.search(r"\d", "".join(row)) for row in rows[1:])
+    # Where the log may have no times, a line of words is as likely to be a row, unless digits follow it.
+    needs_times = usual > 3 and columns.wishes(settings).get("time") != "none"
+    words_stand_out = needs_times or any(re.search(r"\d", "".join(row)) for row in rows[1:])
     named, unknown = {}, []
     for number, row in enumerate(rows[:TITLE_ROWS]):
         cells = [cell.strip() for cell in row if cell.strip()]
         if len(cells) >= min(max(usual // 2, 3), 5) and any(map(_TIME_LIKE.match, cells)):
             break
         is_full = len(row) == usual and all(map(str.strip, row[:4])) and (usual >= 3 or number == 0)
-        could_be_names = is_full and (_are_numbered(cells) or (has_digits and _are_words(cells, settings)))
+        could_be_names = is_full and (
+            _are_numbered(cells) or (words_stand_out and _are_words(cells, settings))
+        )
         if len(roles := columns.roles_named(cells, settings)) > 1:
             named[number] = len(roles)
         elif could_be_names or (number == 0 and len(row) == usual and _stands_out(row, rows[1:], settings)):
