@@ -152,6 +152,14 @@ UNDONE = {
     "prefixed status": ("status", "wc-completed", "wc-refunded"),
     "date": ("Cancelled at", "", DAY),
     "flag": ("is_return", "false", "true"),
+    "second word": ("status", "Not returned", "Fully refunded"),
+    "joined words": ("status", "non-refundable", "payment_failed"),
+    "status with a reason": ("status", "Returning customer", "Cancelled: not available"),
+    "flag in words": ("Returned", "Not Returned", "Returned"),
+    "flag in German": ("is_return", "FALSCH", "WAHR"),
+    "amount": ("returned", "0.00", "1.00"),
+    "date from pandas": ("cancelled_at", "NaT", DAY),
+    "date that is never null": ("cancelled_at", "0001-01-01T00:00:00Z", f"{DAY}T10:00:00Z"),
 }
 
 

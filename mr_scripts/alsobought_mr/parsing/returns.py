@@ -2,12 +2,14 @@
 
 import polars as pl
 
-from alsobought_mr.parsing.ids import NOBODY
-
-UNDONE = r"(?i)^\s*(?:wc-|order[ _-])?(?:cancel|refund|return|void|fail|declin|reject|storn|annul)"
-"""The start of a status that undoes an order. `partially_refunded` does not say which line, so it counts."""
-NO = [*map(str.lower, NOBODY), "0", "0.0", "false", "f", "no", "n", "0000-00-00", "0000-00-00 00:00:00"]
-"""What a column such as `cancelled_at` or `is_return` holds for an order that stands."""
+UNDONE = r"(?i)\b(?:order)?(?:cancel|refund|return|void|fail|declin|reject|storn|annul)"
+"""The start of a word that undoes an order."""
+STANDS = r"(?i)\b(?:(?:partial(?:ly)?|partly|not|non|no)[ -]*\w+|\w+able\b|returning\b)"
+"""Phrases that only sound so. `partially refunded` does not say which line, so the order counts."""
+YES = r"(?i)^(?:true|t|yes|y|x|wahr|ja|j|vrai|oui|s[ií]|是)$|[1-9]"
+"""What a column such as `is_return` or `cancelled_at` holds for an undone order: a yes, a number or a date."""
+NEVER = r"\b(?:0001|1753|1899|1900|1969|1970|9999)\b|^-1$"
+"""What programs write where a date or a number has no value."""
 
 
 def is_returned(roles: list[str], bought: pl.Expr) -> pl.Expr:
@@ -26,13 +28,21 @@ def are_cancelled(rows: pl.DataFrame, bought: pl.Expr) -> pl.Series:
     status of the line above it with the same user, time and order.
     """
     statuses = [pl.col(role).str.strip_chars() for role in rows.columns if role.startswith("status")]
-    signs = [status.str.contains(UNDONE) for status in statuses]
+    signs = [_is_undone(status) for status in statuses]
     if "cancelled" in rows.columns:
-        statuses.append(pl.col("cancelled").str.strip_chars())
-        signs.append(~statuses[-1].str.to_lowercase().is_in(NO))
+        flag = pl.col("cancelled").str.strip_chars()
+        statuses.append(flag)
+        signs.append(_is_undone(flag) | (flag.str.contains(YES) & ~flag.str.contains(NEVER)))
     if not signs or not rows.select(pl.any_horizontal(signs).any()).item():
         return pl.repeat(False, len(rows), eager=True)
     is_stated = pl.any_horizontal(status != "" for status in statuses)
     undone = pl.when(is_stated).then(pl.any_horizontal(signs).fill_null(False))
     same_order = [role for role in ("user", "time", "order") if role in rows.columns]
     return rows.select((undone.forward_fill().over(same_order) & bought).fill_null(False)).to_series()
+
+
+def _is_undone(status: pl.Expr) -> pl.Expr:
+    """A log has few different statuses, so each is read once."""
+    different = status.unique(maintain_order=True)
+    words = different.str.replace_all("_", " ").str.replace_all(STANDS, "")
+    return status.is_in(different.filter(words.str.contains(UNDONE)).implode())
