@@ -48,6 +48,13 @@ def test_orders_alone_never_pass_for_customers(take):
     assert users(take(f"order_id,item,time\n7,A,{T}\n")) == ["order~7"]
 
 
+def test_a_customer_on_an_orders_first_line_has_its_other_lines_too(take):
+    rows = ["1,ann", "1,", "2,", "2,", ",bob", ",", "3,cy", "3,NULL"]
+    lines = "".join(f"{row},item{number},{T}\n" for number, row in enumerate(rows))
+    taken = take(f"order_id,customer_id,item,time\n{lines}3,,item9,{T + 86400}\n")
+    assert users(taken) == ["ann", "ann", "order~2", "order~2", "bob", "cy", "cy", "order~3"]
+
+
 def test_an_id_that_customers_share_is_no_visitor(take):
     rows = "".join(f"{user},web,A,{T}\n" for user in ("u1", "u2", "u3", ""))
     assert take("user_id,client_id,item,time\n" + rows).counters["anonymous"] == 1

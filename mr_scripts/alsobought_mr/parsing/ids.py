@@ -56,6 +56,8 @@ def read_users(
 ) -> tuple[pl.Series, dict[str, pl.Series]]:
     """Like `read`, for each row's customer or else the guest that its other ids name."""
     kinds = [kind for kind in guests.KINDS if with_guests and kind in raw.columns]
+    if kinds == ["order"]:
+        raw = raw.with_columns(user=_customers_of_orders(raw, is_plain))
     # Zero is a customer only where nothing in the log or the settings speaks of guests.
     users, faults = read(
         raw["user"], is_plain, NOBODY + (GUESTS if with_guests and not kinds else PLACEHOLDERS)
@@ -68,6 +70,16 @@ def read_users(
             stand_ins = kind + guests.MARK + read_optional(raw[kind], is_plain)
             users = users.fill_null(_without(stand_ins, stand_ins.str.len_bytes() > ID_LIMIT))
     return users, faults
+
+
+def _customers_of_orders(raw: pl.DataFrame, is_plain: bool) -> pl.Series:
+    """Some exports name the customer on an order's first line only, and its other lines are no guest's."""
+    named = _without(raw["user"], raw["user"].is_in(NOBODY))
+    if not named.has_nulls():
+        return named
+    lines = raw.select("time", user=named, order=read_optional(raw["order"], is_plain))
+    above = pl.when(pl.col("order").is_not_null()).then(pl.col("user").forward_fill().over("order", "time"))
+    return lines.select(pl.coalesce("user", above)).to_series()
 
 
 def read_optional(raw: pl.Series, is_plain: bool) -> pl.Series:
