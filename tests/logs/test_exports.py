@@ -183,6 +183,16 @@ def test_a_status_on_an_orders_first_line_holds_for_its_others(take):
     assert baskets(take(log)) == [["ink", "pen"], ["pad"]]
 
 
+def test_a_walk_in_customer_with_most_orders_is_asked_about(take):
+    def log(walk_ins):
+        buyers = [*(f"c{number}" for number in range(10)), *["99999"] * walk_ins]
+        rows = (f"{o},{user},{item},{DAY}\n" for o, user in enumerate(buyers, 1) for item in ("pen", f"i{o}"))
+        return "order_id,customer_id,sku,date\n" + "".join(rows)
+
+    assert len(baskets(take(log(20), **question(take, log(20)).proposal))) == 30
+    assert len(baskets(take(log(20), user="customer_id"))) == len(baskets(take(log(5)))) == 11
+
+
 def test_a_status_does_not_undo_a_click(take):
     assert take(f"user,item,event,time,status\nann,pen,view,{DAY},failed\n").counters["kept"] == 1
 

@@ -158,6 +158,14 @@ def _user(chosen: Choice, others: list[Column], asked: dict[str, str]) -> Iterat
                 {"user": better[0].name if better else OPEN},
             )
             return
+        if "order" in chosen and _one_has_most_orders(people, chosen["order"]):
+            yield Doubt(
+                f"one value of {user} has most of the orders, as if it stood for every guest. If so, empty "
+                f"those cells, or set input.user=none to count each order alone; if it is one customer, set "
+                f"input.user={user.name}",
+                {"user": "none"},
+            )
+            return
     if unnamed > len(people) / 2 and "visitor" not in asked:
         for column in others:
             repeats = len(set(column.filled)) < len(column.filled) == len(people)
@@ -169,6 +177,13 @@ def _user(chosen: Choice, others: list[Column], asked: dict[str, str]) -> Iterat
                     {"visitor": column.name},
                 )
                 return
+
+
+def _one_has_most_orders(people: list[str], order: Column) -> bool:
+    """A till books its sales to one walk-in customer. A log sorted by customer may just begin with few."""
+    pairs = set(zip(people, order.values, strict=False))
+    orders = Counter(person for person, number in pairs if person and number)
+    return len(orders) > ENOUGH and max(orders.values()) > orders.total() / 2
 
 
 def _names_people(column: Column) -> bool:
