@@ -193,6 +193,13 @@ def test_a_walk_in_customer_with_most_orders_is_asked_about(take):
     assert len(baskets(take(log(20), user="customer_id"))) == len(baskets(take(log(5)))) == 11
 
 
+@pytest.mark.parametrize(("name", "stands"), [("transaction_type", "Sale"), ("return_status", "")])
+def test_returns_under_an_unusual_name_are_asked_about(take, name, stands):
+    log = f"customer_id,sku,date,{name}\n" + lines("{u},{i},{t}," + stands) + f"ann,glue,{DAY},Return\n"
+    assert baskets(take(log, **question(take, log).proposal)) == RIGHT
+    assert take(log, status="none").counters["kept"] == 10
+
+
 def test_a_status_does_not_undo_a_click(take):
     assert take(f"user,item,event,time,status\nann,pen,view,{DAY},failed\n").counters["kept"] == 1
 

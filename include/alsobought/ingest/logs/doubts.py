@@ -29,6 +29,7 @@ ENOUGH = 8
 _BEHAVIOUR_LIKE = re.compile(
     "behavio|^(user)?(event|evt|act|action|interaction)(typ|code|kind|cd|flag)|^(act|evt|kind|verb|op)$"
 )
+_UNDONE = re.compile(r"(?i)(return|refund|void)(ed)?|cancell?(ed|ation)")
 _NO_YEAR = re.compile(r"(?i)(\d\d?[-/.]\d\d?\.?|[a-z]{3} +\d\d?|\d\d?[- ][a-z]{3})( +\d\d?:[\d:]+)?")
 
 
@@ -67,6 +68,7 @@ def about_names(chosen: Choice, columns: list[Column], open_roles: set[str], set
         "item": _item(chosen["item"], others) if "item" in chosen else _no_item(others),
         "behaviour": _no_behaviour(chosen, others, settings),
         "time": _no_time(chosen, others),
+        "status": _no_status(chosen, others),
     }
     settled = open_roles | (asked.keys() - {"user"})
     found = [doubt for role, doubts in checks.items() if role not in settled for doubt in doubts]
@@ -239,6 +241,25 @@ def _no_behaviour(chosen: Choice, others: list[Column], settings: Input) -> Iter
             "if every row is a purchase, set input.behaviour=none",
             {"behaviour": likely[0].name},
         )
+
+
+def _no_status(chosen: Choice, others: list[Column]) -> Iterator[Doubt]:
+    """Where every row is a purchase, a column of few words may mark the returns under an unusual name."""
+    has_negatives = "quantity" in chosen and any(value.startswith("-") for value in chosen["quantity"].filled)
+    if (
+        chosen["behaviour"] is not NONE["behaviour"]
+        or has_negatives
+        or chosen.keys() & {"status", "cancelled"}
+    ):
+        return
+    for column in others:
+        if len(words := set(column.filled)) <= ENOUGH and any(map(_UNDONE.fullmatch, words)):
+            yield Doubt(
+                f"the column {column} seems to mark returns or cancelled orders. If so, set "
+                f"input.status={column.name}; to count every row, set input.status=none",
+                {"status": column.name},
+            )
+            return
 
 
 def _no_time(chosen: Choice, others: list[Column]) -> Iterator[Doubt]:
