@@ -1,14 +1,19 @@
 """What differs from one site to the next, and can be checked without starting anything."""
 
+import http.server
+import logging
 import os
 import platform
 import random
 import subprocess
 import sys
+import threading
 
 import pytest
+import requests
 
 from alsobought.backends.hadoop.failure import Node, failure_in
+from alsobought.backends.hadoop.security import Security
 from alsobought.backends.hadoop.shipping import TASK_SCRIPT
 from alsobought.backends.hadoop.site import Site
 from alsobought.backends.hadoop.yarn import share_of_queue
@@ -62,6 +67,19 @@ def test_a_site_with_one_master_and_tls(described):
     tls = "dfs.http.policy=HTTPS_ONLY yarn.http.policy=HTTPS_ONLY"
     site = Site(described(f"fs.defaultFS=hdfs://nn:8020/ yarn.resourcemanager.hostname=rm {tls}"))
     assert (site.namenodes, site.resourcemanagers) == (["https://nn:9871"], ["https://rm:8090"])
+
+
+def test_a_debug_log_gets_no_token_of_a_site_with_kerberos(described, caplog):
+    for logger in ("urllib3.connectionpool", "requests_gssapi", None):
+        caplog.set_level(logging.DEBUG, logger)
+    Security(described("hadoop.security.authentication=kerberos"))
+    server = http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler)
+    with server, requests.Session() as session:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        session.trust_env = False
+        session.get(f"http://127.0.0.1:{server.server_port}/?delegation=secret", timeout=30)
+    assert "secret" not in caplog.text
+    assert not logging.getLogger("requests_gssapi.gssapi_").isEnabledFor(logging.DEBUG)
 
 
 def test_uris_name_hdfs_if_it_is_not_the_default_file_system(described):

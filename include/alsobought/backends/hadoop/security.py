@@ -1,5 +1,6 @@
 """Signing in with Kerberos, and trusting a site's own certificate authority."""
 
+import logging
 import os
 import ssl
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from alsobought.core.errors import Problem, Refusal
 from alsobought.settings import Settings
 
 NEEDS_EXTRA = 'needs the hadoop extra. In the checkout, run `pip install ".[hadoop]"`.'
+LOGGERS_OF_SECRETS = ("urllib3.connectionpool", "requests_gssapi")
+"""At DEBUG, the first logs URLs with HDFS's tokens in them, and the second logs Kerberos's tickets."""
 
 
 class Security:
@@ -20,6 +23,9 @@ class Security:
         self.kerberos = hadoop.kerberos
         if self.kerberos is None:
             self.kerberos = bool(self.keytab) or sites.conf(settings).kerberos
+        if self.kerberos:
+            for logger in map(logging.getLogger, LOGGERS_OF_SECRETS):
+                logger.setLevel(max(logger.getEffectiveLevel(), logging.INFO))
 
     def sign_in(self) -> str:
         """Return the principal whose ticket this process's connections will use.
