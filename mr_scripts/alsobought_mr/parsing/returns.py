@@ -2,8 +2,9 @@
 
 import polars as pl
 
-UNDONE = r"(?i)\b(?:order)?(?:cancel|refund|return|void|fail|declin|reject|storn|annul)"
-"""The start of a word that undoes an order."""
+_STEMS = "(?:cancel|refund|return|void|fail|declin|reject|storn|annul)"
+UNDONE = rf"(?i)^(?:wc-|order[ -]?)?{_STEMS}|\b{_STEMS}l?ed\b"
+"""A status that undoes an order begins with such a word, or has it in the past tense."""
 STANDS = r"(?i)\b(?:(?:partial(?:ly)?|partly|not|non|no)[ -]*\w+|\w+able\b|returning\b)"
 """Phrases that only sound so. `partially refunded` does not say which line, so the order counts."""
 YES = r"(?i)^(?:true|t|yes|y|x|wahr|ja|j|vrai|oui|s[ií]|是)$|[1-9]"
