@@ -52,7 +52,7 @@ def test_a_load_fits_in_the_frames_of_a_framed_gateway(tmp_path, cluster, on_had
             hbase.gateway.call(
                 lambda connection: connection.create_table(f"{settings.hbase.prefix}t", {"cf": {}})
             )
-            hbase._together("t", target._put, target._cut(rows))
+            hbase._send_batches("t", target._put, target._split(rows))
             assert hbase.gateway.on("t", lambda table: dict(table.scan(batch_size=20))) == dict(rows)
         finally:
             server.kill()
