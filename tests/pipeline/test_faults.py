@@ -10,6 +10,9 @@ import sys
 import pytest
 from shops import DAY, Shop, random_rows
 
+from alsobought.generations.manifest import StepReport
+from alsobought.pipeline.retention import sweep
+from alsobought.pipeline.run import Run, RunGone
 from alsobought.pipeline.steps import STEPS
 
 NEXT_DAY = DAY + dt.timedelta(1)
@@ -118,3 +121,14 @@ def test_runs_at_once(shop, undisturbed):
     assert [run.wait() for run in [subprocess.Popen(command) for command in commands]] == [0, 0, 0]
     assert (shop.live.day, shop.tables()) == (NEXT_DAY, undisturbed)
     assert len(list(shop.home.glob("events/*/*"))) == 2
+
+
+def test_a_step_of_a_discarded_run_leaves_nothing_that_stops_later_runs(shop):
+    run = Run.start(shop.settings(), detached=True)
+    run.discard()
+    with pytest.raises(RunGone):
+        run.do(STEPS[0])
+    with pytest.raises(RunGone):
+        run.save(STEPS[0], StepReport())
+    sweep(shop.settings())
+    assert not list(shop.home.glob("runs/*"))

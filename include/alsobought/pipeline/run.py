@@ -3,6 +3,7 @@
 import datetime as dt
 import errno
 import logging
+import os
 import re
 import secrets
 import shutil
@@ -132,7 +133,7 @@ class Run:
         try:
             with self.lock:
                 began = time.monotonic()
-                (self.work / "state.json").touch()
+                self._note_progress()
                 result = step.action(self, **{name: self.result(each) for name, each in step.inputs.items()})
                 result.name, result.seconds = step.name, round(time.monotonic() - began, 2)
                 self.save(step, result)
@@ -148,7 +149,14 @@ class Run:
 
     def save(self, step: Step[Result], result: Result) -> None:
         replace_text(self.work / "results" / f"{step.name}.json", result.model_dump_json())
-        (self.work / "state.json").touch()
+        self._note_progress()
+
+    def _note_progress(self) -> None:
+        """Show that the run is alive. `touch` would give a discarded run an empty request, which nothing can read."""
+        try:
+            os.utime(self.work / "state.json")
+        except FileNotFoundError:
+            raise RunGone(f"Run {self.id} was discarded before it had finished. Start it again.") from None
 
     def result(self, step: Step[Result]) -> Result | None:
         """Return None if the step has not been done."""
