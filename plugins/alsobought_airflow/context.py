@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from airflow.sdk import Connection, Context, conf
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowNotFoundException
+from pydantic import SecretStr
 
 from alsobought.core import days
 from alsobought.core.errors import Problem, Refusal
@@ -40,10 +41,14 @@ def settings_of(context: Context) -> Settings:
         chosen += webhdfs_settings(connection(conn_id, "airflow.hdfs_conn_id"))
     if conn_id := settings.airflow.hive_conn_id:
         chosen.append(f"hive.host={connection(conn_id, 'airflow.hive_conn_id').host}")
-    if conn_id := settings.sql.target_conn_id:
-        url = sql_engine(conn_id, "sql.target_conn_id").url.render_as_string(hide_password=False)
-        chosen.append(f"sql.target_url={url}")
     return configured(*chosen)
+
+
+def with_target_url(settings: Settings) -> Settings:
+    """Return the settings with the URL of `sql.target_conn_id`. Only the step that writes there may depend on it."""
+    engine = sql_engine(settings.sql.target_conn_id, "sql.target_conn_id")
+    url = SecretStr(engine.url.render_as_string(hide_password=False))
+    return settings.model_copy(update={"sql": settings.sql.model_copy(update={"target_url": url})})
 
 
 def hive_connection(settings: Settings) -> AbstractContextManager[object]:

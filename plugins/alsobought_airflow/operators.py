@@ -13,11 +13,20 @@ from alsobought.core.errors import Problem
 from alsobought.core.home import Home, Lock
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest import arrival
+from alsobought.pipeline.publishing import write_back
 from alsobought.pipeline.retention import sweep
 from alsobought.pipeline.run import Run, RunGone, Step
 from alsobought.pipeline.steps import INTAKE, STEPS
+from alsobought.settings import Settings
 from alsobought.tools import demo
-from alsobought_airflow.context import explained, hive_connection, is_backfill, requested_day, settings_of
+from alsobought_airflow.context import (
+    explained,
+    hive_connection,
+    is_backfill,
+    requested_day,
+    settings_of,
+    with_target_url,
+)
 
 log = logging.getLogger(__name__)
 
@@ -80,9 +89,14 @@ def run_for_step(context: Context) -> Iterator[Run]:
                     run.discard()
 
 
+def applies(step: Step, settings: Settings) -> bool:
+    """A task can also write back through a connection, which a command does not see."""
+    return step.applies(settings) or (step is write_back and bool(settings.sql.target_conn_id))
+
+
 def undone(run: Run, *, among: Collection[Step]) -> list[Step]:
     """Return, in order, those of these steps that apply to the run and have no result in it."""
-    return [step for step in STEPS if step in among and step.applies(run.settings) and not run.result(step)]
+    return [step for step in STEPS if step in among and applies(step, run.settings) and not run.result(step)]
 
 
 def task_states(context: Context) -> dict[str, str | None]:
@@ -119,7 +133,7 @@ class StepOperator(BaseOperator, SkipMixin):
 
     def execute(self, context: Context) -> None:
         with explained():
-            if not self.step.applies(settings_of(context)):
+            if not applies(self.step, settings_of(context)):
                 raise AirflowSkipException("This step does not apply to the run's settings.")
             with run_for_step(context) as run, run.lock:
                 self._run = run
@@ -130,7 +144,7 @@ class StepOperator(BaseOperator, SkipMixin):
         self.job_url = result.url
         context["ti"].xcom_push("return_value", result.report())
         # Skipping from here the steps that do not apply spares a process each.
-        idle = [step for step in STEPS if self.step in step.ancestors and not step.applies(run.settings)]
+        idle = [step for step in STEPS if self.step in step.ancestors and not applies(step, run.settings)]
         ready = [step for step in idle if not undone(run, among=step.ancestors)]
         self.skip(context["ti"], [context["dag"].get_task(step.name) for step in ready])
 
@@ -143,6 +157,8 @@ class StepOperator(BaseOperator, SkipMixin):
 
             with sql_source.extracted(run):
                 return run.do(step)
+        if step is write_back and run.settings.sql.target_conn_id:
+            run.settings = with_target_url(run.settings)
         with hive_connection(run.settings):
             return run.do(step)
 

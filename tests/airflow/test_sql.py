@@ -125,6 +125,18 @@ def test_the_dag_goes_from_a_table_to_tables(shop, database, tmp_path):
     assert not list(shop.home.glob("runs/*"))
 
 
+def test_a_missing_target_connection_fails_only_the_write_back(shop, database, tmp_path):
+    fill(database, random_rows(1))
+    chosen = [*shop.always, *SOURCE, *TARGETS, "sql.target_conn_id=absent", "airflow.retries=0"]
+    variables = environment(shop.settings(), SettingsOptions(None, chosen), tmp_path / "airflow", os.environ)
+    command = [*PYTHON, "-m", "alsobought_airflow.once", str(DAY)]
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.count("Airflow has no connection 'absent'") == 1
+    assert shop.live.day == DAY
+    assert not list(shop.home.glob("runs/*"))
+
+
 @pytest.mark.parametrize(
     ("kind", "value"),
     [
