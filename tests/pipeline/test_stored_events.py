@@ -10,7 +10,7 @@ import pytest
 from shops import DAY, Shop, clicks, noon, random_rows
 
 from alsobought.core.errors import Refusal, RefusedLogs
-from alsobought.ingest import arrival, inventory
+from alsobought.ingest import arrival, inventory, separation
 from alsobought.pipeline.forget import forget
 from alsobought.pipeline.steps import INTAKE, run_all
 
@@ -359,3 +359,11 @@ def test_a_first_run_on_a_day_without_events_does_not_go_live(shop):
     with pytest.raises(Refusal, match=f"no events on {day(1)}"):
         shop.run(shop.log([], "empty.csv").parent, day=day(1))
     assert shop.live is None
+
+
+def test_a_day_whose_repeats_are_found_in_batches_stores_each_event_once(shop, monkeypatch):
+    monkeypatch.setattr(separation, "BATCH_ROWS", 20)
+    rows = events(0)
+    for name, some in {"a.csv": rows[:120] * 3, "b.csv": rows[80:] * 2}.items():
+        run_all(shop.settings(), [str(shop.log(some, name))], steps=INTAKE)
+    assert sorted(shop.events()) == sorted(rows)

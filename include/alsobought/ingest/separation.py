@@ -21,6 +21,10 @@ from alsobought_mr.parsing.times import days
 from alsobought_mr.records import arrays, blocks, seqfile
 
 IDENTITY = ("fingerprint", "time")
+OWN, REPEAT = 0, -1
+"""These regions hold the events of one piece alone, and the rows that repeat an earlier row. Overlaps count from 1."""
+BATCH_ROWS, MOST_BATCHES = 250_000, 32
+"""Grouping repeats takes several times the memory of their keys, so a large day is grouped in batches."""
 
 
 @dataclass(frozen=True)
@@ -58,27 +62,31 @@ def separate(
 ) -> list[Piece]:
     """An event stays in the first piece that has it, so stored parts should come before new files."""
     keys = _read_keys(pieces, storage)
-    repeats = _find_repeats(keys).with_columns(
-        is_end=pl.col("fingerprint").is_in(pl.Series(ends, dtype=pl.UInt64).implode())
+    sizes = [[len(block["time"]) for block in piece] for piece in keys]
+    starts = arrays.offsets([sum(each) for each in sizes])
+    fingerprint, time = (
+        np.concatenate([block.pop(name) for piece in keys for block in piece]) for name in IDENTITY
     )
-    by_piece = repeats.partition_by("piece", as_dict=True)
-    separated = []
+    region, overlaps = _find_regions(fingerprint=fingerprint, time=time, starts=starts)
+    known_ends, separated = pl.Series(ends, dtype=pl.UInt64).implode(), []
     for number, piece in enumerate(pieces):
-        times = np.concatenate([block["time"] for block in keys[number]])
-        # Region 0 has the events of this piece alone, and region -1 the rows that repeat an earlier one.
-        region, regions = np.zeros(len(times), np.int32), {0: piece}
-        if (own := by_piece.get((number,))) is not None:
-            region[own["row"].to_numpy()] = own["region"].to_numpy()
-            for (index,), rows in own.filter(pl.col("region") > 0).group_by("region"):
-                holders = frozenset().union(*(pieces[each].holders for each in rows["pieces"][0]))
+        rows = slice(starts[number], starts[number + 1])
+        regions = {OWN: piece}
+        for numbers, index in overlaps.items():
+            if numbers[0] == number:
+                shared = pl.Series(fingerprint[rows][region[rows] == index])
                 regions[index] = replace(
-                    piece, holders=holders, ends=frozenset(rows.filter("is_end")["fingerprint"])
+                    piece,
+                    holders=frozenset().union(*(pieces[each].holders for each in numbers)),
+                    ends=frozenset(shared.filter(shared.is_in(known_ends))),
                 )
         for index, each in regions.items():
-            if (inside := region == index).any():
-                each = replace(each, earliest=int(times[inside].min()), latest=int(times[inside].max()))
-                sizes = [len(block["time"]) for block in keys[number]]
-                separated.append(each if inside.all() else _extract(each, inside, sizes, storage, scratch))
+            if (inside := region[rows] == index).any():
+                times = time[rows][inside]
+                each = replace(each, earliest=int(times.min()), latest=int(times.max()))
+                separated.append(
+                    each if inside.all() else _extract(each, inside, sizes[number], storage, scratch)
+                )
     return separated
 
 
@@ -106,26 +114,36 @@ def _read_keys(pieces: Sequence[Piece], storage: Storage) -> list[list[arrays.Ar
     return keys
 
 
-def _find_repeats(keys: list[list[arrays.Arrays]]) -> pl.DataFrame:
-    """Return the `piece`, `row` and `region` of each row whose event is there more than once."""
-    fingerprint = np.concatenate([block["fingerprint"] for piece in keys for block in piece])
-    ordered = np.sort(fingerprint)
-    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()
-    places = pl.Series(fingerprint).is_in(repeated).arg_true().to_numpy()
-    starts = arrays.offsets([sum(len(block["time"]) for block in piece) for piece in keys])
-    owner = starts.searchsorted(places, "right") - 1
-    time = np.concatenate([block["time"] for piece in keys for block in piece])[places]
-    rows = pl.LazyFrame(
-        {"piece": owner, "row": places - starts[owner], "fingerprint": fingerprint[places], "time": time}
-    )
-    events = rows.group_by(IDENTITY).agg(pl.first("piece", "row"), pieces=pl.col("piece").unique().sort())
-    shared = pl.col("pieces").list.len() > 1
-    firsts = events.with_columns(region=pl.when(shared).then(pl.col("pieces").rank("dense")).otherwise(0))
-    return (
-        rows.join(firsts.drop(IDENTITY), on=["piece", "row"], how="left")
-        .with_columns(pl.col("region").cast(pl.Int32).fill_null(-1))
-        .collect()
-    )
+def _find_regions(
+    *, fingerprint: np.ndarray, time: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, dict[tuple[int, ...], int]]:
+    """Return the region of each row, and the region of each set of pieces that have events in common."""
+    region = np.full(len(time), OWN, np.int32)
+    overlaps: dict[tuple[int, ...], int] = {}
+    for rows in _rows_with_repeated_fingerprints(fingerprint):
+        region[rows] = REPEAT
+        piece = starts.searchsorted(rows, "right") - 1
+        events = (
+            pl.DataFrame({"piece": piece, "row": rows, "fingerprint": fingerprint[rows], "time": time[rows]})
+            .group_by(IDENTITY)
+            .agg(pl.min("row"), pieces=pl.col("piece").unique().sort())
+        )
+        for _, firsts in events.group_by(pl.col("pieces").rank("dense").alias("set")):
+            numbers = tuple(firsts["pieces"][0])
+            index = overlaps.setdefault(numbers, len(overlaps) + 1) if len(numbers) > 1 else OWN
+            region[firsts["row"].to_numpy()] = index
+    return region, overlaps
+
+
+def _rows_with_repeated_fingerprints(fingerprint: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the rows' numbers in batches. All rows with one fingerprint are in the same batch."""
+    batches = min(len(fingerprint) // BATCH_ROWS + 1, MOST_BATCHES)
+    batch_of = fingerprint.astype(np.uint8) % batches
+    for batch in range(batches):
+        rows = np.flatnonzero(batch_of == batch)
+        ordered = np.sort(fingerprint[rows])
+        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            yield rows[pl.Series(fingerprint[rows]).is_in(pl.Series(repeated).implode()).to_numpy()]
 
 
 def _extract(piece: Piece, wanted: np.ndarray, sizes: list[int], storage: Storage, scratch: Path) -> Piece:
