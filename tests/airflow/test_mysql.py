@@ -71,12 +71,12 @@ def test_a_user_gets_and_loses_only_their_own_list(shop, database, made_by_0_1):
 
 def test_binary_ids_are_read_as_text_or_as_hex(shop, database, tmp_path, monkeypatch):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
-    from alsobought_airflow.sql_source import Events
+    from alsobought_airflow.sql_source import SourceTable
 
     key = uuid.UUID("f47ac10b-58cc-4372-a567-0e02b2c3d400")
     database.exec_driver_sql("CREATE TABLE events (user_id BINARY(16), item_id BINARY(8), day DATE)")
     database.exec_driver_sql("INSERT INTO events VALUES (%s, %s, '2024-03-01')", (key.bytes, "thé"))
-    events = Events(
+    events = SourceTable(
         database, shop.settings("sql.source_conn_id=shop", "sql.source_table=events", "sql.day_column=day")
     )
     events.save(dt.date(2024, 3, 1), tmp_path / "day.parquet")
