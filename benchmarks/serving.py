@@ -14,6 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import polars as pl
+import psutil
 import typer
 from generate import generate
 
@@ -33,6 +35,8 @@ REQUESTS = {
     + ")",
 }
 
+FILTERED = {"filtered": REQUESTS["similar"] + ' .. "?filter=price%3C25"'}
+
 app = typer.Typer(help=__doc__)
 
 
@@ -49,6 +53,28 @@ def embedded(home: Path) -> None:
     with server(home) as url:
         for kind in REQUESTS:
             wrk(home, url, "embedded", kind)
+
+
+@app.command()
+def catalogue(home: Path, rows: int = 2_000_000) -> None:
+    """Look items up through a large catalogue, with a filter that a quarter of its rows meet."""
+    number = pl.int_range(rows)
+    pl.select(
+        sku=pl.format("I{}", number),
+        name=pl.format("A product with a name of the usual length, number {}", number),
+        category=pl.format("Department {} > Shelf {}", number.hash(1) % 20, number.hash(2) % 100),
+        brand=pl.format("Brand {}", number.hash(3) % 5_000),
+        price=number.hash(4) % 10_000 / 100,
+        stock=number.hash(5) % 20,
+    ).write_csv(home / "catalogue.csv")
+    for kind, settings in (("similar", []), ("filtered", ["catalogue.path=catalogue.csv"])):
+        with server(home, *settings) as url:
+            for label in ("first", "second"):
+                wrk(home, url, f"embedded, {label} round", kind)
+            private = (
+                each.memory_full_info().uss >> 20 for each in psutil.Process().children(recursive=True)
+            )
+            print("private MB of each process:", *private)
 
 
 @app.command()
@@ -107,7 +133,7 @@ def server(home: Path, *settings: str) -> Iterator[str]:
 def wrk(home: Path, url: str, label: str, kind: str) -> None:
     script = home / "requests.lua"
     script.write_text(
-        f"math.randomseed(os.time())\nfunction request() return wrk.format({REQUESTS[kind]}) end"
+        f"math.randomseed(os.time())\nfunction request() return wrk.format({(REQUESTS | FILTERED)[kind]}) end"
     )
     command = ["wrk", "-t1", "-c16", f"-d{SECONDS}s", "--latency", "-s", str(script), url]
     said = subprocess.run(command, check=True, capture_output=True, text=True).stdout

@@ -8,7 +8,7 @@ import pytest
 from alsobought.generations import tables
 from alsobought.pipeline.forget import forget
 from alsobought.publishing.switching import rollback
-from alsobought.stores import targets_for
+from alsobought.publishing.targets import targets_for
 from alsobought_mr.records.tables import Dictionary, ListsWriter
 
 WISHES = tables.Table(name="wish-list", key=tables.CUSTOMER, entry=tables.ITEM, columns={"longing": "FLOAT"})

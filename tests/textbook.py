@@ -57,7 +57,9 @@ def assert_classic(shop, rows, *overrides):
         if behaviour == "buy":
             bought[user].add(item)
     kept = {user: newest(times, model["max_items_per_user"]) for user, times in latest.items()}
-    assert dict(shop.table("popularity").rows()) == Counter(item for items in kept.values() for item in items)
+    assert dict(shop.table("popularity").rows()) == Counter(
+        item for items in latest.values() for item in items
+    )
 
     def check(table, groups):
         true = similarities(groups, model["similarity"], model["min_similarity"])

@@ -5,9 +5,12 @@ These are histories with users and items swapped, so the popularity and similari
 
 from collections.abc import Iterator
 
+import polars as pl
+
 from alsobought_mr.histories import summarise
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Record, Task, main
 
 
@@ -17,7 +20,10 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
 
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
-    return summarise(task, values, cap=Parameters.of(task.params).max_users_per_item, share=1, noun="items")
+    cap = Parameters.of(task.params).max_users_per_item
+    return summarise(
+        task, Histories.of(pl.concat(map(blocks.frame, values)), cap=cap), {}, cap=cap, noun="items"
+    )
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
         active = histories.kept > 0
         task.counters["baskets"] += int(active.sum())
         lists = {"row": users.numbers(histories.user_id.filter(active)), "size": histories.kept[active]}
-        yield b"lists", task.pack({**lists, "number": number, "score": np.ones(len(number), np.float32)})
+        yield b"baskets", task.pack({**lists, "number": number, "score": np.ones(len(number), np.float32)})
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-"""Stage: from events to each user's distinct, ordered, capped items.
+"""Stage: from events to each user's distinct, ordered, capped items, and to their orders and visits.
 
-The mapper sends events to their user's shard. The reducer writes `histories` blocks, and its
-share of each item's count as `popularity` blocks.
+The mapper sends events to their user's shard. The reducer writes `histories` blocks, a kind of block
+for each table that is built from groups, and its share of each item's counts as `popularity` blocks.
 """
 
 from collections.abc import Iterator
@@ -9,17 +9,69 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from alsobought_mr.model.histories import Histories
-from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.model import groups, repeats
+from alsobought_mr.model.histories import EVENT_COLUMNS, Histories, encoded
+from alsobought_mr.model.parameters import BUY, Parameters
+from alsobought_mr.model.weights import DAY
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record, Task, main
 
 BLOCK_ENTRIES = 1_000_000
-EVENT_COLUMNS = ("user", "item", "behaviour", "time")
 
 
-def summarise(task: Task, values: Iterator[bytes], *, cap: int, share: float, noun: str) -> Iterator[Record]:
-    histories = Histories.of(pl.concat(map(blocks.frame, values)), cap=cap, share=share)
+def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
+    needs_orders = bool(Parameters.of(task.params).placements)
+    for _, value in records:
+        events = blocks.frame(value)
+        task.counters["events"] += len(events)
+        yield from task.scatter(events if needs_orders else events.select(EVENT_COLUMNS), by="user")
+
+
+def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
+    parameters = Parameters.of(task.params)
+    events, user_id, item_id = encoded(pl.concat(map(blocks.frame, values), how="diagonal"))
+    cap = parameters.max_items_per_user
+    histories = Histories.of_encoded(events, user_id, item_id, cap=cap, share=parameters.sample_share)
+
+    def users_of(items: np.ndarray) -> np.ndarray:
+        return np.bincount(items, minlength=len(item_id)).astype(np.int32)
+
+    counts = {"all_users": users_of(histories.item)}
+    if "trending" in parameters.placements:
+        period = int(parameters.trending_days * DAY)
+        for name, end in (("users_lately", parameters.now), ("users_before", parameters.now - period)):
+            within = events.filter(pl.col("time").is_between(end - period, end, closed="right"))
+            pairs = (within["user"].cast(pl.Int64) * len(item_id) + within["item"]).unique()
+            counts[name] = users_of(pairs.to_numpy() % len(item_id))
+    for table, behaviour in groups.BEHAVIOUR_OF.items():
+        for_repeats = behaviour == BUY and "buy-again" in parameters.placements
+        if table in parameters.placements or for_repeats:
+            own = events.filter(pl.col("behaviour") == behaviour)
+            found, user = groups.groups_of(own if behaviour == BUY else own.select(EVENT_COLUMNS), histories)
+            if for_repeats:
+                counts |= repeats.count(histories, found, order_user=user, now=parameters.now)
+            if table in parameters.placements:
+                counts[table] = users_of(found.item[found.counted])
+                yield from _group_blocks(task, table, found, user)
+    yield from summarise(task, histories, counts, cap=cap, noun="users")
+
+
+def _group_blocks(task: Task, table: str, found: Histories, user: np.ndarray) -> Iterator[Record]:
+    """One user's groups stay in one block, so that the similarity stage counts that user once."""
+    paired = np.flatnonzero(found.kept > 1)
+    task.counters[f"{table}_groups"] += len(paired)
+    found, user = found.only(paired), user[paired]
+    first_groups = arrays.offsets(np.bincount(user))
+    for users in list(arrays.batches(np.diff(found.bounds[first_groups]), BLOCK_ENTRIES)) or [slice(0, 0)]:
+        yield (
+            table.encode(),
+            task.pack(found.block(slice(first_groups[users.start], first_groups[users.stop]))),
+        )
+
+
+def summarise(
+    task: Task, histories: Histories, counts: arrays.Arrays, *, cap: int, noun: str
+) -> Iterator[Record]:
     kept = histories.kept.astype(np.int64)
     task.counters[noun] += len(kept)
     task.counters[f"{noun}_capped"] += int(((kept == cap) & (histories.size > cap)).sum()) if cap else 0
@@ -27,23 +79,11 @@ def summarise(task: Task, values: Iterator[bytes], *, cap: int, share: float, no
     task.counters["pairs"] += int(kept @ (kept - 1))
     for users in arrays.batches(histories.size, BLOCK_ENTRIES):
         yield b"histories", task.pack(histories.block(users))
-    shares = pl.DataFrame({"id": histories.item_id, **histories.popularity(Parameters.of(task.params))})
+    shares = pl.DataFrame(
+        {"id": histories.item_id, **histories.popularity(Parameters.of(task.params)), **counts}
+    )
     for part in shares.iter_slices(BLOCK_ENTRIES):
         yield b"popularity", task.pack(part.to_dict())
-
-
-def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
-    for _, value in records:
-        events = blocks.frame(value).select(EVENT_COLUMNS)
-        task.counters["events"] += len(events)
-        yield from task.scatter(events, by="user")
-
-
-def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
-    parameters = Parameters.of(task.params)
-    return summarise(
-        task, values, cap=parameters.max_items_per_user, share=parameters.sample_share, noun="users"
-    )
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """Stage: each user's best items. It needs no shuffle, since the lists that vote are a memory-mapped side table.
 
-Each user's history goes out with their list, so that the API can say which item caused a
-recommendation and can keep the user's own items out of the popular ones that fill a short list.
+Each user's history goes out with their list, so that the API can score it again: to say which item
+caused a recommendation, to go on past the stored ones, or to add what the user has done since.
 """
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from alsobought_mr.model import repeats
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.model.scorer import Hidden, Voters, best_items, entry_weights
@@ -19,7 +20,8 @@ BLOCK_ENTRIES = 1_000_000
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
-    parameters, neighbours = Parameters.of(task.params), Lists.open(task.side / "neighbours")
+    parameters = Parameters.of(task.params)
+    neighbours = Lists.open(task.side / parameters.voting_table)
 
     def voters_of(histories: Histories, items: np.ndarray) -> Voters:
         return Voters.own_items(histories, items=items, neighbours=neighbours, parameters=parameters)
@@ -31,12 +33,16 @@ def recommend(
     task: Task, records: Iterator[Record], voters_of: Callable[[Histories, np.ndarray], Voters]
 ) -> Iterator[Record]:
     parameters, dictionary = Parameters.of(task.params), Dictionary(task.side / "items")
+    rates = repeats.repeat_rates(dictionary.columns) if "buy-again" in parameters.placements else None
     for histories in Histories.read(records):
         items = dictionary.numbers(histories.item_id)[histories.item]
         voters, hidden = voters_of(histories, items), Hidden.of(histories, items=items, parameters=parameters)
         history = {"number": items, "weight": np.zeros(len(items), np.float32)}
         history["weight"][histories.counted] = entry_weights(histories, parameters)
         history["hidden"] = parameters.hides(histories.behaviour)
+        history["behaviour"] = histories.behaviour
+        history["starts_visit"] = np.diff(histories.time, prepend=0) != 0
+        history["starts_visit"][histories.bounds[:-1]] = True
 
         for users in arrays.batches(histories.size + parameters.top_n, BLOCK_ENTRIES):
             best = best_items(voters, hidden, users=users, length=parameters.top_n, items=len(dictionary))
@@ -50,6 +56,14 @@ def recommend(
                 "histories.size": histories.size[users],
                 **{f"histories.{name}": column[entries] for name, column in history.items()},
             }
+            if rates is not None and histories.purchases is not None:
+                again = repeats.lists(
+                    sizes=histories.size[users],
+                    items=items[entries],
+                    purchases=histories.purchases[entries],
+                    rates=rates,
+                )
+                block |= {f"buy-again.{name}": column for name, column in again.items()}
             yield b"customers", task.pack(block)
 
 

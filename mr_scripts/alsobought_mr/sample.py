@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from alsobought_mr.histories import EVENT_COLUMNS
 from alsobought_mr.kernels import hashing
 from alsobought_mr.parsing import times
 from alsobought_mr.records import blocks
@@ -21,7 +20,7 @@ GROUPS = 2**14
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
     group_events: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(GROUPS, np.int64))
     for _, value in records:
-        events = blocks.frame(value).select(EVENT_COLUMNS)
+        events = blocks.frame(value)
         if events.is_empty():
             continue
         # A stored block holds the events of one day.

@@ -17,8 +17,8 @@ from alsobought.core.errors import Refusal
 from alsobought.core.home import Lock
 from alsobought.ingest import arrival
 from alsobought.pipeline.run import Run
+from alsobought.publishing.sql import BATCH_ROWS, split, transaction
 from alsobought.settings import Settings
-from alsobought.stores.sql import BATCH_ROWS, split, transaction
 from alsobought_airflow.context import sql_engine
 
 log = logging.getLogger(__name__)

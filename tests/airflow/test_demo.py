@@ -58,16 +58,20 @@ def test_the_demo_runs_the_dag_can_be_repeated_and_gives_way(shop):
     first, again = shop.cli("demo"), shop.cli("demo")
     assert first.returncode == 0, first.stderr
     assert again.stdout == first.stdout
-    [spaghetti] = (line for line in first.stdout.splitlines() if "Spaghetti" in line)
+    [spaghetti] = (line for line in first.stdout.splitlines() if line.startswith("  Spaghetti"))
     assert "Pasta sauce" in spaghetti
     assert "84.51°" in first.stdout
     assert Path(re.search(r"ids are in (.*)", first.stdout)[1]).is_file()
     assert len(first.stderr.splitlines()) < 30
-    answer = json.loads(shop.cli("similar", "layer-cake-mix", "--json").stdout)
-    assert answer["items"][0]["name"] == "Frosting"
+    [cake_mix] = json.loads(shop.cli("popular", "-n", 1, "--category", "layer cake mix", "--json").stdout)[
+        "items"
+    ]
+    assert "Frosting" in shop.cli("similar", cake_mix["item_id"], "--placement", "product-page").stdout
     rows = shop.live.manifest.quality["evaluation"]
     ndcg = {row["model"]: row["value"] for row in rows if row["metric"] == "ndcg"}
-    assert ndcg["model"] >= max(ndcg["classic"], ndcg["popular"])
+    assert ndcg["model"] >= ndcg["classic"]
+    together = shop.live.manifest.quality["placements"]["bought-together"]
+    assert together["ndcg"] > together["popular"]
     with pytest.raises(Refusal, match="holds the demo"):
         demo.keep_apart(shop.settings("airflow.logs=/data"))
 

@@ -15,7 +15,7 @@ from alsobought import Recommender
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     (folder / "c.csv").write_text("id,name,category\nA,Apple,Fruit\nB,Bread,Bakery\nC,Cherry,Fruit\n")
-    shop = Shop(folder, f"catalogue.path={folder / 'c.csv'}")
+    shop = Shop(folder, f"catalogue.path={folder / 'c.csv'}", "catalogue.show_missing=true")
     odd = [(user, id, "buy", noon()) for id in ODD_IDS for user in (id, f"fan of {id}")]
     odd += [(f"fan of {id}", f"with {id}", "buy", noon()) for id in ODD_IDS]
     shop.run(shop.log(clicks("u1:A,B; u2:A,B; u3:A,C; 42:A; u5:7,8") + odd))

@@ -44,7 +44,7 @@ def built(tmp_path_factory):
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text, encoding):
     (file := tmp_path / "c.csv").write_bytes(text.encode(encoding))
-    assert catalogue_format.read(file, Layout(encoding=encoding.removesuffix("-sig"))).rows() == ROWS
+    assert catalogue_format.read(file, Layout(encoding=encoding.removesuffix("-sig")))[:, :4].rows() == ROWS
 
 
 @pytest.mark.parametrize(
@@ -60,10 +60,48 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text, encodin
 )
 def test_exports_of_shop_systems(tmp_path, text):
     (file := tmp_path / "c.csv").write_text(text)
-    assert catalogue_format.read(file, Layout()).rows() == [
+    assert catalogue_format.read(file, Layout())[:, :4].rows() == [
         ("1", "Cap", "Hats", True),
         ("2", "Tea", "Food", False),
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "product_id,sku,name,in_stock\n1,A,Apple,yes\n2,B,Bread,no\n3,C,Pie,yes\n",
+        "sku,store_view_code,name,product_online,is_in_stock\nA,,Apple,1,1\nA,fr,Pomme,,\nB,,Bread,1,0\nB,fr,,,\n"
+        "C,,Pie,1,1\nD,,Date,2,1\n",
+        "Handle,Title,Variant SKU,Variant Inventory Qty,Status\na,Apple,A,1,active\np,Pie,B,0,active\np,,C,2,\np,,,,\n"
+        "d,Date,D,3,draft\nd,,E,3,\n",
+        "source_code,sku,name,quantity\nnorth,A,Apple,4\nsouth,A,Apple,0\nnorth,B,Bread,0\nsouth,C,Pie,1\n",
+        "ID,SKU,Name,Published,In stock?\n1,A,Apple,1,1\n2,B,Bread,-1,1\n3,C,Pie,1,backorder\n",
+    ],
+    ids=["other ids", "store views", "variants", "warehouses", "drafts"],
+)
+def test_only_what_is_on_sale_is_shown_and_under_its_own_name(built, tmp_path, text):
+    (file := tmp_path / "c.csv").write_text(text)
+    shown = Recommender(built.settings(f"catalogue.path={file}")).popular()["items"]
+    assert [(each["item_id"], each["name"]) for each in shown] == [("A", "Apple"), ("C", "Pie")]
+
+
+def test_a_catalogue_of_another_shop_is_refused(built, tmp_path):
+    (file := tmp_path / "c.csv").write_text("sku,name\n1,Tea\n")
+    with pytest.raises(Refusal, match="none of its ids"):
+        Recommender(built.settings(f"catalogue.path={file}"))
+
+
+def test_a_large_file_is_prepared_once_and_outlives_a_bad_one(built, tmp_path):
+    (file := tmp_path / "c.csv").write_text(
+        "sku,name\nA,Apple\n" + "".join(f"{n},Other\n" for n in range(100_000))
+    )
+    settings = built.settings(f"catalogue.path={file}")
+    prepared = Recommender(settings).catalogue.current().file
+    inode = prepared.stat().st_ino
+    assert (Recommender(settings).product("99999").name, prepared.stat().st_ino) == ("Other", inode)
+    file.write_text(file.read_text() + "cut")
+    reader = Recommender(settings)
+    assert (reader.product("A").name, "1 fields" in reader.catalogue.problem) == ("Apple", True)
 
 
 def test_settings_name_the_columns(built, tmp_path):
@@ -79,7 +117,7 @@ def test_settings_name_the_columns(built, tmp_path):
 
 def test_parquet_with_typed_columns(tmp_path):
     pl.DataFrame({"product_id": [10, 9], "available": [False, None]}).write_parquet(tmp_path / "c.parquet")
-    assert catalogue_format.read(tmp_path / "c.parquet", Layout()).rows() == [
+    assert catalogue_format.read(tmp_path / "c.parquet", Layout())[:, :4].rows() == [
         ("10", "", "", False),
         ("9", "", "", True),
     ]
@@ -110,9 +148,10 @@ def test_names_categories_and_stock(built, tmp_path):
     reader = Recommender(built.settings(f"catalogue.path={file}"))
     assert [(item["item_id"], item["name"]) for item in reader.similar("A")["items"]] == [
         ("C", "Cherry pie"),
-        ("D", None),
         ("E", "Éclair"),
     ]
+    partial = Recommender(built.settings(f"catalogue.path={file}", "catalogue.show_missing=true"))
+    assert ids(partial.similar("A")) == ["C", "D", "E"]
     assert (
         ids(reader.recommend("u4", category=" bakery"))
         == ids(reader.popular(category="Bakery"))

@@ -79,7 +79,7 @@ def test_what_is_not_one_id_is_refused(shop, wrong):
     for look_up in (reader.recommend, reader.similar, reader.history):
         with pytest.raises(Refusal, match="An id is one text or number"):
             look_up(wrong)
-    with pytest.raises(Refusal, match="An id is one text or number"):
+    with pytest.raises(Refusal, match=r"An id is one text or number|An item has an item_id"):
         reader.cart([wrong])
     with pytest.raises(Refusal, match="An id is one text or number"):
         reader.popular(exclude=[wrong])

@@ -1,18 +1,24 @@
-"""Dictionary, categories and stock, as one reading of the catalogue gave them."""
+"""A prepared catalogue: one memory-mapped file, which every process on the machine shares."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+import re
+import zlib
+from bisect import bisect_left
+from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from alsobought.core.errors import Refusal
 from alsobought.generations.texts import Texts
-from alsobought_mr.parsing.text import normalise_id
+from alsobought_mr.parsing.text import fold_word, normalise_id
 
-
-def shelf_of(category: str) -> str:
-    """One spelling for a category as it is filed and as it is asked for."""
-    return normalise_id(category).lower()
+OWN_COLUMNS = ("_hash", "_id", "_name", "_in_stock")
+"""The shop's columns follow these, under their folded headers, which have no underscores."""
+COMPARISONS = {"<": pc.less, "<=": pc.less_equal, ">": pc.greater, ">=": pc.greater_equal}
 
 
 class Product(NamedTuple):
@@ -22,41 +28,113 @@ class Product(NamedTuple):
     in_stock: bool
 
 
+class Condition(NamedTuple):
+    """With `=`, a cell must have one of the values, and with `!=` none of them."""
+
+    column: str
+    operator: str
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Each row holds the code of one of the column's distinct values."""
+
+    codes: np.ndarray
+    values: pa.Array
+    texts: Texts
+
+
+def hash_of(id: str) -> int:
+    return zlib.crc32(id.encode(errors="surrogatepass"))
+
+
 class Catalogue:
-    def __init__(self, table: pl.DataFrame) -> None:
-        """`table` is sorted by `item_id`."""
-        self.table = table
-        self.has_categories = bool((table["category"] != "").any())
-        ids, names, categories = map(Texts, table.drop("in_stock").to_arrow().columns)
-        in_stock = table["in_stock"].to_numpy()
+    """Rows are sorted by the hash of their id. One more row, which is blank, stands for every missing item."""
 
-        # A cached method would refer back to this object, and the cycle would keep an old catalogue in memory.
-        @lru_cache(200_000)
-        def product(id: str) -> Product | None:
-            at = ids.find(id)
-            if at is None:
-                return None
-            return Product(id, names[at] or None, categories[at] or None, bool(in_stock[at]))
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.table = table = pa.ipc.open_file(pa.memory_map(str(file))).read_all()
+        self.missing = len(table) - 1
+        self.hashes = table["_hash"].chunk(0).to_numpy().data
+        self.ids, self.names = Texts(table["_id"]), Texts(table["_name"])
+        self.in_stock = table["_in_stock"].chunk(0).to_numpy().view(bool)
+        self.columns = {
+            name: Column(
+                coded.indices.to_numpy(), coded.dictionary, Texts(pa.chunked_array([coded.dictionary]))
+            )
+            for name in table.column_names[len(OWN_COLUMNS) :]
+            for coded in [table[name].chunk(0)]
+        }
+        self.categories = self.columns["category"]
 
-        self.product = product
-        self._shelves: tuple[Sequence[str] | None, dict[str, list[int]]] = None, {}
+    def __len__(self) -> int:
+        return self.missing
 
-    def among(self, ranking: Sequence[str], shelf: str) -> list[int]:
-        """The places in a long ranking of the items of one category."""
-        known, shelves = self._shelves
-        if known is not ranking:
-            places = pl.DataFrame({"item_id": list(ranking)}).with_row_index("place")
-            found = places.join(self.table, on="item_id", maintain_order="left")
-            shelves = {}
-            for place, category in found.select("place", "category").iter_rows():
-                shelves.setdefault(shelf_of(category), []).append(place)
-            self._shelves = ranking, shelves
-        return shelves.get(shelf, [])
+    def frame(self) -> pl.DataFrame:
+        """Return the `id`, `name` and `category` of every item."""
+        items = self.table[: self.missing].select(["_id", "_name", "category"])
+        return pl.DataFrame(items.rename_columns(["id", "name", "category"])).cast(pl.String)
+
+    def row(self, id: str) -> int:
+        wanted = hash_of(id)
+        at = bisect_left(self.hashes, wanted, 0, self.missing)
+        while at < self.missing and self.hashes[at] == wanted:
+            if self.ids[at] == id:
+                return at
+            at += 1
+        return self.missing
+
+    def category(self, row: int) -> str:
+        return self.categories.texts[self.categories.codes.item(row)]
+
+    def product(self, id: str) -> Product | None:
+        if (row := self.row(id)) == self.missing:
+            return None
+        return Product(id, self.names[row] or None, self.category(row) or None, bool(self.in_stock[row]))
+
+    def column(self, header: str) -> Column:
+        found = self.columns.get(fold_word(header))
+        if found is self.categories and len(found.values) == 1:
+            raise Refusal("There are no categories. Set catalogue.path to a file with a category column.")
+        if not found:
+            raise Refusal(f"The catalogue has no column {header!r}. Rules can use {', '.join(self.columns)}.")
+        return found
+
+    def meets(self, condition: Condition) -> np.ndarray:
+        """Tell for each distinct value of the condition's column whether it meets the condition."""
+        column = self.column(condition.column)
+        if condition.operator in COMPARISONS:
+            met = COMPARISONS[condition.operator](_numbers(column.values), float(condition.values[0]))
+        else:
+            marks = ",;|>/" if column is self.categories else ",;|"
+            terms = "|".join(_term(value) for value in condition.values)
+            met = pc.match_substring_regex(column.values, rf"(?i)(^|[{marks}])\s*({terms})\s*($|[{marks}])")
+            met = pc.invert(met) if condition.operator == "!=" else met
+        return met.fill_null(False).to_numpy(zero_copy_only=False)
 
     def search(self, words: str, n: int) -> list[Product]:
-        name = pl.col("name").str.to_lowercase()
-        wanted = [name.str.contains(word, literal=True) for word in shelf_of(words).split()]
-        if not wanted:
+        if not (wanted := normalise_id(words).split()):
             return []
-        found = self.table.filter(*wanted).sort(pl.col("name").str.len_chars(), "item_id").head(n)
-        return [product for id in found["item_id"] if (product := self.product(id))]
+        found = self.table.select(["_id", "_name"])
+        for word in wanted:
+            found = found.filter(pc.match_substring(found["_name"], word, ignore_case=True))
+        found = found.append_column("length", pc.utf8_length(found["_name"]))
+        shortest = found.sort_by([("length", "ascending"), ("_id", "ascending")])["_id"][:n]
+        return [product for id in shortest.to_pylist() if (product := self.product(id))]
+
+
+def _term(value: str) -> str:
+    """Make a pattern of a value in which the spaces around separators are free, and so is 5.00 for 5."""
+    parts = re.split(r"\s*([,;|>/])\s*", normalise_id(value).encode(errors="replace").decode())
+    literal = (re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", part) for part in parts)
+    return r"\s*".join(literal) + (r"(\.0+)?" if value.strip().isdigit() else "")
+
+
+def _numbers(texts: pa.Array) -> pa.Array:
+    """Read numbers as people type them: 19.99, 19,99, $1,299.00, 1.299,00 or 20 EUR. Anything else is null."""
+    bare = pc.replace_substring_regex(texts, r"^[^\d.-]+|\D+$|[\s\x{a0}\x{202f}']", "")
+    has_decimal_comma = pc.match_substring_regex(bare, r",(\d\d?|\d{4,})$|\..*,")
+    with_point = pc.replace_substring(pc.replace_substring(bare, ".", ""), ",", ".")
+    bare = pc.if_else(has_decimal_comma, with_point, pc.replace_substring(bare, ",", ""))
+    return pc.if_else(pc.match_substring_regex(bare, r"^-?\d*\.?\d+$"), bare, None).cast(pa.float64())

@@ -2,14 +2,11 @@
 
 import datetime as dt
 import json
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from alsobought.cli.options import AsJson, with_settings, without_demo
-from alsobought.core.errors import Problem
-from alsobought.generations.tables import exported
 from alsobought.settings import Settings
 
 app = typer.Typer()
@@ -41,40 +38,13 @@ def run(
 
     settings = without_demo(context, settings, logs) if logs else settings
     report = run_all(settings, logs or (), day=day and day.date(), force=force)
-    print(json.dumps(report) if as_json else f"Built generation {report['generation']} for {report['day']}.")
-
-
-@app.command()
-@with_settings
-def export(
-    settings: Settings,
-    table: Annotated[str, typer.Argument(help=f"One of {', '.join(exported())}.")],
-    format: Annotated[
-        Literal["jsonl", "csv", "parquet"] | None,
-        typer.Option(help="jsonl, csv or parquet; by default from --out's ending, else jsonl."),
-    ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here instead of to stdout.")] = None,
-) -> None:
-    """Write a table of the live generation."""
-    import sys
-
-    from alsobought.core.files import replacing
-    from alsobought.generations.archive import Archive
-    from alsobought.generations.export import write
-
-    if table not in exported():
-        raise typer.BadParameter(f"Choose from {', '.join(exported())}.", param_hint="TABLE")
-    live = Archive(settings.home).live()
-    if not live:
-        raise Problem(f"There is no generation in {settings.home}. Build one with `alsobought run LOGS`.")
-    if not out:
-        write(live.batches(exported()[table]), format or "jsonl", sys.stdout.buffer)
+    if as_json:
+        print(json.dumps(report))
         return
-    ending = out.suffix.lower().removeprefix(".")
-    if not format and ending in ("gz", "tsv", "xls", "xlsx", "zip"):
-        raise Problem(f"Cannot write a .{ending} file. End the name with .jsonl, .csv or .parquet.")
-    with replacing(out) as file:
-        write(live.batches(exported()[table]), format or ending, file)
+    print(f"Built generation {report['generation']} for {report['day']}.")
+    from alsobought.cli.samples import show_samples
+
+    show_samples(settings, report["generation"])
 
 
 @app.command()

@@ -37,7 +37,7 @@ def show_answer(title: str, answer: Answer) -> None:
         )
         for rank, item in enumerate(answer["items"], 1)
     )
-    if not any(item["source"] == "cf" for item in answer["items"]):
+    if title and {item["source"] for item in answer["items"]} == {"popular"}:
         title = f"{title}: the model has nothing to show, so these are popular items"
     show_table(("#", "item", "name", "category", "score", "source", "because of"), rows, title)
 

@@ -60,6 +60,12 @@ def _show(found: dict[str, Any]) -> None:
         print(
             "There is nothing to measure: in the newest tenth of the events, no user goes on to a known item."
         )
+    if placements := found.get("placements"):
+        print("\nEach placement on its own question, as NDCG@10.")
+        figures = [
+            [name, each["questions"], each["ndcg"], each["popular"]] for name, each in placements.items()
+        ]
+        show_table(["placement", "questions", "model", "best-sellers"], figures)
     if "gate" in found:
         print(f"\nQuality gate: {found['gate']}")
 

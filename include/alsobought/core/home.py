@@ -12,7 +12,8 @@ from filelock import FileLock, Timeout
 log = logging.getLogger(__name__)
 
 Lock = IntEnum(
-    "Lock", "DEMO AIRFLOW RESTARTING EXTRACTS FORGETTING RUNS TUNING GENERATIONS HIVE EVENTS HISTORY"
+    "Lock",
+    "DEMO AIRFLOW RESTARTING EXTRACTS FORGETTING RUNS TUNING GENERATIONS HIVE EVENTS HISTORY CATALOGUE",
 )
 """A process takes locks only in this order, so no two can wait for each other."""
 
@@ -31,6 +32,7 @@ class Home:
         self.rejected = path / "rejected"
         self.forgotten = path / "forgotten.json"
         self.runs = path / "runs"
+        self.catalogue = path / "catalogue"
         self.tuning = path / "tuning"
         self.generations = path / "generations"
         self.register = path / "live.json"

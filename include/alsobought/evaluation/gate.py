@@ -52,7 +52,11 @@ class Gate:
     def _lost_coverage(self) -> Iterator[str]:
         share, now = self.limits.min_coverage_share, self.quality["coverage"]
         before = self.live.quality.get("coverage", {})
-        if before.get("items_recommended", 0) < FEWEST_ITEMS:
+        # Stricter rules of evidence rightly leave fewer items and users with a list.
+        evidence = {
+            (each.min_shared_users, each.min_voter_users) for each in (self.parameters, self.live.model)
+        }
+        if before.get("items_recommended", 0) < FEWEST_ITEMS or len(evidence) > 1:
             return
         for key, what in COVERAGE.items():
             # Another model may rightly keep to fewer items. Its accuracy judges that.

@@ -41,13 +41,18 @@ class Holdout:
         return Holdout(self.cut, self.past, known, targets, self.carts)
 
 
-def split(events: pl.DataFrame, parameters: Parameters) -> Holdout | None:
-    """Hold out the newest tenth. Return None if that leaves nothing to predict."""
+def cut_of(events: pl.DataFrame) -> int | None:
+    """Return the time at which the newest tenth of the events begins, unless they all have one time."""
     times = events["time"].to_numpy()
     if len(times) == 0 or times.min() == times.max():
         return None
-    tenth = np.quantile(times, 1 - HELD_OUT_SHARE, method="lower")
-    cut = int(max(tenth, times[times > times.min()].min()))
+    return int(max(np.quantile(times, 1 - HELD_OUT_SHARE, method="lower"), times[times > times.min()].min()))
+
+
+def split(events: pl.DataFrame, parameters: Parameters) -> Holdout | None:
+    """Hold out the newest tenth. Return None if that leaves nothing to predict."""
+    if (cut := cut_of(events)) is None:
+        return None
     past = events.filter(pl.col("time") < cut)
     future = events.filter(pl.col("time") >= cut).join(past, on="item", how="semi")
 
@@ -60,7 +65,7 @@ def split(events: pl.DataFrame, parameters: Parameters) -> Holdout | None:
         known, targets = pl.concat([known, shown]), pl.concat([targets, _new(rest, shown, parameters)])
     if targets.is_empty():
         return None
-    return Holdout(cut, past, known, targets.with_columns(lot=_lots(targets["user"])), carts)
+    return Holdout(cut, past, known, targets.with_columns(lot=lots(targets["user"])), carts)
 
 
 def _new(wanted: pl.DataFrame, known: pl.DataFrame, parameters: Parameters) -> pl.DataFrame:
@@ -74,7 +79,7 @@ def _halves(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     if events.is_empty():
         return events, events
     firsts = (
-        events.with_columns(lot=_lots(events["user"] + events["item"]))
+        events.with_columns(lot=lots(events["user"] + events["item"]))
         .sort("time", "lot", "item", "behaviour")
         .unique(["user", "item"], keep="first", maintain_order=True)
         .drop("lot")
@@ -83,6 +88,6 @@ def _halves(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     return firsts.filter(early), firsts.filter(~early)
 
 
-def _lots(ids: pl.Series) -> np.ndarray:
+def lots(ids: pl.Series) -> np.ndarray:
     """The hash is mixed once more, since the sample holds only users whose own hash is small."""
     return hashing.mix(hashing.hash_ids(ids))

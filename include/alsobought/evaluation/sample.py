@@ -89,8 +89,8 @@ def draw(run_job: RunJob, volumes: Counter[dt.date]) -> Sample:
     for day, frames in scan.events.items():
         robots = scan.robots(day)
         robot_events[dt.date.fromisoformat(day)] = sum(robots.values())
-        found.append(pl.concat(frames).filter(~pl.col("user").is_in(list(robots))))
-    events, volumes = pl.concat(found), volumes - robot_events
+        found.append(pl.concat(frames, how="diagonal").filter(~pl.col("user").is_in(list(robots))))
+    events, volumes = pl.concat(found, how="diagonal"), volumes - robot_events
     if (share := user_share(volumes.total())) < drawn_share:
         from alsobought_mr.kernels import hashing  # Airflow's DAG parser must not load the kernels.
 

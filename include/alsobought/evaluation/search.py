@@ -17,6 +17,7 @@ LEAST_GAIN = 0.3
 MOST_TRIALS = 160
 
 LADDERS: dict[str, Sequence[float]] = {
+    "own_vote": (0, 0.01, 0.1, 1, 10, 100),
     "popularity_boost": (-0.2, 0, 0.15, 0.3, 0.4, 0.5, 0.7),
     "half_life_days": (0, 1, 0.4, 0.15, 0.06, 0.02),
     "voter_decay": (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3),
@@ -83,6 +84,10 @@ class Search:
 
 def _matters(backtest: Backtest, key: str) -> bool:
     """A behaviour's weight has no effect where no event has that behaviour, or every one does."""
+    if key == "own_vote":  # It matters only if some of the targets are items that their users already have.
+        return not backtest.holdout.targets.join(
+            backtest.holdout.known, on=["user", "item"], how="semi"
+        ).is_empty()
     return (
         key not in BEHAVIOUR_WEIGHTS
         or (backtest.holdout.past["behaviour"] == BEHAVIOUR_WEIGHTS.index(key)).n_unique() == 2

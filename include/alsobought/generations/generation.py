@@ -9,7 +9,7 @@ import polars as pl
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import sync
 from alsobought.generations.manifest import Manifest
-from alsobought.generations.tables import TABLES, Table
+from alsobought.generations.tables import POPULARITY, TABLES, Table
 from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Dictionary, Lists
 
@@ -45,7 +45,7 @@ class Generation:
     def tables(self) -> list[Table]:
         """Return the tables that this generation's model built."""
         folders = {name.partition("/")[0] for name in self.manifest.files}
-        return [table for table in TABLES.values() if table.name in folders or not table.entry]
+        return [table for table in TABLES.values() if table.name in folders or table == POPULARITY]
 
     def dictionary(self, name: str) -> Dictionary:
         return Dictionary(self.folder / name)
@@ -54,7 +54,10 @@ class Generation:
         return Lists.open(self.folder / table.name)
 
     def ranking(self, table: Table) -> arrays.Arrays:
-        """Return the `number` and the columns of a table without lists. Items are numbered by popularity."""
+        """Return the `number` and the columns of a table without lists."""
+        if (self.folder / table.name).exists():
+            return arrays.load(self.folder / table.name)
+        # Format 1 has no table of best-sellers, but numbers its items by popularity.
         users = self.dictionary(table.key.dictionary).columns["users"]
         return {"number": np.arange(np.count_nonzero(users), dtype=np.int32), "users": users[users > 0]}
 
@@ -66,9 +69,8 @@ class Generation:
         if not table.entry:
             rows = self.ranking(table)
             ids = keys.text(rows["number"]).alias(table.key.column)
-            yield from pl.DataFrame(
-                [ids, *(pl.Series(name, rows[name]) for name in table.columns)]
-            ).iter_slices(BATCH_ROWS)
+            frame = pl.DataFrame([ids, *(pl.Series(name, rows[name]) for name in table.columns)])
+            yield from frame.iter_slices(BATCH_ROWS) if len(frame) else [frame]
             return
         entries = (
             keys

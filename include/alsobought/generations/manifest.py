@@ -39,11 +39,14 @@ class Quality(TypedDict, total=False):
     tuning: dict[str, Any]
     evaluation: list[Figure]
     holdout: dict[str, Any]
+    placements: dict[str, dict[str, int | float]]
+    """For each placement, its number of `questions`, its `ndcg`, and that of the `popular` items."""
     coverage: dict[str, int | float]
     gate: str
 
 
 class Manifest(Document):
+    format: int = 2
     id: str
     """Ids sort by day, and then by when the run chose its events."""
     day: dt.date

@@ -1,6 +1,6 @@
 """The tables of a generation. Export, Parquet, Hive, HBase, SQL and `forget` all follow from this one list."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,24 @@ HISTORIES = Table(name="histories", key=CUSTOMER, entry=ITEM, columns={})
 """Only the API reads this table. It shows no columns, so it is not exported."""
 POPULARITY = Table(name="popularity", key=ITEM, entry=None, columns={"users": "BIGINT"})
 
-TABLES = {
-    table.name: table for table in (NEIGHBOURS, USER_NEIGHBOURS, RECOMMENDATIONS, HISTORIES, POPULARITY)
+TRENDING = Table(name="trending", key=ITEM, entry=None)
+BOUGHT_TOGETHER = replace(NEIGHBOURS, name="bought-together")
+ALSO_VIEWED = replace(NEIGHBOURS, name="also-viewed")
+BUY_AGAIN = replace(RECOMMENDATIONS, name="buy-again")
+VOTES = replace(NEIGHBOURS, name="votes", columns={})
+"""These lists score users and carts. They hold weaker evidence than may be shown."""
+
+PLACEMENTS = {
+    "similar": NEIGHBOURS,
+    "bought-together": BOUGHT_TOGETHER,
+    "also-viewed": ALSO_VIEWED,
+    "for-you": RECOMMENDATIONS,
+    "buy-again": BUY_AGAIN,
+    "popular": POPULARITY,
+    "trending": TRENDING,
 }
+"""The table that each built-in placement shows."""
+TABLES = {table.name: table for table in (*PLACEMENTS.values(), USER_NEIGHBOURS, HISTORIES, VOTES)}
 
 
 def published() -> list[Table]:

@@ -15,7 +15,7 @@ import polars as pl
 from alsobought.backends import Storage
 from alsobought.ingest.ledger import Delivery, Part, volume
 from alsobought.ingest.separation import Piece
-from alsobought_mr.histories import EVENT_COLUMNS
+from alsobought_mr.model.histories import EVENT_COLUMNS
 from alsobought_mr.records import blocks
 
 FEW_DELETIONS, DELETED_SHARE = 3, 0.1

@@ -1,12 +1,16 @@
 """Collectors turn a stage's output, which comes in any order, into tables that can be memory-mapped."""
 
+import shutil
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 import polars as pl
 
+from alsobought.catalogue.products import Catalogue
+from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record
 from alsobought_mr.records.tables import Dictionary, ListsWriter, text_order
@@ -18,46 +22,99 @@ class Collector(Protocol):
     def close(self) -> None: ...
 
 
-class DictionaryCollector:
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    """What the driver's side of a stage works with."""
+
+    tables: Path
+    parameters: Parameters
+    catalogue: Catalogue | None
+
+
+class UsersCollector:
     """This numbers ids by falling popularity, and then by text.
 
     That keeps the accumulators' busiest cells together in the processor's cache, and it is the
     order of equal scores, whatever the shards were.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.parts: list[pl.DataFrame] = []
+    dictionary = "users"
+
+    def __init__(self, build: Build) -> None:
+        self.build, self.parts = build, list[pl.DataFrame]()
 
     def add(self, record: Record) -> None:
         self.parts.append(blocks.frame(record[1]))
 
     def close(self) -> None:
-        totals = pl.concat(self.parts)
+        self._number(pl.concat(self.parts))
+
+    def _number(self, totals: pl.DataFrame) -> pl.DataFrame:
         totals = totals[text_order(totals["id"])].sort("users", descending=True, maintain_order=True)
-        Dictionary.write(self.folder, totals["id"])
-        arrays.append(self.folder, {column.name: column.to_numpy() for column in totals.drop("id")})
+        Dictionary.write(self._write(self.dictionary, totals.drop("id")), totals["id"])
+        return totals.with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
+
+    def _write(self, table: str, columns: pl.DataFrame) -> Path:
+        shutil.rmtree(folder := self.build.tables / table, ignore_errors=True)
+        folder.mkdir(parents=True)
+        arrays.append(folder, {column.name: column.to_numpy() for column in columns})
+        return folder
+
+
+class ItemsCollector(UsersCollector):
+    """This also numbers the catalogue's items that have no users yet, and ranks the best-sellers."""
+
+    dictionary = "items"
+
+    def close(self) -> None:
+        totals, parameters = pl.concat(self.parts), self.build.parameters
+        if self.build.catalogue and parameters.borrowing:
+            unsold = self.build.catalogue.frame().select("id").join(totals, on="id", how="anti")
+            totals = pl.concat([totals, unsold], how="diagonal").with_columns(pl.exclude("id").fill_null(0))
+        items = self._number(totals)
+        popular = items.select("number", users="all_users").filter(pl.col("users") > 0)
+        self._write("popularity", popular.sort("users", descending=True, maintain_order=True))
+        if "trending" in parameters.placements:
+            # The score is the rise over the item's earlier share of the shop, in standard deviations.
+            lately, before = pl.col("users_lately"), pl.col("users_before")
+            expected = before * (lately.sum() / pl.max_horizontal(before.sum(), 1))
+            scored = items.with_columns(
+                score=((lately - expected) / (lately + expected + 1).sqrt()).cast(pl.Float32)
+            )
+            rising = scored.filter(pl.col("score") > 0, lately >= parameters.min_shared_users)
+            self._write(
+                "trending",
+                rising.select("number", "score").sort("score", descending=True, maintain_order=True),
+            )
 
 
 class ListsCollector:
-    """This gathers a list for each number of a dictionary."""
+    """This gathers a list for each number of a dictionary. A record's key says which table it belongs to."""
 
-    def __init__(self, folder: Path, *, dictionary: str) -> None:
-        self.writer, self.count = ListsWriter(folder), len(Dictionary(folder.parent / dictionary))
+    def __init__(self, build: Build, *, dictionary: str, name: str = "{}") -> None:
+        self.tables, self.name, self.count = build.tables, name, len(Dictionary(build.tables / dictionary))
+        self.writers: dict[str, ListsWriter] = {}
 
     def add(self, record: Record) -> None:
-        columns = {name: column.to_numpy() for name, column in blocks.unpack(record[1]).items()}
-        self.writer.add(columns.pop("row"), columns.pop("size"), columns)
+        self.add_lists(
+            record[0].decode(), {name: each.to_numpy() for name, each in blocks.unpack(record[1]).items()}
+        )
+
+    def add_lists(self, table: str, columns: arrays.Arrays) -> None:
+        if table not in self.writers:
+            self.writers[table] = ListsWriter(self.tables / self.name.format(table))
+        self.writers[table].add(columns.pop("row"), columns.pop("size"), columns)
 
     def close(self) -> None:
-        self.writer.close(self.count)
+        for writer in self.writers.values():
+            writer.close(self.count)
 
 
 class CustomersCollector:
     """This numbers the customers as they come, and gathers each of their tables, whose columns are `TABLE.COLUMN`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.ids = folder, pl.Series(dtype=pl.String)
+    def __init__(self, build: Build) -> None:
+        self.folder, self.ids = build.tables / "customers", pl.Series(dtype=pl.String)
         self.writers: dict[str, ListsWriter] = {}
 
     def add(self, record: Record) -> None:
@@ -75,4 +132,5 @@ class CustomersCollector:
     def close(self) -> None:
         for writer in self.writers.values():
             writer.close(len(self.ids))
+        shutil.rmtree(self.folder, ignore_errors=True)
         Dictionary.write(self.folder, self.ids.rechunk())

@@ -3,7 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from alsobought.models import collectors, sizing
+from alsobought.models import collectors, namesakes, sizing
+from alsobought.models.presets import CLASSIC, resolve
 from alsobought.models.stage import Model, Stage
 from alsobought_mr.model.parameters import Parameters
 
@@ -16,7 +17,6 @@ HISTORIES = Stage(
     summary="Finds each user's distinct, ordered, capped items.",
     group="user-histories",
     script="histories",
-    source=None,
     shards=sizing.by_events,
     must_count=("interactions", "model.sample_share left no user-item pair. Raise it"),
 )
@@ -27,22 +27,33 @@ POPULARITY = Stage(
     script="popularity",
     source=HISTORIES,
     shards=sizing.by_interactions,
-    table="items",
-    collector=collectors.DictionaryCollector,
+    collector=collectors.ItemsCollector,
     light=True,
 )
 SIMILARITY = Stage(
     name="similarity",
-    summary="Counts co-occurrences and keeps each item's best neighbours.",
+    summary="Counts co-occurrences and keeps each item's best neighbours, in histories, orders and visits.",
     group="co-occurrence",
     script="similarity",
     source=HISTORIES,
-    side=(POPULARITY,),
+    after=(POPULARITY,),
+    side=lambda parameters: ["items"],
     options={"dictionary": "items"},
     shards=sizing.by_pairs,
-    table="neighbours",
     collector=partial(collectors.ListsCollector, dictionary="items"),
     must_count=("neighbours", "no two items share a user (pairs=0). Give more logs, or check input.user"),
+)
+BORROW = Stage(
+    name="borrow",
+    summary="Lets new and rare items borrow from items of like name and category.",
+    group="co-occurrence",
+    script="borrow",
+    prepare=namesakes.words,
+    after=(SIMILARITY,),
+    side=lambda parameters: ["items", "words", *parameters.item_tables],
+    applies=lambda settings: bool(settings.catalogue.path and resolve(settings.model, CLASSIC).borrowing),
+    collector=namesakes.BlendCollector,
+    light=True,
 )
 RECOMMEND = Stage(
     name="recommend",
@@ -50,8 +61,8 @@ RECOMMEND = Stage(
     group="recommendations",
     script="recommend",
     source=HISTORIES,
-    side=(POPULARITY, SIMILARITY),
-    table="customers",
+    after=(SIMILARITY,),
+    side=lambda parameters: ["items", parameters.voting_table],
     collector=collectors.CustomersCollector,
 )
 
@@ -64,7 +75,7 @@ def voters(data: "TrainingSet", parameters: Parameters) -> "Voters":
 
 
 ITEM_BASED = Model(
-    stages=(HISTORIES, POPULARITY, SIMILARITY, RECOMMEND),
+    stages=(HISTORIES, POPULARITY, SIMILARITY, BORROW, RECOMMEND),
     voters=voters,
     has_weights=True,
     serves_newcomers=True,

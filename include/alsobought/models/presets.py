@@ -1,6 +1,7 @@
 """A preset gives values to the `model` settings that are not set."""
 
 from dataclasses import replace
+from typing import Any
 
 from alsobought.settings.model import ModelSettings
 from alsobought_mr.model.parameters import Parameters
@@ -20,12 +21,22 @@ FIXED = Parameters(
     voter_boost=0.25,
     vote_power=0.8,
     voter_decay=1,
+    own_vote=1,
 )
 """The search starts here, and `auto` uses these values when there is too little data to search."""
+AUTO_RULES: dict[str, Any] = {
+    "exclude": "bought",
+    "min_shared_users": 2,
+    "min_voter_users": 3,
+    "borrowing": 10,
+    "placements": ("bought-together", "also-viewed", "buy-again", "trending"),
+}
+"""These hold under `auto` whichever weights it chooses."""
 
 
 def resolve(settings: ModelSettings, preset: Parameters) -> Parameters:
-    return replace(preset, **settings.model_dump(exclude_none=True))
+    rules = AUTO_RULES if settings.preset == "auto" else {}
+    return replace(preset, **rules | settings.model_dump(exclude_none=True))
 
 
 def baseline(parameters: Parameters) -> Parameters:
@@ -34,4 +45,6 @@ def baseline(parameters: Parameters) -> Parameters:
 
 
 def rank_alike(one: Parameters, other: Parameters) -> bool:
-    return replace(one, preset=other.preset, top_n=other.top_n, now=other.now) == other
+    """Tell whether two models give users the same lists, from the same events."""
+    beside_the_point = ("preset", "top_n", "now", "placements", "borrowing", "trending_days")
+    return replace(one, **{key: getattr(other, key) for key in beside_the_point}) == other

@@ -1,13 +1,14 @@
 """What a model is made of. A stage only describes a Streaming job, and the pipeline runs it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from alsobought.models.collectors import Collector
+from alsobought.models.collectors import Build, Collector
 from alsobought.models.sizing import Workload
+from alsobought.settings import Settings
 from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.records.streaming import Record
 
 if TYPE_CHECKING:  # These load numba, which Airflow's DAG parser must not.
     from alsobought.models.training import TrainingSet
@@ -22,20 +23,24 @@ class Stage:
     """The task group in which the DAG shows it."""
     script: str
     """A module of `alsobought_mr`."""
-    source: "Stage | None"
+    source: "Stage | None" = None
     """The stage whose output the mappers read. Without one, they read the window's events."""
-    side: tuple["Stage", ...] = ()
-    """Every task gets the tables of these stages, through the distributed cache."""
+    prepare: Callable[[Build], Iterable[Record]] | None = None
+    """This makes the mappers' input on the driver, in place of the events."""
+    after: tuple["Stage", ...] = ()
+    """The stages that make its side tables."""
+    side: Callable[[Parameters], Sequence[str]] = lambda parameters: ()
+    """The tables that every task gets, through the distributed cache."""
+    applies: Callable[[Settings], bool] = lambda settings: True
     weighted: bool = True
     options: Mapping[str, str] = field(default_factory=dict)
     """What the script is told besides the model's parameters."""
     shards: Callable[[Workload], float] | None = None
     """How many shards the shuffle needs at least. A stage without this has only mappers."""
-    table: str = ""
-    collector: Callable[[Path], Collector] | None = None
-    """This turns the output into the folder `table`. Without one, the output stays in the storage."""
+    collector: Callable[[Build], Collector] | None = None
+    """This turns the output into tables. Without one, the output stays in the storage for later stages."""
     must_count: tuple[str, str] | None = None
-    """A counter that must not be zero, and what to tell the user if it is."""
+    """A counter that should not be zero, and what to tell the user if it is."""
     light: bool = False
     """Whether the work is so little that, on a small input, starting a Hadoop job would take longer."""
 

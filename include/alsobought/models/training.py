@@ -8,7 +8,7 @@ import polars as pl
 
 from alsobought_mr.kernels import products
 from alsobought_mr.model.histories import Histories
-from alsobought_mr.model.neighbours import NeighbourBuilder, entries
+from alsobought_mr.model.neighbours import NeighbourBuilder, entries, shown_and_voting
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays
 from alsobought_mr.records.arrays import END, Arrays
@@ -35,6 +35,7 @@ class Matrix:
         return np.insert(column, arrays.offsets(self.histories.kept), END)
 
     def neighbours(self, parameters: Parameters, *, threads: int) -> Lists:
+        """Return the lists that vote."""
         popularity = {
             name: each[self.position] for name, each in self.histories.popularity(parameters).items()
         }
@@ -47,7 +48,10 @@ class Matrix:
             sizes = self.bounds[rows + 1] - self.bounds[rows]
             places = self.places[arrays.spans(self.bounds[rows], sizes)]
             builder = NeighbourBuilder(columns, popularity, parameters, histories=len(self.histories.kept))
-            return builder.lists(rows, bounds=arrays.offsets(sizes), places=places)
+            lists = builder.lists(rows, bounds=arrays.offsets(sizes), places=places)
+            return shown_and_voting(lists, users=popularity["users"], parameters=parameters)[
+                parameters.voting_table
+            ]
 
         lists = in_threads(build, threads)
         rows, sizes = lists.pop("row"), lists.pop("size")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from alsobought.models import collectors, sizing
-from alsobought.models.item_based import HISTORIES, POPULARITY, RECOMMEND, SIMILARITY
+from alsobought.models.item_based import BORROW, HISTORIES, POPULARITY, RECOMMEND, SIMILARITY
 from alsobought.models.stage import Model, Stage
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
@@ -38,7 +38,7 @@ ACTIVITY = replace(
     summary="Counts each user's items and numbers the users.",
     group=GROUP,
     source=AUDIENCES,
-    table="users",
+    collector=collectors.UsersCollector,
 )
 USER_SIMILARITY = replace(
     SIMILARITY,
@@ -46,11 +46,11 @@ USER_SIMILARITY = replace(
     summary="Keeps each user's most similar users.",
     group=GROUP,
     source=AUDIENCES,
-    side=(ACTIVITY,),
+    after=(ACTIVITY,),
+    side=lambda parameters: ["users"],
     weighted=False,
     options={"dictionary": "users"},
-    table="user-neighbours",
-    collector=partial(collectors.ListsCollector, dictionary="users"),
+    collector=partial(collectors.ListsCollector, dictionary="users", name="user-{}"),
     must_count=("neighbours", "no two users share an item (pairs=0). Give more logs, or check input.item"),
 )
 BASKETS = Stage(
@@ -59,8 +59,8 @@ BASKETS = Stage(
     group=GROUP,
     script="baskets",
     source=HISTORIES,
-    side=(POPULARITY, ACTIVITY),
-    table="baskets",
+    after=(POPULARITY, ACTIVITY),
+    side=lambda parameters: ["items", "users"],
     collector=partial(collectors.ListsCollector, dictionary="users"),
     light=True,
 )
@@ -70,7 +70,8 @@ USER_RECOMMEND = replace(
     summary="Adds up the items of each user's neighbours.",
     group=GROUP,
     script="user_recommend",
-    side=(POPULARITY, ACTIVITY, USER_SIMILARITY, BASKETS),
+    after=(USER_SIMILARITY, BASKETS),
+    side=lambda parameters: ["items", "users", "user-neighbours", "baskets"],
 )
 
 
@@ -97,7 +98,17 @@ def voters(data: "TrainingSet", parameters: Parameters) -> "Voters":
 
 
 USER_BASED = Model(
-    stages=(HISTORIES, POPULARITY, SIMILARITY, AUDIENCES, ACTIVITY, USER_SIMILARITY, BASKETS, USER_RECOMMEND),
+    stages=(
+        HISTORIES,
+        POPULARITY,
+        SIMILARITY,
+        BORROW,
+        AUDIENCES,
+        ACTIVITY,
+        USER_SIMILARITY,
+        BASKETS,
+        USER_RECOMMEND,
+    ),
     voters=voters,
     has_weights=False,
     serves_newcomers=False,

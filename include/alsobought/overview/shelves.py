@@ -26,7 +26,7 @@ class Shelf:
 
     @property
     def known(self) -> bool:
-        return any(item["source"] == "cf" for item in self.items)
+        return any(item["source"] in ("cf", "content") for item in self.items)
 
     def rise(self, item: Item) -> int | None:
         """The places that an item has gained; None if it is new."""

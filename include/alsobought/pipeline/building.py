@@ -1,77 +1,137 @@
 """A step for each stage of each model."""
 
-import shutil
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
-from alsobought.backends import Job, output_of
+from alsobought.backends import Entry, Job, Runner, Storage, output_of
+from alsobought.catalogue.products import Catalogue
 from alsobought.core.errors import Refusal
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest.ledger import volume
 from alsobought.models import MODELS
+from alsobought.models.collectors import Build
 from alsobought.models.sizing import Workload, shard_count
 from alsobought.models.stage import Stage
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.run import Run, Step
-from alsobought.pipeline.tuning import Tuned, run_light, tune
+from alsobought.pipeline.tuning import Products, Tuned, catalogue, run_light, tune
+from alsobought_mr.records import seqfile
+
+log = logging.getLogger(__name__)
 
 
-@cache
-def step_of(stage: Stage) -> Step[StepReport]:
-    def action(run: Run, plan: Plan, tuned: Tuned, source: StepReport | None = None) -> StepReport:
-        parameters = tuned.parameters if stage.weighted else tuned.parameters.unweighted()
-        counted = source.counters if source else {"interactions": volume(plan.window)}
+@dataclass(frozen=True, kw_only=True)
+class Builder:
+    """This runs stages over some events: the whole window on the back end, or a backtest's on this machine."""
+
+    run: Run
+    runner: Runner
+    storage: Storage
+    events: Sequence[Entry]
+    volume: int
+    build: Build
+    prefix: str = ""
+
+    def run_stage(self, stage: Stage, source: StepReport | None) -> StepReport:
+        parameters = self.build.parameters if stage.weighted else self.build.parameters.unweighted()
+        counted = source.counters if source else {"interactions": self.volume}
         work = Workload(
             rows=counted["interactions"],
             pairs=counted.get("pairs", 0),
             parameters=parameters,
-            task_memory=run.runner.task_memory,
+            task_memory=self.runner.task_memory,
         )
-        if stage.collector:
-            shutil.rmtree(run.tables / stage.table, ignore_errors=True)
-        collector = stage.collector(run.tables / stage.table) if stage.collector else None
-        events = [part.entry(run.storage) for part in plan.window]
+        collector = stage.collector(self.build) if stage.collector else None
         job = Job(
             name=stage.name,
             script=stage.script,
-            inputs=output_of(run.storage, run.scratch(source.name)) if source else events,
-            output=run.scratch(stage.name),
-            work=run.work,
+            inputs=self._inputs(stage),
+            output=self._scratch(stage),
+            work=self.run.work,
             params={
                 **vars(parameters),
                 **stage.options,
                 "histories": counted.get("users") or counted.get("items", 0),
             },
-            side=tuple(run.tables / each.table for each in stage.side),
-            shards=_shards(run, needed=stage.shards(work), rows=work.rows) if stage.shards else 0,
+            side=tuple(self.build.tables / table for table in stage.side(parameters)),
+            shards=self._shards(needed=stage.shards(work), rows=work.rows) if stage.shards else 0,
             sink=collector.add if collector else None,
         )
-        outcome = run_light(run, job) if stage.light else run.runner.run(job)
-        if stage.must_count and not outcome.counters.get(stage.must_count[0]):
-            raise Refusal(_why_empty(stage.name, *stage.must_count, work=work))
+        outcome = (
+            run_light(self.run, job)
+            if stage.light and self.runner is self.run.runner
+            else self.runner.run(job)
+        )
         if collector:
             collector.close()
         return StepReport(**vars(outcome))
 
+    def _scratch(self, stage: Stage) -> str:
+        return self.run.scratch(self.prefix + stage.name)
+
+    def _inputs(self, stage: Stage) -> list[Entry]:
+        if stage.prepare:
+            (file := self.run.work / "prepared.seq").unlink(missing_ok=True)
+            for record in stage.prepare(self.build):
+                seqfile.append(file, record)
+            self.storage.put(file, path := f"{self._scratch(stage)}-input/part-00000")
+            return self.storage.walk(path)
+        return output_of(self.storage, self._scratch(stage.source)) if stage.source else list(self.events)
+
+    def _shards(self, *, needed: float, rows: float) -> int:
+        return self.run.settings.resources.shards or shard_count(
+            needed=needed, rows=rows, tasks=self.runner.tasks
+        )
+
+
+@cache
+def step_of(stage: Stage) -> Step[StepReport]:
+    def action(
+        run: Run, plan: Plan, tuned: Tuned, products: Products | None, source: StepReport | None = None
+    ) -> StepReport:
+        found = Catalogue(products.file) if products and products.file else None
+        if stage.prepare and not found:
+            return StepReport()
+        builder = Builder(
+            run=run,
+            runner=run.runner,
+            storage=run.storage,
+            events=[part.entry(run.storage) for part in plan.window],
+            volume=volume(plan.window),
+            build=Build(tables=run.tables, parameters=tuned.parameters, catalogue=found),
+        )
+        report = builder.run_stage(stage, source)
+        if stage.must_count and not report.counters.get(stage.must_count[0]):
+            _explain_emptiness(stage, tuned, pairs=source.counters["pairs"] if source else 0)
+        return report
+
+    inputs: dict[str, Step] = {"plan": plan, "tuned": tune, "products": catalogue}
     return Step(
         name=stage.name,
         summary=stage.summary,
         group=stage.group,
         action=action,
-        inputs={"plan": plan, "tuned": tune, **({"source": step_of(stage.source)} if stage.source else {})},
-        after=[step_of(each) for each in stage.side],
-        applies=lambda settings: stage in MODELS[settings.model.algorithm].stages,
+        inputs=inputs | ({"source": step_of(stage.source)} if stage.source else {}),
+        after=[step_of(each) for each in stage.after],
+        applies=lambda settings: stage in MODELS[settings.model.algorithm].stages and stage.applies(settings),
     )
 
 
-def _shards(run: Run, *, needed: float, rows: float) -> int:
-    return run.settings.resources.shards or shard_count(needed=needed, rows=rows, tasks=run.runner.tasks)
-
-
-def _why_empty(stage: str, counter: str, reason: str, *, work: Workload) -> str:
-    if work.pairs:
-        remedy = "Lower it" if work.parameters.min_similarity else "Try model.similarity=cosine"
-        reason = f"none of pairs={work.pairs:,} scores above model.min_similarity. {remedy}"
-    return f"The {stage} stage has no output ({counter}=0): {reason}. Nothing was published."
+def _explain_emptiness(stage: Stage, tuned: Tuned, *, pairs: float) -> None:
+    """Under `auto`, a shop that is too small for any pair still gets its lists, filled in other ways."""
+    assert stage.must_count
+    (counter, reason), parameters = stage.must_count, tuned.parameters
+    if pairs and parameters.min_shared_users > 1 and stage.weighted:
+        reason = f"no two items have model.min_shared_users={parameters.min_shared_users} users in common"
+    elif pairs:
+        remedy = "Lower it" if parameters.min_similarity else "Try model.similarity=cosine"
+        reason = f"none of pairs={pairs:,} scores above model.min_similarity. {remedy}"
+    if parameters.preset == "auto" and stage.source:
+        log.warning("The lists are thin, and mostly show best-sellers, because %s.", reason)
+    else:
+        raise Refusal(f"The {stage.name} stage has no output ({counter}=0): {reason}. Nothing was published.")
 
 
 STAGE_STEPS = tuple(dict.fromkeys(step_of(stage) for model in MODELS.values() for stage in model.stages))

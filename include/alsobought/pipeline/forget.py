@@ -18,8 +18,8 @@ from alsobought.ingest.forgotten import Forgotten, spelled_out
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.rejected import read_rejected, rejected_files
 from alsobought.pipeline.run import Run
+from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
-from alsobought.stores import targets_for
 from alsobought_mr.parsing.guests import spellings
 from alsobought_mr.records import blocks, seqfile
 

@@ -11,13 +11,14 @@ from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.generations.manifest import Manifest, StepReport
 from alsobought.generations.tables import TABLES
+from alsobought.models.namesakes import BLENDED
 from alsobought.pipeline.intake import Cleaned, Plan, clean, plan
 from alsobought.pipeline.judging import Judged, evaluate
 from alsobought.pipeline.run import Run, Step, step
 from alsobought.pipeline.tuning import Tuned, tune
 from alsobought.publishing import switching
+from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
-from alsobought.stores import targets_for
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,9 @@ GROUP = "publishing"
 @step(group=GROUP, inputs={"cleaned": clean, "plan": plan, "tuned": tune, "judged": evaluate})
 def seal(run: Run, cleaned: Cleaned, plan: Plan, tuned: Tuned, judged: Judged) -> StepReport:
     """Makes the tables durable and writes their manifest."""
+    for blended in run.tables.glob(BLENDED.format("*")):
+        shutil.rmtree(blended.with_suffix(""), ignore_errors=True)
+        blended.rename(blended.with_suffix(""))
     lasting = {name for table in TABLES.values() for name in (table.name, table.key.dictionary)}
     for folder in run.tables.iterdir():
         if folder.name not in lasting:  # It was only a side table.

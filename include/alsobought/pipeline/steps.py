@@ -13,7 +13,7 @@ from alsobought.pipeline.judging import evaluate, measure
 from alsobought.pipeline.publishing import STAGING, publish, seal, write_back
 from alsobought.pipeline.retention import expire, sweep, tidy
 from alsobought.pipeline.run import Run, Step
-from alsobought.pipeline.tuning import sample, tune
+from alsobought.pipeline.tuning import catalogue, sample, tune
 from alsobought.settings import Settings
 
 INTAKE: tuple[Step, ...] = (upload, clean)
@@ -21,6 +21,7 @@ STEPS = (
     *INTAKE,
     plan,
     sample,
+    catalogue,
     tune,
     *STAGE_STEPS,
     evaluate,
@@ -68,7 +69,7 @@ def findings(settings: Settings, day: dt.date | None) -> dict[str, Any]:
     """Return the live generation's quality or, for another day or other model settings, measure it afresh."""
     if not settings.home.is_dir():
         raise Refusal(f"There is no generation in {settings.home}. Build one with `alsobought run LOGS`.")
-    live, asked = Archive(settings.home).live(), settings.model.model_dump(exclude_unset=True)
+    live, asked = Archive(settings.home).live(), settings.model.model_dump(mode="json", exclude_unset=True)
     quality = live.manifest.quality if live else {}
     if (
         live

@@ -1,6 +1,7 @@
-"""The steps that draw a sample and choose the model's parameters on it."""
+"""The steps that draw a sample, prepare the catalogue and choose the model's parameters on it."""
 
 import logging
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,9 @@ import polars as pl
 from alsobought.backends import Job, Outcome
 from alsobought.backends.local.runner import LocalRunner
 from alsobought.backends.protocols import Sink
+from alsobought.catalogue.preparing import KNOWN_IDS, PreparedCatalogue
 from alsobought.core.days import start_of
+from alsobought.core.errors import Problem
 from alsobought.evaluation.sample import Sample, Volumes, draw, user_share
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest.ledger import Part, volume_by_day
@@ -35,6 +38,11 @@ class Tuned(StepReport):
     parameters: Parameters
     tuning: dict[str, Any] = {}
     """What was chosen and why, if anything was tuned."""
+
+
+class Products(StepReport):
+    file: Path | None = None
+    """The run's own copy of the prepared catalogue, if that could be read."""
 
 
 def local_runner(run: Run) -> LocalRunner:
@@ -71,6 +79,23 @@ def sample(run: Run, plan: Plan) -> Sampled:
     return Sampled(file=file, volumes=drawn.volumes, **vars(drawn.outcome))
 
 
+@step(group=GROUP, inputs={"sampled": sample}, applies=lambda settings: bool(settings.catalogue.path))
+def catalogue(run: Run, sampled: Sampled) -> Products:
+    """Prepares the catalogue, and finds its column of the ids that the logs use."""
+    known = (
+        pl.read_ipc(sampled.file, columns=["item"])["item"]
+        .value_counts()
+        .sort("count", "item", descending=True)
+    )
+    try:
+        found = PreparedCatalogue(run.settings).refresh(known["item"].head(KNOWN_IDS).to_list())
+    except Problem as problem:
+        log.warning("%s New and rare items get no lists from it tonight.", problem)
+        return Products()
+    shutil.copy(found.file, file := run.work / "catalogue.arrow")
+    return Products(file=file, counters={"items": len(found)})
+
+
 @step(group=GROUP, inputs={"plan": plan, "sampled": sample})
 def tune(run: Run, plan: Plan, sampled: Sampled) -> Tuned:
     """Chooses the model's weights, or reuses this week's choice."""
@@ -81,8 +106,9 @@ def tune(run: Run, plan: Plan, sampled: Sampled) -> Tuned:
         events["time"].to_numpy().max(initial=0)
         or start_of(plan.day, run.settings.input.timezone).timestamp() * 1e6
     )
+    trending_days = min(CLASSIC.trending_days, ((plan.day - plan.window[0].day).days + 1) / 2)
     if settings.preset != "auto" or not MODELS[settings.algorithm].has_weights:
-        return Tuned(parameters=replace(resolve(settings, CLASSIC), now=now))
+        return Tuned(parameters=replace(resolve(settings, CLASSIC), now=now, trending_days=trending_days))
 
     days = tune.tuning_days(sampled.volumes, plan.day, settings.window_days)
     parts, volume = [part for part in plan.window if part.day in days], sum(days.values())
@@ -91,11 +117,15 @@ def tune(run: Run, plan: Plan, sampled: Sampled) -> Tuned:
         drawn = events if days == sampled.volumes else _draw(run, parts).events
         return tune.choose(drawn, settings, small=user_share(volume) == 1, threads=local_runner(run).tasks)
 
-    key = settings.model_dump(exclude={"top_n"}), [(part.path, part.events) for part in parts], volume
+    key = (
+        settings.model_dump(exclude={"top_n", "placements", "borrowing"}),
+        [(part.path, part.events) for part in parts],
+        volume,
+    )
     choice, searched = tune.remembered(run.home, key=key, make=choose)
     log.info(choice.reason)
     return Tuned(
-        parameters=replace(resolve(settings, choice.model), now=now),
+        parameters=replace(resolve(settings, choice.model), now=now, trending_days=trending_days),
         tuning={
             **choice.model_dump(include={"choice", "reason", "trials"}),
             "day": str(max(days, default=plan.day)),

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from alsobought.backends import Counters
 from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
+from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
-from alsobought.stores import targets_for
 
 
 def expire(settings: Settings, *, unpublished: Callable[[], set[str]]) -> Counters:

@@ -12,8 +12,8 @@ from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.generations.register import Register, day_of
+from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
-from alsobought.stores import targets_for
 from alsobought.stores.target import Target
 
 log = logging.getLogger(__name__)

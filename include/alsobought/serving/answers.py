@@ -5,11 +5,12 @@ from typing import NotRequired
 from typing_extensions import TypedDict  # pydantic cannot describe typing's own before Python 3.12
 
 MAX_N = 1_000
+MAX_OFFSET = 10_000
 MAX_IDS = 1_000
 
 
 class Item(TypedDict):
-    """`source` is `cf`, or `popular` for an item that fills a short list. Names need a catalogue."""
+    """`source` is `cf`, `content`, `pinned`, `trending`, `popular` or `given`. Names need a catalogue."""
 
     item_id: str
     score: float

@@ -7,7 +7,7 @@ validates its query with one pydantic model, and the OpenAPI description is made
 import logging
 from functools import lru_cache
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl
 
 from fastapi import FastAPI, Request, Response
@@ -24,11 +24,10 @@ from alsobought.serving.answers import Answer
 from alsobought.serving.dispatch import Dispatcher
 from alsobought.serving.metrics import Metrics
 from alsobought.serving.recommender import Recommender
-from alsobought.serving.requests import MAX_LETTERS, Cart, Options, PersonalOptions
+from alsobought.serving.requests import MAX_LETTERS, REPEATABLE, Cart, Options, PersonalOptions
 from alsobought.settings import Settings
 
 log = logging.getLogger(__name__)
-Query = TypeVar("Query", bound=Options)
 
 
 class Failure(BaseModel):
@@ -87,30 +86,29 @@ def create_app(settings: Settings) -> FastAPI:
     @app.get("/api/recommend/{item_id:path}", **described(Options, "item_id"))
     async def similar_items(request: Request) -> Response:
         """Items that go with this item."""
-        item, options = _id(request, "item_id"), vars(_query(request, Options))
+        item, options = _id(request, "item_id"), _query(request, Options)
         return send(await dispatcher.ask(lambda r: r.similar(item, **options), item=item))
 
     @app.get("/api/users/{user_id:path}/recommend", **described(PersonalOptions, "user_id"))
     async def items_for_a_user(request: Request) -> Response:
         """Items for this user. An unknown user gets popular items."""
-        user, options = _id(request, "user_id"), vars(_query(request, PersonalOptions))
+        user, options = _id(request, "user_id"), _query(request, PersonalOptions)
         return send(await dispatcher.ask(lambda r: r.recommend(user, **options), user=user))
 
     @app.post("/api/recommend", **described(PersonalOptions, body=Cart))
     async def items_for_a_cart(request: Request) -> Response:
         """Items for a cart or a visit in progress, scored on the spot."""
         query, cart = _query(request, PersonalOptions), Cart.model_validate_json(await request.body())
-        options = {
-            **vars(query),
-            **cart.model_dump(exclude_unset=True, exclude_none=True),
-            "exclude": query.exclude + (cart.exclude or []),
-        }
+        if cart.items is None and cart.user is None and cart.candidates is None:
+            raise Refusal("The body needs items, a user or candidates.")
+        options = query | cart.model_dump(exclude_unset=True, exclude_none=True)
+        options["exclude"] = query.get("exclude", []) + (cart.exclude or [])
         return send(await dispatcher.ask(lambda r: r.cart(**options)))
 
     @app.get("/api/popular", **described(Options))
     async def popular_items(request: Request) -> Response:
         """The items with most users."""
-        options = vars(_query(request, Options))
+        options = _query(request, Options)
         return send(await dispatcher.ask(lambda r: r.popular(**options)))
 
     @app.head("/health", include_in_schema=False)
@@ -119,6 +117,7 @@ def create_app(settings: Settings) -> FastAPI:
         """Whether lists can be served, and from which generation. It needs no token."""
         generation = await dispatcher.ask(lambda r: r.generation, item="")
         stale = {"catalogue": "stale"} if recommender.catalogue.problem else {}
+        stale |= {"rules": "stale"} if recommender.placements.problem else {}
         return _json({"status": "ok", "generation": generation, **stale})
 
     @app.head("/health/live", include_in_schema=False)
@@ -169,16 +168,17 @@ def _explain_failures(app: FastAPI) -> None:
         return refuse(503, detail, {"Retry-After": "1"})
 
 
-def _query(request: Request, model: type[Query]) -> Query:
+def _query(request: Request, model: type[Options]) -> dict[str, Any]:
+    """Return the options that the query gives. The caller must not change them, since they may be cached."""
     query = request.scope["query_string"]
-    return _parse(query, model) if len(query) > 100 else _parse_usual(query, model)  # type: ignore[return-value]
+    return _parse(query, model) if len(query) > 200 else _parse_usual(query, model)
 
 
-def _parse(query: bytes, model: type[Options]) -> Options:
+def _parse(query: bytes, model: type[Options]) -> dict[str, Any]:
     pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
-    return model.model_validate(
-        {**dict(pairs), "exclude": [each for name, each in pairs if name == "exclude"]}
-    )
+    lists = {key: [each for name, each in pairs if name == key and each] for key in REPEATABLE}
+    given = {key: lists.get(key, value) for key, value in pairs}
+    return model.model_validate(given).model_dump(exclude_unset=True)
 
 
 _parse_usual = lru_cache(256)(_parse)

@@ -25,16 +25,17 @@ class Metrics:
         )
         items = Counter("alsobought_items", "Items in answers.", ["source"], registry=own)
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
-        self._cf, self._popular = items.labels("cf"), items.labels("popular")
+        self._items = cache(items.labels)
+        self._items("cf"), self._items("popular")
 
     def handled(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).inc()
         self._seconds(route).observe(seconds)
 
     def answered(self, answer: Answer) -> None:
-        if filled := [item["source"] for item in answer["items"]].count("popular"):
-            self._popular.inc(filled)
-        self._cf.inc(len(answer["items"]) - filled)
+        sources = [item["source"] for item in answer["items"]]
+        for source in set(sources):
+            self._items(source).inc(sources.count(source))
 
     def page(self, generation: str | None, stale: bool) -> bytes:
         day = GaugeMetricFamily(

@@ -1,102 +1,132 @@
 """The look-ups that the command line, the API and Python callers share."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from alsobought.catalogue.products import Product, shelf_of
+from alsobought.catalogue.preparing import KNOWN_IDS
+from alsobought.catalogue.products import Product
 from alsobought.catalogue.watching import CatalogueFile
-from alsobought.core.errors import Refusal
-from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, NEIGHBOURS, POPULARITY, RECOMMENDATIONS
-from alsobought.serving.answers import MAX_IDS, MAX_N, Answer, Item
+from alsobought.core.errors import Problem, Refusal
+from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, ITEM, PLACEMENTS, POPULARITY
+from alsobought.serving import personal
+from alsobought.serving.answers import MAX_IDS, MAX_N, MAX_OFFSET, Answer
+from alsobought.serving.choice import Choice
+from alsobought.serving.rules import Placements
+from alsobought.serving.shelf import Shelf
 from alsobought.settings import Settings, load
 from alsobought.stores import store_for
-from alsobought.stores.reading import Entries, Prefetched, Snapshot, Store
-from alsobought_mr.model.parameters import BUY
-from alsobought_mr.model.weights import voter_weights
-from alsobought_mr.parsing.text import normalise_id
-
-if TYPE_CHECKING:
-    from alsobought.serving.votes import Votes
+from alsobought.stores.reading import Prefetched, Snapshot, Store
+from alsobought_mr.model.parameters import BUY, CART, CLICK, FAV
+from alsobought_mr.parsing.text import fold_word, normalise_id
 
 Id = str | int
-Candidate = tuple[str, int, Any]
-"""An item's id, number and score."""
+BEHAVIOURS = {
+    "click": CLICK,
+    "view": CLICK,
+    "pv": CLICK,
+    "fav": FAV,
+    "cart": CART,
+    "buy": BUY,
+    "purchase": BUY,
+}
+FOR_AN_ITEM = ("similar", "bought-together", "also-viewed")
+FOR_A_USER = ("for-you", "buy-again")
+FOR_A_VISIT = (*FOR_A_USER, "bought-together")
+FOR_THE_SHOP = ("popular", "trending")
+"""The placements that can answer each question. The first is its default."""
+ALWAYS_BUILT = ("similar", "for-you", "popular")
+
+
+class Options(TypedDict, total=False):
+    """Every look-up takes these. docs/placements.md explains the rules."""
+
+    placement: str | None
+    offset: int
+    exclude: Iterable[Id]
+    category: str | Iterable[str] | None
+    filter: str | Iterable[str]
+    pin: Iterable[Id]
+    boost: str | Iterable[str]
+    max_per_category: int
+    one_per: str
 
 
 class Recommender:
-    """Reads whichever generation is live at each call, or the given one. Threads may share it.
-
-    Every list has up to `n` items, none of them in `exclude`, out of stock or outside `category`.
-    """
+    """Reads whichever generation is live at each call, or the given one. Threads may share it."""
 
     def __init__(self, home: Settings | Path | str | None = None, *, generation: str | None = None) -> None:
         settings = home if isinstance(home, Settings) else load(home)
         self.store: Store = store_for(settings)
-        self.catalogue = CatalogueFile(settings)
+        self.catalogue = CatalogueFile(settings, partial(_live_ids, self.store))
+        self.placements = Placements(settings)
         self._chosen = generation
         self._fixed: Snapshot | None = None
+        self._shelves: list[Shelf] = []
+        """The one in use. Copies of this object share the list."""
 
     @property
     def generation(self) -> str:
         return self._snapshot().id
 
-    def similar(
-        self, item: Id, n: int = 10, *, exclude: Iterable[Id] = (), category: str | None = None
-    ) -> Answer:
-        """Items that go with this item."""
-        snapshot, item, unwanted = self._snapshot(), _id(item), set(_ids(exclude))
-        [row] = snapshot.rows(ITEM, [item])
-        return self._answer(
-            snapshot, _candidates(row.entries(NEIGHBOURS) if row else None), n, unwanted | {item}, category
-        )
+    def similar(self, item: Id, n: int = 10, **options: Unpack[Options]) -> Answer:
+        """Return the items that go with this item."""
+        choice, item = self._choice(FOR_AN_ITEM, n, **options), _id(item)
+        choice.unwanted.add(item)
+        [row] = choice.snapshot.rows(ITEM, [item])
+        choice.pin()
+        choice.take(row.entries(choice.policy.table) if row else None)
+        choice.fill(like=item)
+        return _answer(choice, n)
 
     def recommend(
-        self,
-        user: Id,
-        n: int = 10,
-        *,
-        exclude: Iterable[Id] = (),
-        category: str | None = None,
-        explain: bool = False,
+        self, user: Id, n: int = 10, *, explain: bool = False, **options: Unpack[Options]
     ) -> Answer:
-        """Items for this user. With `explain`, each says which of the user's items caused it."""
-        snapshot, unwanted = self._snapshot(), set(_ids(exclude))
-        [customer] = snapshot.rows(CUSTOMER, [_id(user)])
-        if not customer or not (history := customer.entries(HISTORIES)):
-            return self._answer(snapshot, (), n, unwanted, category)
-        own = history.columns["number"][history.columns["hidden"]]
-        votes = _votes(snapshot, history.ids, history.columns["weight"]) if explain else None
-        return self._answer(
-            snapshot, _candidates(customer.entries(RECOMMENDATIONS)), n, unwanted, category, votes, own
+        """Return the items for this user. With `explain`, each says which of the user's items caused it."""
+        return _personal(
+            self._choice(FOR_A_USER, n, **options), n, user=_id(user), events=(), explain=explain
         )
 
     def cart(
         self,
-        items: Iterable[Id],
-        n: int = 10,
+        items: Iterable[Id | Mapping[str, Any]] = (),
+        n: int | None = None,
         *,
-        exclude: Iterable[Id] = (),
-        category: str | None = None,
+        user: Id | None = None,
+        candidates: Iterable[Id] | None = None,
         explain: bool = False,
+        **options: Unpack[Options],
     ) -> Answer:
-        """Items for a cart or a visit in progress, given oldest first."""
-        snapshot, unwanted = self._snapshot(), set(_ids(exclude))
-        newest_first = list(dict.fromkeys(reversed(_ids(items))))
-        count, parameters = len(newest_first), snapshot.parameters
-        weights = voter_weights(parameters, np.arange(count), np.full(count, BUY), np.array([count]))
-        weights[parameters.max_items_per_user or count :] = 0
-        votes = _votes(snapshot, newest_first, weights)
-        if parameters.hides(BUY):
-            unwanted.update(newest_first)
-        return self._answer(snapshot, votes.ranking(), n, unwanted, category, votes if explain else None)
+        """Return the items for a cart or a visit, given oldest first, which follows the `user`'s stored history.
 
-    def popular(self, n: int = 10, *, exclude: Iterable[Id] = (), category: str | None = None) -> Answer:
-        """The items with most users. Their number is the score."""
-        return self._answer(self._snapshot(), None, n, set(_ids(exclude)), category)
+        An item is an id, which counts as bought, or has an `item_id` and a `behaviour`. `candidates` are put in
+        order, and all are returned unless `n` is given.
+        """
+        events, user = list(map(_event, _listed(items))), None if user is None else _id(user)
+        n = (10 if candidates is None else MAX_N) if n is None else n
+        choice = self._choice(FOR_A_VISIT, n, **options)
+        if candidates is None:
+            return _personal(choice, n, user=user, events=events, explain=explain)
+        if narrowing := [
+            key
+            for key in ("exclude", "category", "filter", "max_per_category", "one_per")
+            if options.get(key)
+        ]:
+            raise Refusal(f"All candidates are returned, so {narrowing[0]} cannot go with them.")
+        return _ordered(choice, n, _ids(candidates), user=user, events=events, explain=explain)
+
+    def popular(self, n: int = 10, **options: Unpack[Options]) -> Answer:
+        """Return the items with most users, whose number is the score, or those that are trending."""
+        choice = self._choice(FOR_THE_SHOP, n, **options)
+        choice.pin()
+        choice.take_ranking(choice.policy.table, scored=True)
+        choice.fill()
+        return _answer(choice, n)
 
     def history(self, user: Id) -> list[str]:
         """The user's items in the model's window, newest first."""
@@ -124,67 +154,105 @@ class Recommender:
     def _snapshot(self) -> Snapshot:
         return self._fixed or self.store.snapshot(self._chosen)
 
-    def _answer(
+    def _choice(
         self,
-        snapshot: Snapshot,
-        candidates: Iterable[Candidate] | None,
+        suitable: Sequence[str],
         n: int,
-        unwanted: set[str],
-        category: str | None,
-        votes: "Votes | None" = None,
-        own: Sequence[int] | np.ndarray = (),
-    ) -> Answer:
-        """The first `n` candidates that may be shown, then popular items. `own` are numbers to leave out."""
+        *,
+        placement: str | None = None,
+        offset: int = 0,
+        exclude: Iterable[Id] = (),
+        **rules: Any,
+    ) -> Choice:
         if not isinstance(n, int | np.integer) or not 1 <= n <= MAX_N:
             raise Refusal(f"n is a whole number from 1 to {MAX_N:,}, not {n!r}.")
-        catalogue = self.catalogue.current()
-        shelf = self.catalogue.shelf(category) if category else None
-
-        items: list[Item] = []
-
-        def take(offered: Iterable[Candidate], source: str) -> None:
-            for id, number, score in offered:
-                if id in unwanted:
-                    continue
-                # By way of text, a float32 gets its shortest decimal, as in the exported tables.
-                item: Item = {"item_id": id, "score": float(str(score)), "source": source}
-                if catalogue:
-                    _, item["name"], item["category"], in_stock = catalogue.product(id) or Product(
-                        id, None, None, True
-                    )
-                    if not in_stock or (shelf is not None and shelf != shelf_of(item["category"] or "")):
-                        continue
-                if votes and source == "cf" and (cause := votes.cause(number)):
-                    item["because"] = cause
-                    if catalogue:
-                        item["because_name"] = known.name if (known := catalogue.product(cause)) else None
-                unwanted.add(id)
-                items.append(item)
-                if len(items) == n:
-                    return
-
-        take(candidates or (), "cf")
-        if len(items) < n:
-            ranking, theirs = snapshot.ranking(POPULARITY), set(np.asarray(own).tolist())
-            places = catalogue.among(ranking.ids, shelf) if catalogue and shelf else range(len(ranking.ids))
-            users, scored = ranking.columns["users"], candidates is None
-            take(
-                ((ranking.ids[at], at, users[at] if scored else 0) for at in places if at not in theirs),
-                "popular",
+        if not isinstance(offset, int | np.integer) or not 0 <= offset <= MAX_OFFSET:
+            raise Refusal(f"offset is a whole number from 0 to {MAX_OFFSET:,}, not {offset!r}.")
+        policy, snapshot = self.placements.policy(placement or suitable[0], **rules), self._snapshot()
+        kind = next((name for name in suitable if PLACEMENTS[name] is policy.table), None)
+        if not kind:
+            raise Refusal(
+                f"The placement {placement} answers another question. Here it can be {', '.join(suitable)}."
             )
-        return {"generation": snapshot.id, "items": items}
+        if kind not in ALWAYS_BUILT and kind not in snapshot.parameters.placements:
+            raise Refusal(
+                f"Generation {snapshot.id} has no {kind}. Add it to model.placements, and run again."
+            )
+        return Choice(snapshot, policy, self._shelf(snapshot), length=offset + n, unwanted=set(_ids(exclude)))
+
+    def _shelf(self, snapshot: Snapshot) -> Shelf | None:
+        if (catalogue := self.catalogue.current()) is None:
+            return None
+        for shelf in self._shelves:
+            if shelf.catalogue is catalogue and shelf.generation == snapshot.id:
+                return shelf
+        self._shelves[:] = [shelf := Shelf(snapshot.id, catalogue)]
+        return shelf
 
 
-def _votes(snapshot: Snapshot, items: Sequence[str], weights: np.ndarray) -> "Votes":
-    from alsobought.serving.votes import Votes  # This loads numba, which a stored list does not need.
+def known_ids(snapshot: Snapshot) -> list[str]:
+    """Return ids by which the catalogue's column of ids can be told."""
+    ids = snapshot.ranking(POPULARITY).ids
+    return [ids[at] for at in range(min(len(ids), KNOWN_IDS))]
 
-    return Votes(snapshot, items, weights)
+
+def _live_ids(store: Store) -> list[str]:
+    try:
+        return known_ids(store.snapshot())
+    except Problem:
+        return []
 
 
-def _candidates(entries: Entries | None) -> Iterable[Candidate]:
-    return (
-        zip(entries.ids, entries.columns["number"], entries.columns["score"], strict=True) if entries else ()
-    )
+def _personal(
+    choice: Choice, n: int, *, user: str | None, events: Sequence[personal.Event], explain: bool
+) -> Answer:
+    [customer] = [None] if user is None else choice.snapshot.rows(CUSTOMER, [user])
+    person = personal.choose(choice, customer, events)
+    if choice.policy.table is BUY_AGAIN:
+        return _answer(choice, n)
+    choice.fill(like=events[-1][0] if events else None)
+    return _answer(choice, n, person if explain else None)
+
+
+def _ordered(
+    choice: Choice,
+    n: int,
+    candidates: list[str],
+    *,
+    user: str | None,
+    events: Sequence[personal.Event],
+    explain: bool,
+) -> Answer:
+    """Only pins and boosts apply. What the model cannot judge, or would not show, goes last."""
+    policy = replace(choice.policy, conditions=(), blocked=(), limits=(), show_missing=True)
+    choice = Choice(choice.snapshot, policy, choice.shelf, length=choice.length, unwanted=set())
+    [customer] = [None] if user is None else choice.snapshot.rows(CUSTOMER, [user])
+    person = personal.choose_among(choice, set(candidates), customer, events)
+    choice.append(candidates, source="given")
+    return _answer(choice, n, person if explain else None)
+
+
+def _answer(choice: Choice, n: int, person: personal.Person | None = None) -> Answer:
+    """Return the last page of a choice. With a `person`, the items say what caused them."""
+    page = choice.chosen[choice.length - n : choice.length]
+    items = list(map(choice.item, page))
+    for item, chosen in zip(items, page, strict=True) if person else ():
+        if person and chosen.source in ("cf", "content") and (cause := person.votes.cause(chosen.number)):
+            item["because"] = cause
+            if choice.shelf:
+                item["because_name"] = (
+                    known.name if (known := choice.shelf.catalogue.product(cause)) else None
+                )
+    return {"generation": choice.snapshot.id, "items": items}
+
+
+def _event(item: Id | Mapping[str, Any]) -> personal.Event:
+    if not isinstance(item, Mapping):
+        return _id(item), BUY
+    behaviour = str(item.get("behaviour", "buy"))
+    if fold_word(behaviour) not in BEHAVIOURS or not item.keys() <= {"item_id", "behaviour"}:
+        raise Refusal("An item has an item_id and a behaviour, which is click, fav, cart or buy.")
+    return _id(item.get("item_id")), BEHAVIOURS[fold_word(behaviour)]
 
 
 def _id(id: object) -> str:
@@ -195,8 +263,13 @@ def _id(id: object) -> str:
 
 
 def _ids(ids: Iterable[Id]) -> list[str]:
-    """One id by itself counts as a list of one, not as its letters."""
-    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
+    return [_id(id) for id in _listed(ids)]
+
+
+def _listed(items: Any) -> list[Any]:
+    """One item by itself counts as a list of one, not as its letters."""
+    is_list = isinstance(items, Iterable) and not isinstance(items, str | bytes | Mapping)
+    listed = list(items) if is_list else [items]
     if len(listed) > MAX_IDS:
         raise Refusal(f"A list has at most {MAX_IDS:,} ids, not {len(listed):,}.")
-    return [_id(id) for id in listed]
+    return listed

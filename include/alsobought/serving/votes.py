@@ -1,11 +1,12 @@
 """Score one history on the spot, with the scorer of the nightly lists, so that both give the same result."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from alsobought.generations.tables import ITEM, NEIGHBOURS
-from alsobought.stores.reading import Snapshot
+from alsobought.generations.tables import ITEM, Table
+from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.model.scorer import Hidden, Voters, best_items
 from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Lists
@@ -17,17 +18,17 @@ NOTHING_HIDDEN = Hidden(bounds=np.zeros(2, np.int64), number=np.empty(0, np.int3
 class Votes:
     """The neighbour lists of a user's items, fetched from a store and put end to end."""
 
-    def __init__(self, snapshot: Snapshot, items: Sequence[str], weights: np.ndarray) -> None:
+    def __init__(self, snapshot: Snapshot, table: Table, items: Sequence[str], weights: np.ndarray) -> None:
         counted = np.flatnonzero(weights).tolist()
         rows = snapshot.rows(ITEM, [items[at] for at in counted])
         found = {
             at: entries
             for at, row in zip(counted, rows, strict=True)
-            if row and (entries := row.entries(NEIGHBOURS))
+            if row and (entries := row.entries(table))
         }
         self.voters, self.weights = [items[at] for at in found], weights[list(found)]
         self.lists = list(found.values())
-        votes = (each.columns.get("vote", each.columns["score"]) for each in self.lists)
+        votes = (each.columns["vote" if "vote" in each.columns else "score"] for each in self.lists)
         self.vote = np.concatenate([np.empty(0, np.float32), *votes])
         self.number = np.concatenate(
             [np.empty(0, np.int32), *(each.columns["number"] for each in self.lists)]
@@ -35,8 +36,8 @@ class Votes:
         self.size = np.array([len(each.ids) for each in self.lists], np.int32)
         self.bounds = arrays.offsets(self.size)
 
-    def ranking(self) -> Iterator[tuple[str, int, np.float32]]:
-        """Yield each item's id, number and score, best first. Few are usually wanted, so it ranks ever more."""
+    def rankings(self, *, whole: bool) -> Iterator[Entries]:
+        """Yield the items by score. Few are usually wanted, so they come in ever larger parts unless `whole`."""
         # The items are renumbered in the same order, which keeps the scorer's accumulator small.
         numbers, first, renumbered = np.unique(self.number, return_index=True, return_inverse=True)
         lists = Lists(start=self.bounds, size=self.size, number=renumbered.astype(np.int32), vote=self.vote)
@@ -44,11 +45,14 @@ class Votes:
         voters = Voters(np.array([0, count]), np.arange(count, dtype=np.int32), self.weights, lists)
         given = 0
         while given < len(numbers):
-            length = min(max(FIRST_DEPTH, 8 * given), len(numbers))
+            length = len(numbers) if whole else min(max(FIRST_DEPTH, 8 * given), len(numbers))
             best = best_items(voters, NOTHING_HIDDEN, users=slice(0, 1), length=length, items=len(numbers))
-            for at, score in zip(best["number"][given:], best["score"][given:], strict=True):
-                owner = self._owner(first[at])
-                yield self.lists[owner].ids[first[at] - self.bounds[owner]], numbers[at], score
+            found = best["number"][given:]
+            columns = {"number": numbers[found], "score": best["score"][given:]}
+            if "cooccurrence" in self.lists[0].columns:
+                shared = np.concatenate([each.columns["cooccurrence"] for each in self.lists])
+                columns["cooccurrence"] = np.bincount(renumbered, shared)[found].astype(np.int32)
+            yield Entries(_VotedIds(self, places=first[found]), columns)
             given = length
 
     def cause(self, number: int) -> str | None:
@@ -59,5 +63,16 @@ class Votes:
             self.voters[owners[(self.weights[owners] * self.vote[places]).argmax()]] if len(places) else None
         )
 
-    def _owner(self, place: int) -> int:
-        return int(self.bounds.searchsorted(place, "right")) - 1
+
+class _VotedIds(Sequence[str]):
+    """The ids at some places of the lists that were put end to end. Each is looked up only when read."""
+
+    def __init__(self, votes: Votes, *, places: np.ndarray) -> None:
+        owners = votes.bounds.searchsorted(places, "right") - 1
+        self.lists, self.owners, self.places = votes.lists, owners, places - votes.bounds[owners]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.lists[self.owners.item(at)].ids[self.places.item(at)]

@@ -3,19 +3,21 @@
 import copy
 import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Home
+from alsobought.generations.tables import PLACEMENTS, exported
 from alsobought.settings.airflow import Airflow
 from alsobought.settings.cluster import Cluster
 from alsobought.settings.input import Input
 from alsobought.settings.model import ModelSettings, QualitySettings
 from alsobought.settings.operation import Hadoop, Resources, Retention
+from alsobought.settings.placements import Placement, Rules
 from alsobought.settings.section import Section
 from alsobought.settings.serving import Api, Catalogue, HBase, Hive, Phoenix
 from alsobought.settings.sql import Sql
@@ -42,9 +44,31 @@ class Settings(Section):
     phoenix: Phoenix = Phoenix()
     api: Api = Api()
     catalogue: Catalogue = Catalogue()
+    rules: Rules = Rules()
+    placements: dict[str, Placement] = {}
+    """The shop's own placements, as `[placements.NAME]` with a `list` and any of the keys of `rules`."""
     cluster: Cluster = Cluster()
 
     _days_in_file: tuple[int, ...] = ()
+
+    _source: tuple[Path | None, tuple[str, ...]] | None = None
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        for name, placement in self.placements.items():
+            if not placement.list and name not in PLACEMENTS:
+                raise ValueError(f"placements.{name}.list must be one of {', '.join(PLACEMENTS)}")
+        if unknown := self.sql.targets.keys() - {*exported(), *PLACEMENTS, *self.placements}:
+            raise ValueError(f"sql.targets.{min(unknown)} is neither a table nor a placement")
+        return self
+
+    @property
+    def file(self) -> Path:
+        return (self._source and self._source[0]) or Home(self.home).settings
+
+    def read_again(self) -> "Settings":
+        """Return the settings as their file has them now."""
+        return load(self.home, *self._source) if self._source else self
 
     @property
     def days_in_file(self) -> tuple[int, ...]:
@@ -53,7 +77,7 @@ class Settings(Section):
 
 
 def load(
-    home: Path | str | None = None, config: Path | str | None = None, overrides: Iterable[str] = ()
+    home: Path | str | None = None, config: Path | str | None = None, overrides: Sequence[str] = ()
 ) -> Settings:
     """Without `config`, the file is `$ALSOBOUGHT_CONFIG`, else `alsobought.toml` in the home."""
     home = Path(home or os.environ.get("ALSOBOUGHT_HOME") or ".alsobought").expanduser().resolve()
@@ -82,6 +106,7 @@ def load(
         )
     except ValidationError as error:
         raise Refusal("\n".join(map(_explain, error.errors()))) from None
+    settings._source = Path(config).resolve() if config else None, tuple(overrides)
     if "event_days" in saved.retention.model_fields_set:
         settings._days_in_file = saved.retention.event_days, saved.model.window_days
     elif "window_days" in saved.model.model_fields_set:
@@ -120,4 +145,4 @@ def _explain(error: Any) -> str:
     key = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
         return f"Unknown setting {key}. The settings are listed in docs/settings.md."
-    return f"Setting {key}: {error['msg'].removeprefix('Value error, ')}."
+    return f"Setting{f' {key}' if key else 's'}: {error['msg'].removeprefix('Value error, ')}."

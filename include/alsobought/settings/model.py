@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from alsobought.settings.section import Section
+from alsobought.settings.section import Section, Several
 
 
 class ModelSettings(Section):
@@ -30,8 +30,16 @@ class ModelSettings(Section):
     """In the user-based model only an item's newest users count; 0 lifts the cap."""
     sample_share: float = Field(1, gt=0, le=1)
     """Share of user-item pairs kept, chosen by hash."""
-    exclude: Literal["seen", "bought", "none"] = "seen"
-    """Which of a user's own items are never recommended to them."""
+    exclude: Literal["seen", "bought", "none"] | None = None
+    """Which of a user's own items are never recommended to them. Auto: `bought`. Classic: `seen`."""
+    placements: Several[Literal["bought-together", "also-viewed", "buy-again", "trending"]] | None = None
+    """The placements to build besides `similar`, `for-you` and `popular`. Auto: all four. Classic: none."""
+    min_shared_users: int | None = Field(None, ge=1)
+    """An item's page shows only items that share this many users with it. Auto: 2. Classic: 1."""
+    min_voter_users: int | None = Field(None, ge=1)
+    """An item with fewer users casts no votes for other items. Auto: 3. Classic: 1."""
+    borrowing: float | None = Field(None, ge=0)
+    """With a catalogue, an item of this many users takes half its list from its namesakes. Auto: 10. Classic: 0."""
     click_weight: float | None = Field(None, gt=0, le=10)
     """What an item counts if the user only clicked it. Classic: 1."""
     fav_weight: float | None = Field(None, gt=0, le=10)
@@ -64,6 +72,8 @@ class ModelSettings(Section):
     """Votes are raised to this power; under 1, many weak votes beat one strong vote. Classic: 1."""
     voter_decay: float | None = Field(None, ge=0, le=4)
     """The items of a user's n-th newest visit vote with a weight of 1 / n to this power. Classic: 0."""
+    own_vote: float | None = Field(None, ge=0, le=10_000)
+    """The vote that each of a user's items casts for itself, unless `model.exclude` hides it. Classic: 0."""
 
 
 class QualitySettings(Section):

@@ -1,6 +1,21 @@
 """What every group of settings has in common."""
 
-from pydantic import BaseModel, ConfigDict
+import tomllib
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+Value = TypeVar("Value")
+
+
+def _listed(value: object) -> object:
+    """Outside a file, a setting is one text. It stands for one value, unless it is a list as TOML writes it."""
+    if isinstance(value, str) and value.startswith("["):
+        return tomllib.loads(f"list = {value}")["list"]
+    return value if isinstance(value, list | tuple) else [] if value == "" else [value]
+
+
+Several = Annotated[tuple[Value, ...], BeforeValidator(_listed)]
 
 
 class Section(BaseModel):

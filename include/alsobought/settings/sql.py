@@ -4,7 +4,6 @@ from typing import Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from alsobought.generations.tables import exported
 from alsobought.settings.section import Section
 
 
@@ -22,7 +21,7 @@ class Sql(Section):
     target_url: SecretStr = SecretStr("")
     """That database's SQLAlchemy URL, which commands need. Best given as `ALSOBOUGHT_SQL_TARGET_URL`."""
     targets: dict[str, str] = Field(default_factory=dict)
-    """The SQL table for each result, as in `sql.targets.recommendations=shop.recommendations`."""
+    """The SQL table for each table or placement to export, as in `sql.targets.recommendations=shop.recommendations`."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -35,8 +34,6 @@ class Sql(Section):
             raise ValueError("set sql.targets as well")
         if self.targets and not (self.target_conn_id or self.target_url):
             raise ValueError("set sql.target_conn_id or sql.target_url as well")
-        if unknown := self.targets.keys() - exported().keys():
-            raise ValueError(f"sql.targets takes {', '.join(exported())}, and not {min(unknown)}")
         if len(set(self.targets.values())) < len(self.targets):
             raise ValueError("give each of sql.targets a table of its own")
         return self

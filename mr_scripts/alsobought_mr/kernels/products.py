@@ -181,7 +181,7 @@ def neighbours(
 
 @kernel(
     *(given(int32), given(int64), given(int64), given(int32), int64, float64, float64, int64, int64[:, ::1]),
-    *(given(int32), given(float32), given(float32), given(float32), given(float32), float64),
+    *(given(int32), given(float32), given(float32), given(float32), given(float32), float64, int64),
 )
 def weighted_neighbours(
     histories: np.ndarray,
@@ -199,10 +199,12 @@ def weighted_neighbours(
     earlier: np.ndarray,
     boost: np.ndarray,
     shrinkage: float,
+    least_users: int,
 ) -> tuple[np.ndarray, ...]:
     """Like `neighbours`, but each pair also has a weight, and a score is scaled by its pairs' mean weight.
 
     `ago` and `evidence` lie beside `histories`. `together` holds a count and a sum of weights for each item.
+    Only neighbours that share `least_users` can take one of the SHOWN places.
     """
     rows, shown = len(bounds) - 1, min(best, SHOWN)
     size = np.zeros(rows, np.int32)
@@ -243,7 +245,7 @@ def weighted_neighbours(
             if value < np.float32(least):
                 continue
             by_score[np.uint64(scored)] = key = _key(value, other)
-            scored += key > score_floor
+            scored += (key > score_floor) & (together[other, 0] >= least_users)
             if scored == 4 * shown:
                 _select(by_score, scored, shown)
                 scored, score_floor = shown, by_score[shown - 1]
@@ -253,19 +255,20 @@ def weighted_neighbours(
                 _select(by_vote, voted, best)
                 voted, vote_floor = best, by_vote[best - 1]
 
-        if voted > shown < best:
+        if scored > shown:
             _select(by_score, scored, shown)
-            others = 0
-            for key in by_vote[:voted]:
-                other = np.uint32(LAST - (key & LAST))
-                by_vote[others] = key
-                others += _key(score_of(other, mine), other) < by_score[shown - 1]
-            if others > best - shown:
-                _select(by_vote, others, best - shown)
-            scored = min(shown + others, best)
-            for entry in range(shown, scored):
-                other = np.uint32(LAST - (by_vote[entry - shown] & LAST))
-                by_score[entry] = _key(score_of(other, mine), other)
+            scored = shown
+        least_shown, others = by_score[:scored].min() if scored else np.iinfo(np.int64).max, 0
+        for key in by_vote[:voted]:
+            other = np.uint32(LAST - (key & LAST))
+            by_vote[others] = key
+            others += together[other, 0] < least_users or _key(score_of(other, mine), other) < least_shown
+        if others > best - scored > 0:
+            _select(by_vote, others, best - scored)
+        for key in by_vote[: min(others, best - scored)]:
+            other = np.uint32(LAST - (key & LAST))
+            by_score[scored] = _key(score_of(other, mine), other)
+            scored += 1
 
         size[row] = _rank(by_score, scored, best, number[written:], score[written:])
         for entry in range(written, written + size[row]):
@@ -273,6 +276,65 @@ def weighted_neighbours(
         written += size[row]
         for other in touched[:found]:
             together[other, 0] = together[other, 1] = 0
+    return size, number[:written], score[:written], count[:written]
+
+
+@kernel(
+    *(given(int32), given(int64), given(int64), given(int32), given(int32), given(float32)),
+    *(float64, int64, int64, int64[:, ::1]),
+)
+def grouped_neighbours(
+    groups: np.ndarray,
+    bounds: np.ndarray,
+    places: np.ndarray,
+    evidence: np.ndarray,
+    owner: np.ndarray,
+    damping: np.ndarray,
+    shrinkage: float,
+    least_users: int,
+    best: int,
+    together: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """Like `weighted_neighbours`, for orders or visits. Each adds its weight, but a user is counted only once.
+
+    One `owner`'s groups lie side by side. `together` holds each item's users, its weight and its latest user.
+    """
+    rows = len(bounds) - 1
+    size = np.zeros(rows, np.int32)
+    number, score = np.empty(rows * best, np.int32), np.empty(rows * best, np.float32)
+    count = np.empty(rows * best, np.int32)
+    touched, keys = np.empty(len(damping) + 1, np.uint32), np.empty(len(damping), np.int64)
+    written = 0
+    for row in range(rows):
+        found = user = 0
+        for posting in range(bounds[row], bounds[row + 1]):
+            place = places[posting]
+            user += (user == 0) | (owner[place] != owner[places[posting - 1]])
+            for step in (-1, 1):
+                at = place + step
+                while groups[at] != END:
+                    other = np.uint32(groups[at])
+                    touched[found] = other
+                    found += together[other, 0] == 0
+                    together[other, 0] += together[other, 2] != user
+                    together[other, 1] += evidence[at]
+                    together[other, 2] = user
+                    at += step
+
+        held = 0
+        for other in touched[:found]:
+            users = together[other, 0]
+            if users >= least_users:
+                keys[held] = _key(
+                    together[other, 1] / UNIT * damping[other] * users / (users + shrinkage), other
+                )
+                held += 1
+        size[row] = _rank(keys, held, best, number[written:], score[written:])
+        for at in range(written, written + size[row]):
+            count[at] = together[number[at], 0]
+        written += size[row]
+        for other in touched[:found]:
+            together[other] = 0
     return size, number[:written], score[:written], count[:written]
 
 

@@ -10,7 +10,18 @@ import polars as pl
 from alsobought_mr.model import weights
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays, blocks
-from alsobought_mr.records.streaming import Record, labelled
+from alsobought_mr.records.streaming import Record
+
+EVENT_COLUMNS = ("user", "item", "behaviour", "time")
+
+
+def encoded(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
+    """Replace the events' ids by their positions among the user ids and the item ids, which are also returned."""
+    from alsobought_mr.kernels import encoding  # Mappers start faster without numba.
+
+    user_id, user = encoding.encode(events["user"])
+    item_id, item = encoding.encode(events["item"], in_order=True)
+    return events.with_columns(user=pl.Series(user), item=pl.Series(item)), user_id, item_id
 
 
 @dataclass
@@ -28,24 +39,34 @@ class Histories:
     behaviour: np.ndarray
     item_id: pl.Series
     """The items of these users, in text order."""
+    purchases: np.ndarray | None = None
+    """For each entry, the user's orders of that item, with older ones counting less. Only `buy-again` needs it."""
+
+    @classmethod
+    def unpack(cls, value: bytes) -> "Histories":
+        columns = {
+            name: c if c.dtype == pl.String else c.to_numpy() for name, c in blocks.unpack(value).items()
+        }
+        return cls(**columns)  # type: ignore[arg-type]
 
     @classmethod
     def read(cls, records: Iterator[Record]) -> Iterator["Histories"]:
-        for block in labelled(b"histories", records):
-            columns = {name: c if c.dtype == pl.String else c.to_numpy() for name, c in block.items()}
-            yield cls(**columns)  # type: ignore[arg-type]
+        return (cls.unpack(value) for label, value in records if label == b"histories")
 
     @classmethod
     def of(cls, events: pl.DataFrame, *, cap: int, share: float = 1) -> "Histories":
-        from alsobought_mr.kernels import encoding, hashing, timelines  # Mappers start faster without numba.
+        return cls.of_encoded(*encoded(events), cap=cap, share=share)
 
-        user_id, user = encoding.encode(events["user"])
-        item_id, item = encoding.encode(events["item"], in_order=True)
-        time = events["time"].to_numpy()
+    @classmethod
+    def of_encoded(
+        cls, events: pl.DataFrame, user_id: pl.Series, item_id: pl.Series, *, cap: int, share: float
+    ) -> "Histories":
+        from alsobought_mr.kernels import hashing, timelines
+
+        user, item, behaviour, time = (events[name].to_numpy() for name in EVENT_COLUMNS)
         if share < 1:
             pairs = hashing.mix(hashing.hash_ids(user_id)[user] * 3 + hashing.hash_ids(item_id)[item])
             time = np.where(hashing.chosen(pairs, share), time, timelines.NEVER)
-        behaviour = events["behaviour"].to_numpy()
         size, kept, item, time, behaviour = timelines.timelines(
             user, item, time, behaviour, len(user_id), len(item_id), cap
         )
@@ -86,6 +107,12 @@ class Histories:
             }
         )
 
+    def only(self, users: np.ndarray) -> "Histories":
+        """Return the counted entries of some of the users."""
+        entries, kept = arrays.spans(self.bounds[users], self.kept[users]), self.kept[users]
+        item, time, behaviour = (column[entries] for column in (self.item, self.time, self.behaviour))
+        return Histories(self.user_id.gather(users), kept, kept, item, time, behaviour, self.item_id)
+
     def block(self, users: slice) -> blocks.Columns:
         """Return some of the users, with only the item ids that they need."""
         entries = slice(self.bounds[users.start], self.bounds[users.stop])
@@ -99,4 +126,5 @@ class Histories:
             "time": self.time[entries],
             "behaviour": self.behaviour[entries],
             "item_id": self.item_id.filter(used),
+            **({} if self.purchases is None else {"purchases": self.purchases[entries]}),
         }

@@ -8,6 +8,7 @@ import numpy as np
 from alsobought_mr.model import weights
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.records import arrays
 from alsobought_mr.records.arrays import Arrays
 
 
@@ -61,6 +62,7 @@ class NeighbourBuilder:
                 "earlier": earlier,
                 "boost": weights.boosts(parameters, users, self.popularity.get("recent")),
                 "shrinkage": parameters.shrinkage,
+                "least_users": parameters.min_shared_users,
             }
 
     def lists(self, rows: np.ndarray, *, bounds: np.ndarray, places: np.ndarray) -> Arrays:
@@ -71,3 +73,27 @@ class NeighbourBuilder:
             boosted = score * self.arguments["boost"][number]
             lists["vote"] = weights.votes(self.parameters, boosted, self.popularity["users"][rows], size)
         return lists
+
+
+def shown_and_voting(lists: Arrays, *, users: np.ndarray, parameters: Parameters) -> dict[str, Arrays]:
+    """Apply the rules of evidence, by which no list gives away the basket of an item's only buyer.
+
+    A page shows only neighbours that share enough users. The others still vote, unless the item
+    itself has too few users. Every item may also vote for itself.
+    """
+    if parameters.voting_table == "neighbours":
+        return {"neighbours": lists}
+    row, bounds = lists["row"], arrays.offsets(lists["size"])
+
+    def filtered(keep: np.ndarray, *names: str) -> Arrays:
+        size = np.diff(arrays.offsets(keep)[bounds]).astype(np.int32)
+        return {"row": row, "size": size, **{name: lists[name][keep] for name in names}}
+
+    shown = filtered(lists["cooccurrence"] >= parameters.min_shared_users, "number", "score", "cooccurrence")
+    votes = filtered(np.repeat(users[row] >= parameters.min_voter_users, lists["size"]), "number", "vote")
+    if parameters.own_vote:
+        starts = arrays.offsets(votes["size"])[:-1]
+        votes["number"] = np.insert(votes["number"], starts, row)
+        votes["vote"] = np.insert(votes["vote"], starts, parameters.own_vote)
+        votes["size"] += 1
+    return {"neighbours": shown, "votes": votes}

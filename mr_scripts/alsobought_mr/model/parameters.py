@@ -6,6 +6,8 @@ from typing import Any, Self
 
 CLICK, FAV, CART, BUY = range(4)
 """The codes of the behaviours, from the weakest to the strongest."""
+PAGE_LENGTH = 40
+"""A list that only fills an item's page, and casts no votes, has at most so many entries."""
 BEHAVIOUR_WEIGHTS = ("click_weight", "fav_weight", "cart_weight", "buy_weight")
 
 
@@ -28,6 +30,7 @@ class Weights:
     trend_boost: float = 0
     vote_power: float = 1
     voter_decay: float = 0
+    own_vote: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +47,17 @@ class Parameters(Weights):
     sample_share: float = 1
     exclude: str = "seen"
     trend_days: float = 7
+    min_shared_users: int = 1
+    min_voter_users: int = 1
+    borrowing: float = 0
+    placements: tuple[str, ...] = ()
     now: int = 0
     """Ages are counted from this time."""
+    trending_days: float = 7
+    """`trending` compares the last period of this length with the one before."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "placements", tuple(self.placements))  # JSON has only lists.
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -53,12 +65,33 @@ class Parameters(Weights):
         return cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
 
     def unweighted(self) -> Self:
-        return replace(self, **vars(Weights()))
+        """Return the parameters for finding similar users, which has no weights and builds no other table."""
+        return replace(
+            self, **vars(Weights()), min_shared_users=1, min_voter_users=1, borrowing=0, placements=()
+        )
+
+    @property
+    def voting_table(self) -> str:
+        """The lists that vote are a table of their own if they differ from those on item pages."""
+        differ = max(self.min_shared_users, self.min_voter_users) > 1 or self.own_vote or self.borrowing
+        return "votes" if differ else "neighbours"
+
+    @property
+    def item_tables(self) -> list[str]:
+        return [
+            "neighbours",
+            *(name for name in ("bought-together", "also-viewed") if name in self.placements),
+        ]
+
+    @property
+    def page_length(self) -> int:
+        return min(self.neighbours, PAGE_LENGTH)
 
     @property
     def counts_suffice(self) -> bool:
         """Tell whether pairs can simply be counted, which is quicker than weighing them."""
-        return self.similarity != "bm25" and vars(Weights()).items() <= vars(self).items()
+        unweighted = vars(Weights()).items() <= vars(self).items()
+        return unweighted and self.similarity != "bm25" and self.voting_table == "neighbours"
 
     def hides(self, behaviour: Any) -> Any:
         """Tell which of a user's own items, given by their strongest behaviours, stay off that user's list."""

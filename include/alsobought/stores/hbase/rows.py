@@ -30,7 +30,7 @@ from alsobought_mr.parsing.text import ID_LIMIT
 from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Dictionary, Lists
 
-FORMAT = 1
+FORMAT = 2
 ITEMS, USERS = "item_recommendations", "user_recommendations"
 GENERATIONS, POINTER = "recommendation_generations", "live_generation"
 LIVE = b"live"
@@ -39,7 +39,13 @@ MAIN_TABLES = {ITEM: NEIGHBOURS, CUSTOMER: RECOMMENDATIONS}
 MAIN_CELLS = (b"cf:items", b"cf:scores", b"cf:detail")
 """A row's main list has these cells, and `detail` also holds a user's history. Any other list has one cell."""
 PAGE_ITEMS = 10_000
-TYPES = {"number": np.int32, "hidden": np.bool_}
+TYPES = {
+    "number": np.int32,
+    "cooccurrence": np.int32,
+    "behaviour": np.uint8,
+    "hidden": bool,
+    "starts_visit": bool,
+}
 BATCH_ENTRIES = 500_000
 
 Cells = dict[bytes, bytes]
@@ -77,7 +83,6 @@ def _cell(table: Table) -> bytes:
 
 def _nested(lists: Lists, numbers: np.ndarray, items: Dictionary) -> pl.DataFrame:
     flat: dict[str, Any] = lists.rows(numbers)
-    flat.pop("cooccurrence", None)
     flat["id"] = items.text(flat["number"]).to_arrow()
     bounds = arrays.offsets(lists.size[numbers])
     return pl.DataFrame(

@@ -19,6 +19,7 @@ def derived(path: Path) -> list[Path]:
         home.generations,
         home.history,
         home.tuning,
+        home.catalogue,
         home.events,
         home.rejected,
         home.ledger("local"),

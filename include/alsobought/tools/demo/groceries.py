@@ -29,21 +29,22 @@ def _table(name: str) -> pl.LazyFrame:
 
 
 def _products() -> pl.LazyFrame:
-    """The data names kinds of product and not brands, so an item here is a kind."""
+    """The data hides the names of brands, so a product is named by its kind and its size."""
     kind, category = (pl.col(name).str.to_lowercase() for name in ("product_type", "product_category"))
     kind = kind.str.replace(r" ?\([^)]*$", "")  # names are cut at 30 letters, often within brackets
     name = pl.when(kind.str.contains(GRADES)).then(pl.format("{} ({})", category, kind)).otherwise(kind)
     for short, word in ABBREVIATIONS.items():
         name = name.str.replace_all(rf"\b{short}\b", word)
+    size, maker = pl.col("package_size").str.to_lowercase(), pl.col("manufacturer_id").cast(pl.String)
     return (
         _table("products")
         .drop_nulls(["product_type", "product_category"])
         .filter(pl.col("product_category") != "COUPON/MISC ITEMS")
         .select(
             "product_id",
-            item_id=name.str.replace_all(r"[^a-z0-9]+", "-").str.strip_chars("-"),
-            name=_capitalised(name),
-            category=_capitalised(category),
+            name=pl.concat_str(_capitalised(name), size, separator=", ", ignore_nulls=True),
+            category=pl.format("{} > {}", _capitalised(category), _capitalised(kind)),
+            brand=pl.when(pl.col("brand") == "Private").then(pl.lit("Own")).otherwise("Maker " + maker),
         )
     )
 
@@ -65,12 +66,16 @@ def write(folder: Path, last_day: dt.date) -> int:
         .sort(time, "basket_id", "product_id")
         .collect()
     )
-    catalogue = purchases.select("item_id", "name", "category").unique("item_id", keep="first")
-    catalogue.sort("item_id").write_csv(folder / "catalogue.csv")
+    catalogue = purchases.select("product_id", "name", "category", "brand").unique("product_id")
+    catalogue.sort("product_id").write_csv(folder / "catalogue.csv")
     (folder / "logs").mkdir(exist_ok=True)
     for (day,), rows in purchases.group_by(time.dt.date().alias("day")):
         rows.select(
-            user_id="basket_id", item_id="item_id", behavior_type=pl.lit("buy"), timestamp=time.dt.epoch("s")
+            user_id="household_id",
+            item_id="product_id",
+            behavior_type=pl.lit("buy"),
+            timestamp=time.dt.epoch("s"),
+            order_id="basket_id",
         ).write_csv(folder / "logs" / f"{LOG_PREFIX}{day}.csv")
     (folder / "logs" / "_SUCCESS").touch()
     return len(purchases)

@@ -17,6 +17,7 @@ from alsobought.core.home import Home
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.generations.tables import TABLES
+from alsobought.serving import campaigns
 from alsobought.settings import Settings
 from alsobought.stores.target import Target
 from alsobought_mr.parsing.text import ID_LIMIT
@@ -24,6 +25,8 @@ from alsobought_mr.parsing.text import ID_LIMIT
 log = logging.getLogger(__name__)
 
 BATCH_ROWS = 50_000
+NAMES = {"name", "category"}
+"""A table has these columns only with a catalogue, so they may be added later."""
 EXACT = "utf8mb4_bin"
 """MySQL's default collations ignore case and accents, and so would give one user another's list."""
 
@@ -45,9 +48,10 @@ class SqlTables(Target):
     def switch(self, live: Generation, days: Collection[dt.date]) -> Counters:
         counters: Counters = dict.fromkeys(self.targets, 0)
         with self._transaction() as database:
+            batches = {name: campaigns.batches(self.settings, live, name) for name in self.targets}
+            first = {name: next(each) for name, each in batches.items()}
             tables = {
-                name: _table(database, target, next(live.batches(TABLES[name]), pl.DataFrame()).schema)
-                for name, target in self.targets.items()
+                name: _table(database, target, first[name].schema) for name, target in self.targets.items()
             }
             for table in tables.values():
                 held = database.scalar(sa.select(table.c.generation).limit(1).with_for_update())
@@ -59,7 +63,9 @@ class SqlTables(Target):
             WrittenTables(targets=self.targets).write(self.file)
             for name, table in tables.items():
                 database.execute(table.delete())  # TRUNCATE would block readers, or commit at once.
-                slices = (batch.iter_slices(BATCH_ROWS) for batch in live.batches(TABLES[name]))
+                slices = (
+                    batch.iter_slices(BATCH_ROWS) for batch in itertools.chain([first[name]], batches[name])
+                )
                 for rows in itertools.chain.from_iterable(slices):
                     database.execute(table.insert(), rows.with_columns(generation=pl.lit(live.id)).to_dicts())
                     counters[name] += len(rows)
@@ -67,14 +73,14 @@ class SqlTables(Target):
 
     def forget(self, users: Collection[str]) -> None:
         for name, target in self.targets.items():
-            if not TABLES[name].people:
+            if not (people := TABLES[campaigns.table_of(self.settings, name)].people):
                 continue
             schema, table = split(target)
             with self._transaction() as database:
                 if not sa.inspect(database).has_table(table, schema):
                     continue
                 _compare_exactly(database, target)
-                for ids in TABLES[name].people:
+                for ids in people:
                     theirs = sa.column(ids.column) == sa.bindparam("user")
                     rows = sa.table(table, schema=schema).delete().where(theirs)
                     database.execute(rows, [{"user": user} for user in users])
@@ -121,7 +127,10 @@ def split(name: str) -> tuple[str | None, str]:
 
 def _table(database: sa.Connection, name: str, schema: pl.Schema) -> sa.Table:
     """Create it if it is missing. One with other columns is someone else's, and is never emptied."""
-    columns = [sa.Column(column, _type(dtype)) for column, dtype in schema.items()]
+    columns = [
+        sa.Column(column, sa.UnicodeText() if column in NAMES else _type(dtype))
+        for column, dtype in schema.items()
+    ]
     within, own = split(name)
     collation: dict[str, Any] = {"mysql_collate": EXACT, "mariadb_collate": EXACT}
     table = sa.Table(
@@ -131,13 +140,20 @@ def _table(database: sa.Connection, name: str, schema: pl.Schema) -> sa.Table:
     if not inspector.has_table(own, within):
         sa.Index(None, columns[0])
         table.create(database)
-    elif {column["name"] for column in inspector.get_columns(own, within)} != set(table.c.keys()):
+    elif (
+        (held := {column["name"] for column in inspector.get_columns(own, within)}) ^ set(table.c.keys())
+    ) - NAMES:
         raise Refusal(
             f"The table {name} exists, and its columns are not {', '.join(table.c.keys())}. "
             "It was left alone. Give sql.targets a table that does not exist yet."
         )
     else:
         _compare_exactly(database, name)
+        for column in sorted(set(table.c.keys()) - held):
+            added = sa.schema.CreateColumn(table.c[column]).compile(database)
+            database.exec_driver_sql(
+                f"ALTER TABLE {database.dialect.identifier_preparer.format_table(table)} ADD {added}"
+            )
     return table
 
 

@@ -1,0 +1,28 @@
+"""Where generations are published. To add a store, implement `stores.target.Target` and list it here."""
+
+from alsobought.backends import sites
+from alsobought.core.home import Home
+from alsobought.settings import Settings
+from alsobought.stores.target import Target
+
+
+def targets_for(settings: Settings) -> dict[str, Target]:
+    """Return the targets in use, in the order in which they switch. A client is imported only if it is needed."""
+    targets: dict[str, Target] = {}
+    if settings.backend == "hadoop":
+        from alsobought.stores.parquet import Parquet
+
+        targets["parquet"] = Parquet(settings)
+    if sites.hbase(settings):
+        from alsobought.stores.hbase.target import HBase
+
+        targets["hbase"] = HBase(settings)
+    if sites.hive(settings):
+        from alsobought.stores.hive import Hive
+
+        targets["hive"] = Hive(settings)
+    if settings.sql.targets or Home(settings.home).sql_tables.exists():
+        from alsobought.publishing.sql import SqlTables
+
+        targets["sql"] = SqlTables(settings)
+    return targets

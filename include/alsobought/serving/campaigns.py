@@ -1,0 +1,117 @@
+"""Whole tables for mail campaigns and SQL, with the rules of the site, and the likeliest buyers of an item."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from alsobought.catalogue.watching import CatalogueFile
+from alsobought.core.errors import Refusal
+from alsobought.generations.generation import Generation
+from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, PLACEMENTS, TABLES, exported
+from alsobought.serving import personal
+from alsobought.serving.choice import Choice
+from alsobought.serving.recommender import known_ids
+from alsobought.serving.rules import Placements, Policy
+from alsobought.serving.shelf import Shelf
+from alsobought.settings import Settings
+from alsobought.stores.embedded import EmbeddedRow, EmbeddedSnapshot
+from alsobought_mr.parsing.text import normalise_id
+from alsobought_mr.records import arrays
+
+BATCH_KEYS = 10_000
+BATCH_ENTRIES = 5_000_000
+
+
+def table_of(settings: Settings, name: str) -> str:
+    """Return the name of the table behind a placement or a table."""
+    return (
+        name
+        if name in exported() and name not in settings.placements
+        else Placements(settings).policy(name).table.name
+    )
+
+
+def batches(settings: Settings, generation: Generation, name: str) -> Iterator[pl.DataFrame]:
+    """Yield the rows of a placement or a table. Its lists follow the rules, but best-sellers do not fill them."""
+    placement = {table.name: each for each, table in PLACEMENTS.items()}.get(name, name)
+    if name in settings.placements:
+        placement = name
+    elif placement in exported() and placement not in PLACEMENTS:
+        return generation.batches(TABLES[name])
+    policy = Placements(settings).policy(placement)
+    if not policy.has_rules and not settings.catalogue.path:
+        return generation.batches(policy.table)
+    return _chosen(settings, generation, policy)
+
+
+def _chosen(settings: Settings, generation: Generation, policy: Policy) -> Iterator[pl.DataFrame]:
+    table, snapshot = policy.table, EmbeddedSnapshot(generation)
+    schema = next(generation.batches(table)).schema
+    catalogue = CatalogueFile(settings, lambda: known_ids(snapshot)).current()
+    shelf = Shelf(generation.id, catalogue) if catalogue else None
+
+    def rows(id: str, number: int) -> Iterator[dict[str, object]]:
+        row, is_item = EmbeddedRow(snapshot, number), table.key == ITEM
+        stored = row.entries(table) if table.entry else snapshot.ranking(table)
+        if not stored:
+            return
+        length = (
+            len(stored.ids) + len(policy.pinned)
+            if is_item
+            else max(len(stored.ids), snapshot.parameters.top_n)
+        )
+        choice = Choice(snapshot, policy, shelf, length=length, unwanted={id} if is_item else set())
+        if not is_item:
+            personal.choose(choice, row)
+        else:
+            choice.pin()
+            choice.take(stored) if table.entry else choice.take_ranking(table, scored=True)
+        for rank, each in enumerate(choice.chosen, 1):
+            entry = {table.key.column: id, (table.entry or table.key).column: each.id, "rank": rank}
+            yield {**choice.item(each), **entry, "cooccurrence": each.cooccurrence, "users": int(each.score)}
+
+    keys = generation.dictionary(table.key.dictionary)
+    everyone = zip(keys.ids, keys.columns["number"].data, strict=True) if table.entry else iter([("", 0)])
+    schema = pl.Schema({**schema, **({"name": pl.String(), "category": pl.String()} if shelf else {})})
+    yield pl.DataFrame(schema=schema)
+    while some := list(itertools.islice(everyone, BATCH_KEYS)):
+        yield pl.from_dicts([row for id, number in some for row in rows(id, number)], schema=schema)
+
+
+def buyers(generation: Generation, item: str, n: int) -> pl.DataFrame:
+    """Return the `n` customers whose own items give this one most votes, except those it is hidden from."""
+    snapshot, table = EmbeddedSnapshot(generation), TABLES[generation.manifest.model.voting_table]
+    [row] = snapshot.rows(ITEM, [normalise_id(item)])
+    if not row or table not in generation.tables:
+        raise Refusal(
+            f"Generation {generation.id} has no item {item!r}."
+            if not row
+            else "Buyers need model.algorithm=item."
+        )
+    lists, histories = generation.lists(table), generation.lists(HISTORIES)
+    vote = np.zeros(len(lists.size), np.float32)
+    for voter, entries in _entries(lists.size):
+        found = lists.rows(entries)
+        named = found["number"] == row.number
+        vote[voter[named]] = (
+            found.get("vote", found["score"])[named] if "score" in found else found["vote"][named]
+        )
+    score = np.zeros(len(histories.size))
+    for user, entries in _entries(histories.size):
+        found = histories.rows(entries)
+        np.add.at(score, user, vote[found["number"]] * found["weight"])
+        score[user[(found["number"] == row.number) & found["hidden"]]] = 0
+    best = np.argsort(-score, kind="stable")[: min(n, np.count_nonzero(score))]
+    ids = generation.dictionary(CUSTOMER.dictionary).text(best)
+    return pl.DataFrame(
+        {"user_id": ids, "rank": np.arange(1, len(best) + 1), "score": score[best].astype(np.float32)}
+    )
+
+
+def _entries(sizes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield, for a batch of lists at a time, the owner of each entry and the owners."""
+    for some in arrays.batches(sizes, BATCH_ENTRIES):
+        owners = np.arange(len(sizes))[some]
+        yield np.repeat(owners, sizes[some]), owners

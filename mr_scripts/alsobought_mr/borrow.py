@@ -1,0 +1,75 @@
+"""Stage: an item with little or no history borrows from its namesakes, the items of like name and category.
+
+The input has each item's words, and the side table `words` has each word's items, both weighed by TF-IDF.
+Finding namesakes and blending their lists are then both sums of votes, which the usual scorer adds up.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.model.scorer import Hidden, Voters, best_items
+from alsobought_mr.records import arrays
+from alsobought_mr.records.streaming import Record, Task, labelled, main
+from alsobought_mr.records.tables import Lists
+
+NAMESAKES = 20
+LEAST_LIKENESS = 0.15
+NAMESAKE_VOTE = 6
+"""A namesake itself counts so many times as much as the best item on its list."""
+
+
+def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
+    parameters, users = Parameters.of(task.params), arrays.load(task.side / "items")["all_users"]
+    words = Lists.open(task.side / "words")
+    tables = {name: Lists.open(task.side / name) for name in parameters.item_tables}
+    for block in labelled(b"words", records):
+        row, size, word, weight = (block[name].to_numpy() for name in ("row", "size", "word", "weight"))
+        everyone, themselves = slice(0, len(row)), Hidden(np.arange(len(row) + 1), row)
+        by_words = Voters(arrays.offsets(size), word, weight, words)
+        alike = best_items(by_words, themselves, users=everyone, length=NAMESAKES, items=len(users))
+
+        close = alike["score"] >= LEAST_LIKENESS
+        owner = np.repeat(np.arange(len(row)), alike["size"])[close]
+        namesake, likeness = alike["number"][close], alike["score"][close] ** 2
+        # Together, the namesakes count as much as the item's own list would with `borrowing` users.
+        share = (
+            likeness / np.bincount(owner, likeness)[owner] * parameters.borrowing / (users[row[owner]] + 1)
+        )
+        task.counters["items_with_namesakes"] += len(np.unique(owner))
+        for name, lists in tables.items():
+            voters = _voters(
+                lists, row, owner=owner, namesake=namesake, share=share, length=parameters.page_length
+            )
+            blended = best_items(
+                voters, themselves, users=everyone, length=parameters.page_length, items=len(users)
+            )
+            yield name.encode(), task.pack({"row": row, **blended})
+
+
+def _voters(
+    lists: Lists, row: np.ndarray, *, owner: np.ndarray, namesake: np.ndarray, share: np.ndarray, length: int
+) -> Voters:
+    """An item's own list votes, and so do each of its namesakes and that namesake's list."""
+    needed, place = np.unique(np.concatenate([row, namesake]), return_inverse=True)
+    size = np.minimum(lists.size[needed], length)
+    entries, start = arrays.spans(lists.start[needed], size), arrays.offsets(size)
+    score = lists.columns["score"][entries]
+    table = Lists(  # The first half holds their lists, scaled to a best score of 1. The second holds themselves.
+        start=np.concatenate([start[:-1], start[-1] + np.arange(len(needed))]),
+        size=np.concatenate([size, np.ones_like(size)]),
+        number=np.concatenate([lists.columns["number"][entries], needed]),
+        vote=np.concatenate(
+            [score / score[np.repeat(start[:-1], size)], np.full(len(needed), NAMESAKE_VOTE, np.float32)]
+        ),
+    )
+    whose = np.concatenate([np.arange(len(row)), owner, owner])
+    voter = np.concatenate([place, place[len(row) :] + len(needed)]).astype(np.int32)
+    weight = np.concatenate([np.ones(len(row)), share, share]).astype(np.float32)
+    order = np.argsort(whose, kind="stable")
+    return Voters(arrays.offsets(np.bincount(whose)), voter[order], weight[order], table)
+
+
+if __name__ == "__main__":
+    main(mapper)

@@ -1,0 +1,89 @@
+"""Orders and visits: groups of one user's events that are close in time. Items in one group go together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from alsobought_mr.model import weights
+from alsobought_mr.model.histories import Histories
+from alsobought_mr.model.parameters import BUY, CLICK, Parameters
+from alsobought_mr.records.arrays import UNIT, Arrays
+
+GAP = 30 * 60 * 1_000_000
+"""A pause of more than half an hour ends a visit, or an order that has no id."""
+MOST_ITEMS = 200
+"""Only so many of a group's newest items count, which bounds the work that a robot or a wholesaler makes."""
+HALF_LIFE_DAYS, LENGTH_PENALTY, SHRINKAGE, POPULARITY_PENALTY = 30, 0.5, 3, 0.4
+
+BEHAVIOUR_OF = {"bought-together": BUY, "also-viewed": CLICK}
+"""The tables that are built from groups, and the behaviour that each counts."""
+
+
+def numbered(events: pl.DataFrame) -> pl.DataFrame:
+    """Sort events by user, and add the number of each one's `group`. An `order` id, where there is one, decides."""
+    starts = (pl.col("time").diff() > GAP).fill_null(True)
+    by = ["user", "time"]
+    if "order" in events.columns and events["order"].count():
+        by.insert(1, "order")
+        starts = (starts & pl.col("order").is_null()) | pl.col("order").ne_missing(pl.col("order").shift())
+    starts |= pl.col("user").ne_missing(pl.col("user").shift())
+    return events.sort(by).with_columns(group=starts.cum_sum().cast(pl.Int32) - 1)
+
+
+def groups_of(events: pl.DataFrame, histories: Histories) -> tuple[Histories, np.ndarray]:
+    """Return each group as a history of its own, and its user. The events are numbered as the `histories` are."""
+    from alsobought_mr.kernels import timelines  # Mappers start faster without numba.
+
+    events = numbered(events)
+    user = events.filter(pl.col("group").diff().fill_null(1) > 0)["user"].to_numpy()
+    columns = (events[name].to_numpy() for name in ("group", "item", "time", "behaviour"))
+    size, kept, item, time, behaviour = timelines.timelines(
+        *columns, len(user), len(histories.item_id), MOST_ITEMS
+    )
+    return Histories(
+        histories.user_id.gather(user), size, kept, item, time, behaviour, histories.item_id
+    ), user
+
+
+def entries(groups: Histories, *, numbers: np.ndarray, now: int) -> Arrays:
+    """Return what the kernel needs of each counted entry. Recent and short groups count more."""
+    weight = weights.freshness(groups.time[groups.counted], now, HALF_LIFE_DAYS)
+    weight *= np.repeat(np.maximum(groups.kept, 1.0) ** -LENGTH_PENALTY, groups.kept)
+    return {
+        "item": numbers[groups.item[groups.counted]],
+        "evidence": np.ceil(weight * UNIT).astype(np.int32),
+        "owner": np.repeat(groups.user_id.hash().to_numpy().astype(np.int32), groups.kept),
+    }
+
+
+@dataclass
+class GroupNeighbourBuilder:
+    entries: Arrays
+    groups: np.ndarray
+    """How many groups each item is in."""
+    parameters: Parameters
+
+    def __post_init__(self) -> None:
+        self.damping = (np.maximum(self.groups, 1.0) ** -POPULARITY_PENALTY).astype(np.float32)
+        self.together = np.zeros((len(self.groups), 3), np.int64)
+
+    def lists(self, rows: np.ndarray, *, bounds: np.ndarray, places: np.ndarray) -> Arrays:
+        from alsobought_mr.kernels import products
+
+        size, number, score, count = products.grouped_neighbours(
+            groups=self.entries["item"],
+            bounds=bounds,
+            places=places,
+            evidence=self.entries["evidence"],
+            owner=self.entries["owner"],
+            damping=self.damping,
+            shrinkage=SHRINKAGE,
+            least_users=self.parameters.min_shared_users,
+            best=self.parameters.page_length,
+            together=self.together,
+        )
+        score *= np.repeat(np.maximum(self.groups[rows], 1.0) ** (POPULARITY_PENALTY - 1), size).astype(
+            np.float32
+        )
+        return {"row": rows, "size": size, "number": number, "score": score, "cooccurrence": count}
