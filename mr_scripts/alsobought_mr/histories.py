@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from alsobought_mr.model import groups, repeats
+from alsobought_mr.model import groups, repeats, traits
 from alsobought_mr.model.histories import EVENT_COLUMNS, Histories, encoded
 from alsobought_mr.model.parameters import BUY, Parameters
 from alsobought_mr.model.weights import DAY
@@ -37,6 +37,8 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
         return np.bincount(items, minlength=len(item_id)).astype(np.int32)
 
     counts = {"all_users": users_of(histories.item)}
+    if parameters.ranker:
+        counts |= traits.tallies(histories, parameters)
     if "trending" in parameters.placements:
         period = int(parameters.trending_days * DAY)
         for name, end in (("users_lately", parameters.now), ("users_before", parameters.now - period)):

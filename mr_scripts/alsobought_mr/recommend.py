@@ -11,6 +11,7 @@ import numpy as np
 from alsobought_mr.model import repeats
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.model.ranker import BUY_AGAIN, USERS, Questions, Ranker
 from alsobought_mr.model.scorer import Hidden, Voters, best_items, entry_weights
 from alsobought_mr.records import arrays
 from alsobought_mr.records.streaming import Record, Task, main
@@ -34,6 +35,7 @@ def recommend(
 ) -> Iterator[Record]:
     parameters, dictionary = Parameters.of(task.params), Dictionary(task.side / "items")
     rates = repeats.repeat_rates(dictionary.columns) if "buy-again" in parameters.placements else None
+    top_n, ranker = parameters.top_n, Ranker.open(task.side / "ranker") if parameters.ranker else None
     for histories in Histories.read(records):
         items = dictionary.numbers(histories.item_id)[histories.item]
         voters, hidden = voters_of(histories, items), Hidden.of(histories, items=items, parameters=parameters)
@@ -43,9 +45,15 @@ def recommend(
         history["behaviour"] = histories.behaviour
         history["starts_visit"] = np.diff(histories.time, prepend=0) != 0
         history["starts_visit"][histories.bounds[:-1]] = True
+        if ranker:
+            questions = Questions.of(histories, items=items, parameters=parameters)
+            history |= {"days_ago": questions.days_ago, "events": questions.events}
 
-        for users in arrays.batches(histories.size + parameters.top_n, BLOCK_ENTRIES):
-            best = best_items(voters, hidden, users=users, length=parameters.top_n, items=len(dictionary))
+        for users in arrays.batches(histories.size + top_n, BLOCK_ENTRIES):
+            if ranker and USERS in ranker.trees:
+                best = ranker.rank(USERS, questions.only(users), voters.lists, top_n=top_n, length=top_n)
+            else:
+                best = best_items(voters, hidden, users=users, length=top_n, items=len(dictionary))
             task.counters["users"] += len(best["size"])
             task.counters["lists"] += int(np.count_nonzero(best["size"]))
             task.counters["recommendations"] += len(best["number"])
@@ -56,7 +64,12 @@ def recommend(
                 "histories.size": histories.size[users],
                 **{f"histories.{name}": column[entries] for name, column in history.items()},
             }
-            if rates is not None and histories.purchases is not None:
+            if ranker and BUY_AGAIN in ranker.trees:
+                again = ranker.rank(
+                    BUY_AGAIN, questions.only(users), voters.lists, top_n=top_n, length=repeats.MOST_ITEMS
+                )
+                block |= {f"buy-again.{name}": again[name] for name in ("size", "number", "score")}
+            elif rates is not None and histories.purchases is not None:
                 again = repeats.lists(
                     sizes=histories.size[users],
                     items=items[entries],

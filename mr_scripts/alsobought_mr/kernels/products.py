@@ -23,13 +23,13 @@ AHEAD, LINE = 8, 16
 
 
 @numba.njit(inline="always")
-def _key(score: Any, number: Any) -> Any:
+def sort_key(score: Any, number: Any) -> Any:
     """One integer that orders by score, then by the smaller number. Positive floats order as their bits do."""
     return np.int64(np.float32(score).view(np.int32)) << 32 | (LAST - number)
 
 
 @kernel(int64[::1], int64, int64)
-def _select(keys: np.ndarray, count: int, best: int) -> None:
+def select_keys(keys: np.ndarray, count: int, best: int) -> None:
     """Quickselect: move the `best` largest of keys[:count] to the front, the least of them last."""
     low, high = 0, count - 1
     while low < high:
@@ -48,10 +48,10 @@ def _select(keys: np.ndarray, count: int, best: int) -> None:
 
 
 @kernel(int64[::1], int64, int64, int32[::1], float32[::1])
-def _rank(keys: np.ndarray, count: int, best: int, numbers: np.ndarray, scores: np.ndarray) -> int:
+def rank_keys(keys: np.ndarray, count: int, best: int, numbers: np.ndarray, scores: np.ndarray) -> int:
     """Write the best of keys[:count] in order, and say how many there are."""
     if count > best:
-        _select(keys, count, best)
+        select_keys(keys, count, best)
         count = best
     for at in range(count):
         key, place = keys[at], 0
@@ -161,16 +161,16 @@ def neighbours(
                     at += step
 
         mine = np.float64(users[histories[places[bounds[row]]]])
-        held, floor = 0, _key(np.float32(least), LAST)
+        held, floor = 0, sort_key(np.float32(least), LAST)
         for other in touched[:found]:
-            key = _key(_similarity(measure, together[other], mine, users[other], scale), other)
+            key = sort_key(_similarity(measure, together[other], mine, users[other], scale), other)
             keys[np.uint64(held)] = key
             held += key >= floor
             if held == 4 * best:
-                _select(keys, held, best)
+                select_keys(keys, held, best)
                 held, floor = best, keys[best - 1]
 
-        size[row] = _rank(keys, held, best, number[written:], score[written:])
+        size[row] = rank_keys(keys, held, best, number[written:], score[written:])
         for at in range(written, written + size[row]):
             count[at] = together[number[at]]
         written += size[row]
@@ -244,33 +244,33 @@ def weighted_neighbours(
             value = score_of(other, mine)
             if value < np.float32(least):
                 continue
-            by_score[np.uint64(scored)] = key = _key(value, other)
+            by_score[np.uint64(scored)] = key = sort_key(value, other)
             scored += (key > score_floor) & (together[other, 0] >= least_users)
             if scored == 4 * shown:
-                _select(by_score, scored, shown)
+                select_keys(by_score, scored, shown)
                 scored, score_floor = shown, by_score[shown - 1]
-            by_vote[np.uint64(voted)] = key = _key(value * boost[other], other)
+            by_vote[np.uint64(voted)] = key = sort_key(value * boost[other], other)
             voted += key > vote_floor
             if voted == 4 * best:
-                _select(by_vote, voted, best)
+                select_keys(by_vote, voted, best)
                 voted, vote_floor = best, by_vote[best - 1]
 
         if scored > shown:
-            _select(by_score, scored, shown)
+            select_keys(by_score, scored, shown)
             scored = shown
         least_shown, others = by_score[:scored].min() if scored else np.iinfo(np.int64).max, 0
         for key in by_vote[:voted]:
             other = np.uint32(LAST - (key & LAST))
             by_vote[others] = key
-            others += together[other, 0] < least_users or _key(score_of(other, mine), other) < least_shown
+            others += together[other, 0] < least_users or sort_key(score_of(other, mine), other) < least_shown
         if others > best - scored > 0:
-            _select(by_vote, others, best - scored)
+            select_keys(by_vote, others, best - scored)
         for key in by_vote[: min(others, best - scored)]:
             other = np.uint32(LAST - (key & LAST))
-            by_score[scored] = _key(score_of(other, mine), other)
+            by_score[scored] = sort_key(score_of(other, mine), other)
             scored += 1
 
-        size[row] = _rank(by_score, scored, best, number[written:], score[written:])
+        size[row] = rank_keys(by_score, scored, best, number[written:], score[written:])
         for entry in range(written, written + size[row]):
             count[entry] = together[number[entry], 0]
         written += size[row]
@@ -325,11 +325,11 @@ def grouped_neighbours(
         for other in touched[:found]:
             users = together[other, 0]
             if users >= least_users:
-                keys[held] = _key(
+                keys[held] = sort_key(
                     together[other, 1] / UNIT * damping[other] * users / (users + shrinkage), other
                 )
                 held += 1
-        size[row] = _rank(keys, held, best, number[written:], score[written:])
+        size[row] = rank_keys(keys, held, best, number[written:], score[written:])
         for at in range(written, written + size[row]):
             count[at] = together[number[at], 0]
         written += size[row]
@@ -381,12 +381,12 @@ def recommendations(
             for entry in range(first, first + np.uint64(length[voters[at]])):
                 total[np.uint32(listed[entry])] += weight * votes[entry]
 
-        held, floor = 0, _key(0, 0)
+        held, floor = 0, sort_key(0, 0)
         for voter in voters[voter_bounds[user] : voter_bounds[user + 1]]:
             first = np.uint64(start[voter])
             for entry in range(first, first + np.uint64(length[voter])):
                 item = np.uint32(listed[entry])
-                key = _key(total[item], item)
+                key = sort_key(total[item], item)
                 total[item] = 0  # so an item that is met again stays under the floor
                 if key > floor:
                     place = min(held, best - 1)
@@ -396,7 +396,7 @@ def recommendations(
                     keys[place], held = key, min(held + 1, best)
                     if held == best:
                         floor = keys[best - 1]
-        size[user] = _rank(keys, held, best, number[written:], score[written:])
+        size[user] = rank_keys(keys, held, best, number[written:], score[written:])
         written += size[user]
         for item in own:
             total[item] = 0

@@ -41,7 +41,7 @@ def timelines(
     """Each user's distinct items, newest first, with the latest time and the strongest behaviour.
 
     Returns by user `size` and `kept` (how many lead the list and count for the model), then the
-    lists end to end: `item`, `time`, `behaviour`.
+    lists end to end: `item`, `time`, `behaviour` and the number of `events`, up to 255.
     """
     ends = np.zeros(users + 1, np.int64)
     for who in user:
@@ -60,6 +60,7 @@ def timelines(
         np.empty(items, np.int64),
         np.empty(items, np.uint8),
     )
+    count, out_events = np.empty(items, np.uint8), np.empty_like(behaviour)
     read = written = 0
     for who in range(users):
         first = written
@@ -68,14 +69,16 @@ def timelines(
             if owner[what] == who:
                 latest[what] = max(latest[what], out_time[event])
                 strongest[what] = max(strongest[what], out_behaviour[event])
+                count[what] += count[what] < 255
             else:
                 owner[what], latest[what], strongest[what] = who, out_time[event], out_behaviour[event]
-                out_item[written] = what
+                out_item[written], count[what] = what, 1
                 written += 1
         read = ends[who]
         _newest_first(out_item[first:written], latest)
         for entry in range(first, written):
             out_time[entry], out_behaviour[entry] = latest[out_item[entry]], strongest[out_item[entry]]
+            out_events[entry] = count[out_item[entry]]
             kept[who] += out_time[entry] != NEVER and (cap == 0 or entry - first < cap)
         size[who] = written - first
-    return size, kept, out_item[:written], out_time[:written], out_behaviour[:written]
+    return size, kept, out_item[:written], out_time[:written], out_behaviour[:written], out_events[:written]

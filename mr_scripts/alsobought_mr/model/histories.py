@@ -37,6 +37,8 @@ class Histories:
     """Each entry's item, as a position in `item_id`."""
     time: np.ndarray
     behaviour: np.ndarray
+    events: np.ndarray
+    """How many events each entry stands for."""
     item_id: pl.Series
     """The items of these users, in text order."""
     purchases: np.ndarray | None = None
@@ -67,10 +69,10 @@ class Histories:
         if share < 1:
             pairs = hashing.mix(hashing.hash_ids(user_id)[user] * 3 + hashing.hash_ids(item_id)[item])
             time = np.where(hashing.chosen(pairs, share), time, timelines.NEVER)
-        size, kept, item, time, behaviour = timelines.timelines(
+        size, kept, item, time, behaviour, counts = timelines.timelines(
             user, item, time, behaviour, len(user_id), len(item_id), cap
         )
-        return cls(user_id, size, kept, item, time, behaviour, item_id)
+        return cls(user_id, size, kept, item, time, behaviour, counts, item_id)
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -110,8 +112,10 @@ class Histories:
     def only(self, users: np.ndarray) -> "Histories":
         """Return the counted entries of some of the users."""
         entries, kept = arrays.spans(self.bounds[users], self.kept[users]), self.kept[users]
-        item, time, behaviour = (column[entries] for column in (self.item, self.time, self.behaviour))
-        return Histories(self.user_id.gather(users), kept, kept, item, time, behaviour, self.item_id)
+        item, time, behaviour, events = (
+            each[entries] for each in (self.item, self.time, self.behaviour, self.events)
+        )
+        return Histories(self.user_id.gather(users), kept, kept, item, time, behaviour, events, self.item_id)
 
     def block(self, users: slice) -> blocks.Columns:
         """Return some of the users, with only the item ids that they need."""
@@ -125,6 +129,7 @@ class Histories:
             "item": (np.cumsum(used, dtype=np.int32) - 1)[self.item[entries]],
             "time": self.time[entries],
             "behaviour": self.behaviour[entries],
+            "events": self.events[entries],
             "item_id": self.item_id.filter(used),
             **({} if self.purchases is None else {"purchases": self.purchases[entries]}),
         }

@@ -91,9 +91,11 @@ def shown_and_voting(lists: Arrays, *, users: np.ndarray, parameters: Parameters
 
     shown = filtered(lists["cooccurrence"] >= parameters.min_shared_users, "number", "score", "cooccurrence")
     votes = filtered(np.repeat(users[row] >= parameters.min_voter_users, lists["size"]), "number", "vote")
-    if parameters.own_vote:
+    if (
+        parameters.own_vote or parameters.ranker
+    ):  # By this entry, the API learns the number of a visit's item.
         starts = arrays.offsets(votes["size"])[:-1]
         votes["number"] = np.insert(votes["number"], starts, row)
-        votes["vote"] = np.insert(votes["vote"], starts, parameters.own_vote)
+        votes["vote"] = np.insert(votes["vote"], starts, max(parameters.own_vote, weights.LEAST_VOTE))
         votes["size"] += 1
     return {"neighbours": shown, "votes": votes}

@@ -51,6 +51,7 @@ class Parameters(Weights):
     min_voter_users: int = 1
     borrowing: float = 0
     placements: tuple[str, ...] = ()
+    ranker: bool = False
     now: int = 0
     """Ages are counted from this time."""
     trending_days: float = 7
@@ -67,13 +68,24 @@ class Parameters(Weights):
     def unweighted(self) -> Self:
         """Return the parameters for finding similar users, which has no weights and builds no other table."""
         return replace(
-            self, **vars(Weights()), min_shared_users=1, min_voter_users=1, borrowing=0, placements=()
+            self,
+            **vars(Weights()),
+            min_shared_users=1,
+            min_voter_users=1,
+            borrowing=0,
+            placements=(),
+            ranker=False,
         )
 
     @property
     def voting_table(self) -> str:
         """The lists that vote are a table of their own if they differ from those on item pages."""
-        differ = max(self.min_shared_users, self.min_voter_users) > 1 or self.own_vote or self.borrowing
+        differ = (
+            max(self.min_shared_users, self.min_voter_users) > 1
+            or self.own_vote
+            or self.borrowing
+            or self.ranker
+        )
         return "votes" if differ else "neighbours"
 
     @property

@@ -1,6 +1,6 @@
 """Numeric columns on disk, one raw file each, written by appending and read by memory map."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,10 @@ def load(folder: Path) -> Arrays:
         name, dtype, _ = path.name.split(".")
         columns[name] = np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)
     return columns
+
+
+def joined(parts: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def offsets(sizes: ArrayLike) -> np.ndarray:
