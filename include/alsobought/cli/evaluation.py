@@ -66,6 +66,21 @@ def _show(found: dict[str, Any]) -> None:
             [name, each["questions"], each["ndcg"], each["popular"]] for name, each in placements.items()
         ]
         show_table(["placement", "questions", "model", "best-sellers"], figures)
+    if learned := found.get("tuning", {}).get("ranker"):
+        print("\nNDCG@10 with and without the ranker, on questions from after those that it learned from.")
+        show_table(
+            ["asked for", "questions", "ranked", "unranked", "ranker"],
+            (
+                [
+                    kind,
+                    f"{each['questions']:,}",
+                    f"{each['ranked']:.4f}",
+                    f"{each['unranked']:.4f}",
+                    "used" if each["used"] else "not used",
+                ]
+                for kind, each in learned.items()
+            ),
+        )
     if "gate" in found:
         print(f"\nQuality gate: {found['gate']}")
 

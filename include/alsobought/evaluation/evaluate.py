@@ -8,16 +8,18 @@ import polars as pl
 
 from alsobought.evaluation import holdout, metrics
 from alsobought.evaluation.backtest import Backtest
+from alsobought.evaluation.learning import Past
 from alsobought.evaluation.metrics import AT, Estimate
 from alsobought.generations.manifest import Figure
 from alsobought.models.presets import baseline, rank_alike
 from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.model.ranker import USERS, Trees
 
 MOST_USERS = 5_000
 
 
 class Evaluation:
-    def __init__(self, backtest: Backtest, parameters: Parameters) -> None:
+    def __init__(self, backtest: Backtest, parameters: Parameters, trees: dict[str, Any]) -> None:
         self.backtest, classic = backtest, baseline(parameters)
         ours = backtest.recommend(parameters, AT)
         self.lists = {
@@ -25,16 +27,20 @@ class Evaluation:
             "classic": ours if rank_alike(parameters, classic) else backtest.recommend(classic, AT),
             "popular": backtest.popular(classic, AT),
         }
+        if USERS in trees and not backtest.holdout.carts:
+            past = Past(backtest.holdout.past, parameters, threads=backtest.threads)
+            ranked = past.top_tens(USERS, backtest.holdout.known, Trees.of(trees[USERS]))
+            self.lists = {"model": ranked, "unranked": self.lists.pop("model"), **self.lists}
         self.users_of = backtest.training_set(classic).past.users
 
     @classmethod
     def of(
-        cls, events: pl.DataFrame, parameters: Parameters, *, tuned: bool, threads: int
+        cls, events: pl.DataFrame, parameters: Parameters, *, tuned: bool, trees: dict[str, Any], threads: int
     ) -> "Evaluation | None":
-        """A `tuned` model is asked only about users whom its search never saw."""
+        """A `tuned` model, or one with a ranker's `trees`, is asked only about users that it did not learn from."""
         whole = holdout.split(events, parameters)
-        judges = whole and whole.among(holdout.RESERVED if tuned else True, MOST_USERS)
-        return cls(Backtest(judges, threads=threads), parameters) if judges and judges.users else None
+        judges = whole and whole.among(holdout.RESERVED if tuned or trees else True, MOST_USERS)
+        return cls(Backtest(judges, threads=threads), parameters, trees) if judges and judges.users else None
 
     def ndcg(self, lists: np.ndarray) -> np.ndarray:
         return self.backtest.hits(lists).ndcg()

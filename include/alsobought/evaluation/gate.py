@@ -58,9 +58,12 @@ class Gate:
         }
         if before.get("items_recommended", 0) < FEWEST_ITEMS or len(evidence) > 1:
             return
+        unchanged = (
+            rank_alike(self.parameters, self.live.model) and self.parameters.ranker == self.live.model.ranker
+        )
         for key, what in COVERAGE.items():
             # Another model may rightly keep to fewer items. Its accuracy judges that.
-            comparable = key != "items_recommended" or rank_alike(self.parameters, self.live.model)
+            comparable = key != "items_recommended" or unchanged
             if comparable and now[key] < share * before[key]:
                 yield (
                     f"coverage collapsed: {what} fell from {before[key]:,g} to {now[key]:,g}, "

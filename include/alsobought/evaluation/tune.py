@@ -14,6 +14,7 @@ from alsobought.core.documents import Document
 from alsobought.core.home import Home, Lock
 from alsobought.evaluation import holdout, sample
 from alsobought.evaluation.backtest import Backtest
+from alsobought.evaluation.learning import Learned
 from alsobought.evaluation.metrics import AT, Estimate
 from alsobought.evaluation.search import Search
 from alsobought.models.presets import CLASSIC, FIXED, resolve
@@ -36,6 +37,7 @@ class Choice(Document):
     reason: str
     trials: int = 0
     model: Parameters
+    ranker: dict[str, Learned] = {}
 
 
 def tuning_days(window: sample.Volumes, day: dt.date, window_days: int) -> sample.Volumes:

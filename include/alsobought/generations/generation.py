@@ -9,7 +9,7 @@ import polars as pl
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import sync
 from alsobought.generations.manifest import Manifest
-from alsobought.generations.tables import POPULARITY, TABLES, Table
+from alsobought.generations.tables import POPULARITY, RANKER, TABLES, Table
 from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Dictionary, Lists
 
@@ -60,6 +60,14 @@ class Generation:
         # Format 1 has no table of best-sellers, but numbers its items by popularity.
         users = self.dictionary(table.key.dictionary).columns["users"]
         return {"number": np.arange(np.count_nonzero(users), dtype=np.int32), "users": users[users > 0]}
+
+    def ranker(self) -> tuple[bytes, np.ndarray] | None:
+        """Return the ranker's JSON and its bytes about the items, if the generation has one."""
+        if not self.manifest.model.ranker:
+            return None
+        return (self.folder / RANKER / "ranker.json").read_bytes(), arrays.load(self.folder / RANKER)[
+            "traits"
+        ]
 
     def batches(self, table: Table) -> Iterator[pl.DataFrame]:
         """Yield a table's rows with text ids, in a fixed order. There is always a batch, and none splits a list."""

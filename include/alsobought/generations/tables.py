@@ -65,6 +65,8 @@ PLACEMENTS = {
 }
 """The table that each built-in placement shows."""
 TABLES = {table.name: table for table in (*PLACEMENTS.values(), USER_NEIGHBOURS, HISTORIES, VOTES)}
+RANKER = "ranker"
+"""A generation that has a ranker keeps it in this folder, beside its tables."""
 
 
 def published() -> list[Table]:

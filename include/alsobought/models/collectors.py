@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from alsobought.catalogue.products import Catalogue
+from alsobought.generations.tables import RANKER
+from alsobought.models import rankers
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record
@@ -29,6 +31,7 @@ class Build:
     tables: Path
     parameters: Parameters
     catalogue: Catalogue | None
+    taught: rankers.Taught | None = None
 
 
 class UsersCollector:
@@ -72,6 +75,10 @@ class ItemsCollector(UsersCollector):
             unsold = self.build.catalogue.frame().select("id").join(totals, on="id", how="anti")
             totals = pl.concat([totals, unsold], how="diagonal").with_columns(pl.exclude("id").fill_null(0))
         items = self._number(totals)
+        if self.build.taught:
+            rankers.write(
+                self.build.tables / RANKER, self.build.taught, Dictionary(self.build.tables / "items")
+            )
         popular = items.select("number", users="all_users").filter(pl.col("users") > 0)
         self._write("popularity", popular.sort("users", descending=True, maintain_order=True))
         if "trending" in parameters.placements:

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from alsobought.generations.tables import RANKER
 from alsobought.models import collectors, namesakes, sizing
 from alsobought.models.presets import CLASSIC, resolve
 from alsobought.models.stage import Model, Stage
@@ -62,7 +63,7 @@ RECOMMEND = Stage(
     script="recommend",
     source=HISTORIES,
     after=(SIMILARITY,),
-    side=lambda parameters: ["items", parameters.voting_table],
+    side=lambda parameters: ["items", parameters.voting_table, *[RANKER] * parameters.ranker],
     collector=collectors.CustomersCollector,
 )
 

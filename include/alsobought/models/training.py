@@ -80,5 +80,4 @@ class TrainingSet:
 def in_threads(work: Callable[[int], Arrays], threads: int) -> Arrays:
     """Call `work` with each thread's number, and join the columns that the calls return."""
     with ThreadPoolExecutor(threads) as pool:
-        parts = list(pool.map(work, range(threads)))
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return arrays.joined(list(pool.map(work, range(threads))))

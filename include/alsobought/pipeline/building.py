@@ -12,6 +12,7 @@ from alsobought.generations.manifest import StepReport
 from alsobought.ingest.ledger import volume
 from alsobought.models import MODELS
 from alsobought.models.collectors import Build
+from alsobought.models.rankers import Taught
 from alsobought.models.sizing import Workload, shard_count
 from alsobought.models.stage import Stage
 from alsobought.pipeline.intake import Plan, plan
@@ -100,7 +101,12 @@ def step_of(stage: Stage) -> Step[StepReport]:
             storage=run.storage,
             events=[part.entry(run.storage) for part in plan.window],
             volume=volume(plan.window),
-            build=Build(tables=run.tables, parameters=tuned.parameters, catalogue=found),
+            build=Build(
+                tables=run.tables,
+                parameters=tuned.parameters,
+                catalogue=found,
+                taught=Taught.read(tuned.taught) if tuned.taught else None,
+            ),
         )
         report = builder.run_stage(stage, source)
         if stage.must_count and not report.counters.get(stage.must_count[0]):

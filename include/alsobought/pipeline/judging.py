@@ -16,6 +16,7 @@ from alsobought.generations.archive import Archive
 from alsobought.generations.manifest import Quality, StepReport
 from alsobought.models.collectors import Build
 from alsobought.models.item_based import HISTORIES, POPULARITY, RECOMMEND, SIMILARITY
+from alsobought.models.rankers import Taught
 from alsobought.pipeline.building import STAGE_STEPS, Builder
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.run import Run, step
@@ -40,8 +41,9 @@ def measure(run: Run, sampled: Sampled, tuned: Tuned) -> tuple[Quality, "Evaluat
     if tuned.tuning:
         quality["tuning"] = tuned.tuning
     events, threads = pl.read_ipc(sampled.file), local_runner(run).tasks
+    trees = Taught.read(tuned.taught).trees if tuned.taught else {}
     if evaluation := Evaluation.of(
-        events, tuned.parameters, tuned=bool(tuned.tuning.get("trials")), threads=threads
+        events, tuned.parameters, tuned=bool(tuned.tuning.get("trials")), trees=trees, threads=threads
     ):
         quality["evaluation"] = evaluation.figures()
         quality["holdout"] = {**evaluation.holdout(), "user_share": user_share(sum(sampled.volumes.values()))}
@@ -69,7 +71,9 @@ def _backtest_placements(
             events=storage.walk(f"{folder}/past.seq"),
             volume=len(past),
             build=Build(
-                tables=Path(folder), parameters=replace(parameters, now=cut, sample_share=1), catalogue=None
+                tables=Path(folder),
+                parameters=replace(parameters, now=cut, sample_share=1, ranker=False),
+                catalogue=None,
             ),
             prefix="backtest-",
         )

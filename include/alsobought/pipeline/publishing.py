@@ -10,7 +10,7 @@ from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.generations.manifest import Manifest, StepReport
-from alsobought.generations.tables import TABLES
+from alsobought.generations.tables import RANKER, TABLES
 from alsobought.models.namesakes import BLENDED
 from alsobought.pipeline.intake import Cleaned, Plan, clean, plan
 from alsobought.pipeline.judging import Judged, evaluate
@@ -31,7 +31,7 @@ def seal(run: Run, cleaned: Cleaned, plan: Plan, tuned: Tuned, judged: Judged) -
     for blended in run.tables.glob(BLENDED.format("*")):
         shutil.rmtree(blended.with_suffix(""), ignore_errors=True)
         blended.rename(blended.with_suffix(""))
-    lasting = {name for table in TABLES.values() for name in (table.name, table.key.dictionary)}
+    lasting = {name for table in TABLES.values() for name in (table.name, table.key.dictionary)} | {RANKER}
     for folder in run.tables.iterdir():
         if folder.name not in lasting:  # It was only a side table.
             shutil.rmtree(folder)

@@ -38,6 +38,8 @@ class Tuned(StepReport):
     parameters: Parameters
     tuning: dict[str, Any] = {}
     """What was chosen and why, if anything was tuned."""
+    taught: Path | None = None
+    """The file with the ranker's trees and factors, if it has any."""
 
 
 class Products(StepReport):
@@ -99,7 +101,7 @@ def catalogue(run: Run, sampled: Sampled) -> Products:
 @step(group=GROUP, inputs={"plan": plan, "sampled": sample})
 def tune(run: Run, plan: Plan, sampled: Sampled) -> Tuned:
     """Chooses the model's weights, or reuses this week's choice."""
-    from alsobought.evaluation import tune  # This loads numba, which Airflow's DAG parser must not.
+    from alsobought.evaluation import learning, tune  # These load numba, which Airflow's DAG parser must not.
 
     settings, events = run.settings.model, pl.read_ipc(sampled.file)
     now = int(
@@ -108,26 +110,36 @@ def tune(run: Run, plan: Plan, sampled: Sampled) -> Tuned:
     )
     trending_days = min(CLASSIC.trending_days, ((plan.day - plan.window[0].day).days + 1) / 2)
     if settings.preset != "auto" or not MODELS[settings.algorithm].has_weights:
-        return Tuned(parameters=replace(resolve(settings, CLASSIC), now=now, trending_days=trending_days))
+        return Tuned(
+            parameters=replace(resolve(settings, CLASSIC), ranker=False, now=now, trending_days=trending_days)
+        )
 
     days = tune.tuning_days(sampled.volumes, plan.day, settings.window_days)
     parts, volume = [part for part in plan.window if part.day in days], sum(days.values())
 
     def choose() -> tune.Choice:
         drawn = events if days == sampled.volumes else _draw(run, parts).events
-        return tune.choose(drawn, settings, small=user_share(volume) == 1, threads=local_runner(run).tasks)
+        choice = tune.choose(drawn, settings, small=user_share(volume) == 1, threads=local_runner(run).tasks)
+        if settings.ranker is not False:
+            choice.ranker = learning.learn(drawn, choice.model, threads=local_runner(run).tasks)
+        return choice
 
     key = (
-        settings.model_dump(exclude={"top_n", "placements", "borrowing"}),
+        settings.model_dump(exclude={"top_n", "borrowing"}),
         [(part.path, part.events) for part in parts],
         volume,
     )
     choice, searched = tune.remembered(run.home, key=key, make=choose)
     log.info(choice.reason)
+    parameters = replace(resolve(settings, choice.model), now=now, trending_days=trending_days)
+    if taught := learning.taught(choice.ranker, events, parameters):
+        taught.write(run.work / "taught.json")
     return Tuned(
-        parameters=replace(resolve(settings, choice.model), now=now, trending_days=trending_days),
+        parameters=replace(parameters, ranker=bool(taught)),
+        taught=run.work / "taught.json" if taught else None,
         tuning={
             **choice.model_dump(include={"choice", "reason", "trials"}),
+            "ranker": {kind: each.figures() for kind, each in choice.ranker.items()},
             "day": str(max(days, default=plan.day)),
         },
         counters={"trials": choice.trials if searched else 0},

@@ -129,6 +129,7 @@ class Choice:
                 scores = scores.astype(np.float32) * factor
                 places = np.asarray(places)[np.argsort(-scores[places], kind="stable")]
         numbers, shared = entries.columns["number"], entries.columns.get("cooccurrence")
+        personal = entries.columns.get("personal")
         for at in places.data if isinstance(places, np.ndarray) else places:
             number, row = numbers.item(at), 0 if rows is None else rows.item(at)
             if number not in self.hidden and self._admits(id := entries.ids[at], row):
@@ -136,9 +137,9 @@ class Choice:
                 score = 0.0 if scores is None else float(str(scores[at]))
                 users = 0 if shared is None else shared.item(at)
                 is_borrowed = shared is not None and not users
-                self.chosen.append(
-                    Chosen(id, number, row, score, "content" if is_borrowed else source, users)
-                )
+                is_best_seller = personal is not None and not personal.item(at)
+                origin = "content" if is_borrowed else "popular" if is_best_seller else source
+                self.chosen.append(Chosen(id, number, row, score, origin, users))
                 if len(self.chosen) >= self.length:
                     return
 

@@ -1,5 +1,6 @@
 """A person's list: the stored one, and beyond it or after new events, votes counted on the spot."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +13,10 @@ from alsobought.serving.choice import Choice
 from alsobought.stores.reading import Entries, Row, Snapshot
 from alsobought_mr.model.parameters import BUY, CLICK
 from alsobought_mr.model.weights import voter_weights
+from alsobought_mr.records.arrays import Arrays
 
 if TYPE_CHECKING:
+    from alsobought.serving.ranked import Ranked
     from alsobought.serving.votes import Votes
 
 Event = tuple[str, int]
@@ -28,6 +31,9 @@ class Person:
     items: Sequence[str]
     weights: np.ndarray
     voting_table: Table
+    facts: Arrays | None = None
+    """What a ranker needs to know of each item, if the generation has one and the list is `for-you`."""
+    is_stored: bool = False
 
     @classmethod
     def of(cls, choice: Choice, history: Entries | None, events: Sequence[Event]) -> Self:
@@ -39,7 +45,10 @@ class Person:
             choice.hidden.update(history.columns["number"][hidden].tolist())
             if choice.policy.pinned:
                 choice.unwanted.update(history.ids[at] for at in hidden.tolist())
-            return cls(snapshot, history.ids, history.columns["weight"], table)
+            facts = dict(history.columns) if parameters.ranker and not again else None
+            if facts:
+                facts["visits_ago"] = np.cumsum(facts.pop("starts_visit")) - 1
+            return cls(snapshot, history.ids, history.columns["weight"], table, facts, is_stored=True)
         strongest: dict[str, int] = {}
         for id, behaviour in reversed(events):
             strongest[id] = max(behaviour, strongest.get(id, CLICK))
@@ -68,7 +77,27 @@ class Person:
         weights *= np.array(counted, bool)
         weights[parameters.max_items_per_user or len(ago) :] = 0
         choice.unwanted.update(id for id, behaviour in strongest.items() if parameters.hides(behaviour))
-        return cls(snapshot, list(strongest), weights, table)
+        facts = None
+        if parameters.ranker:
+            acts = np.array([*strongest.values()], int)
+            facts = {"weight": weights, "hidden": parameters.hides(acts), "behaviour": acts}
+            facts |= {"visits_ago": np.array(ago), **_past(list(strongest), history, events)}
+        return cls(snapshot, list(strongest), weights, table, facts, is_stored=bool(history))
+
+    @cached_property
+    def ranked(self) -> "Ranked | None":
+        """Return None unless the generation has trees for this kind of question."""
+        if not self.facts or not self.items or not (ranker := self.snapshot.ranker()):
+            return None
+        from alsobought.serving.ranked import Ranked
+        from alsobought_mr.model.ranker import USERS, VISITS
+
+        if (kind := USERS if self.is_stored else VISITS) not in ranker.trees:
+            return None
+        return Ranked(self.snapshot, ranker, kind=kind, ids=self.items, history=self.facts)
+
+    def cause(self, number: int) -> str | None:
+        return (self.ranked or self.votes).cause(number)
 
     @cached_property
     def votes(self) -> "Votes":
@@ -76,12 +105,17 @@ class Person:
 
     def vote(self, choice: Choice, *, among: set[str] | None = None) -> None:
         """Items that are too rare to vote still lead to what their own pages show."""
+        if not choice.is_full and self.ranked:
+            if among is not None:
+                choice.unwanted.update(set(self.ranked.entries.ids) - among)
+            choice.take(self.ranked.entries)
         borrows = choice.policy.table == RECOMMENDATIONS and self.snapshot.parameters.borrowing
         for table in (self.voting_table, NEIGHBOURS) if borrows else (self.voting_table,):
             if choice.is_full:
                 return
             votes = self.votes if table == self.voting_table else self._votes(table)
-            for ranking in votes.rankings(whole=bool(choice.policy.boosts) or among is not None):
+            rankings = votes.rankings(whole=bool(choice.policy.boosts) or among is not None)
+            for ranking in self.ranked.after(rankings) if self.ranked else rankings:
                 if among is not None:
                     choice.unwanted.update(set(ranking.ids) - among)
                 choice.take(ranking)
@@ -92,6 +126,21 @@ class Person:
         from alsobought.serving.votes import Votes  # This loads numba, which a stored list does not need.
 
         return Votes(self.snapshot, table, self.items, self.weights)
+
+
+def _past(items: list[str], history: Entries | None, events: Sequence[Event]) -> Arrays:
+    """Return how often the person had each item, and how many days ago. The new events are of today."""
+    counts = Counter(id for id, _ in events)
+    days: dict[str, float] = dict.fromkeys(counts, 0)
+    if history:
+        stored = (history.columns[name].tolist() for name in ("events", "days_ago"))
+        for id, count, days_ago in zip(history.ids, *stored, strict=True):
+            counts[id] += count
+            days.setdefault(id, days_ago)
+    return {
+        "events": np.array([counts[id] for id in items]),
+        "days_ago": np.array([days[id] for id in items]),
+    }
 
 
 def choose(choice: Choice, customer: Row | None, events: Sequence[Event] = ()) -> Person:

@@ -40,6 +40,8 @@ class ModelSettings(Section):
     """An item with fewer users casts no votes for other items. Auto: 3. Classic: 1."""
     borrowing: float | None = Field(None, ge=0)
     """With a catalogue, an item of this many users takes half its list from its namesakes. Auto: 10. Classic: 0."""
+    ranker: bool | None = None
+    """`auto` learns a ranker, and uses it where it beats the sum of the votes. Set this to false to stop that."""
     click_weight: float | None = Field(None, gt=0, le=10)
     """What an item counts if the user only clicked it. Classic: 1."""
     fav_weight: float | None = Field(None, gt=0, le=10)

@@ -1,8 +1,9 @@
 """Look-ups in the home's own generations, straight from their memory-mapped files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.generations.tables import CUSTOMER, ITEM, Ids, Table
 from alsobought.generations.texts import LazyIds, Texts
-from alsobought.stores.reading import RANKED_ITEMS, Entries, Unavailable
+from alsobought.stores.reading import RANKED_ITEMS, Entries, Unavailable, load_ranker
+from alsobought_mr.records.tables import Lists
 
 
 class EmbeddedStore:
@@ -77,6 +79,8 @@ class EmbeddedSnapshot:
         published = [table for table in generation.tables if table.published]
         self.lists = {table.name: generation.lists(table) for table in published if table.entry}
         generation.verify()
+        stored = generation.ranker()
+        self.ranker = cache(lambda: load_ranker(*stored) if stored else None)
         self.rankings = {
             table.name: self.items(
                 {name: each[:RANKED_ITEMS] for name, each in generation.ranking(table).items()}
@@ -91,6 +95,9 @@ class EmbeddedSnapshot:
 
     def ranking(self, table: Table) -> Entries:
         return self.rankings[table.name]
+
+    def whole(self, table: Table) -> tuple[Lists, Callable[[int], str]]:
+        return self.lists[table.name], lambda number: self.texts[ITEM.dictionary][self.position[number]]
 
     def items(self, columns: dict[str, np.ndarray]) -> Entries:
         return Entries(LazyIds(self.texts[ITEM.dictionary], self.position, columns["number"]), columns)

@@ -1,14 +1,18 @@
 """How a look-up reads a store. The home's embedded store and HBase look alike to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from alsobought.core.errors import Problem
 from alsobought.generations.tables import Ids, Table
 from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.records.tables import Lists
+
+if TYPE_CHECKING:  # This loads numba, which a stored list does not need.
+    from alsobought_mr.model.ranker import Ranker
 
 RANKED_ITEMS = 100_000
 """A short list looks only this far down a ranking for items to fill it."""
@@ -42,6 +46,11 @@ class Snapshot(Protocol):
 
     def ranking(self, table: Table) -> Entries: ...
 
+    def ranker(self) -> "Ranker | None": ...
+
+    def whole(self, table: Table) -> tuple[Lists, Callable[[int], str]] | None:
+        """Return all of a table's lists, and the way from an item's number to its id, unless they are remote."""
+
 
 class Store(Protocol):
     remote: bool
@@ -49,6 +58,12 @@ class Store(Protocol):
 
     def snapshot(self, generation: str | None = None) -> Snapshot:
         """Open the live generation, or another that is still kept."""
+
+
+def load_ranker(document: bytes, traits: np.ndarray) -> "Ranker":
+    from alsobought_mr.model.ranker import Ranker
+
+    return Ranker.of(document, traits)
 
 
 class Prefetched:
@@ -66,3 +81,9 @@ class Prefetched:
 
     def ranking(self, table: Table) -> Entries:
         return self.snapshot.ranking(table)
+
+    def ranker(self) -> "Ranker | None":
+        return self.snapshot.ranker()
+
+    def whole(self, table: Table) -> tuple[Lists, Callable[[int], str]] | None:
+        return self.snapshot.whole(table)

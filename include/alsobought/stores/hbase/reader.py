@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
@@ -13,8 +14,11 @@ from alsobought.settings import Settings
 from alsobought.stores.hbase import rows
 from alsobought.stores.hbase.gateway import Gateway
 from alsobought.stores.hbase.rows import HBaseRow
-from alsobought.stores.reading import Entries, Unavailable
+from alsobought.stores.reading import Entries, Unavailable, load_ranker
 from alsobought_mr.model.parameters import Parameters
+
+if TYPE_CHECKING:
+    from alsobought_mr.model.ranker import Ranker
 
 TRUST_SECONDS = 0.25
 """For so long, a reader goes by what it last learned: which generation is live, or that HBase is down."""
@@ -76,6 +80,7 @@ class HBaseSnapshot:
         self._cache: LRUCache[str, HBaseRow | None] = LRUCache(store.cached_lists)
         self._lock = threading.Lock()
         self._rankings: dict[str, Entries] = {}
+        self._ranker: Ranker | None = None
 
     def rows(self, key: Ids, ids: Sequence[str]) -> list[HBaseRow | None]:
         with self._lock:
@@ -87,6 +92,17 @@ class HBaseSnapshot:
             with self._lock:
                 self._cache.update(found)
         return [found[id] for id in ids]
+
+    def ranker(self) -> "Ranker | None":
+        if self.parameters.ranker and not self._ranker:
+            [record] = self.store.get(rows.GENERATIONS, [rows.ranker_key(self.id).encode()])
+            if not record:
+                raise Unavailable(f"Generation {self.id} has been removed from HBase.")
+            self._ranker = load_ranker(*rows.ranker(record))
+        return self._ranker
+
+    def whole(self, table: Table) -> None:
+        return None
 
     def ranking(self, table: Table) -> Entries:
         if table.name not in self._rankings:

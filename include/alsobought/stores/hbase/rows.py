@@ -38,11 +38,13 @@ HBASE_TABLES = {ITEM: ITEMS, CUSTOMER: USERS}
 MAIN_TABLES = {ITEM: NEIGHBOURS, CUSTOMER: RECOMMENDATIONS}
 MAIN_CELLS = (b"cf:items", b"cf:scores", b"cf:detail")
 """A row's main list has these cells, and `detail` also holds a user's history. Any other list has one cell."""
-PAGE_ITEMS = 10_000
+PAGE_ITEMS, PAGE_BYTES = 10_000, 1_000_000
 TYPES = {
     "number": np.int32,
     "cooccurrence": np.int32,
     "behaviour": np.uint8,
+    "events": np.uint8,
+    "personal": bool,
     "hidden": bool,
     "starts_visit": bool,
 }
@@ -131,6 +133,22 @@ def pages(generation: Generation, table: Table) -> Iterator[Cells]:
         page = {name: column[at : at + PAGE_ITEMS].tolist() for name, column in columns.items()}
         page["id"] = items.text(page["number"]).to_list()
         yield {_cell(table) + b"%09d" % at: json.dumps(page, ensure_ascii=False).encode()}
+
+
+def ranker_key(generation: str) -> str:
+    """The ranker has a row of its own among the generations, so that reading a ranking does not fetch it."""
+    return f"{generation}/ranker"
+
+
+def ranker_pages(document: bytes, traits: np.ndarray) -> Iterator[Cells]:
+    yield {b"cf:ranker": document}
+    for at in range(0, len(traits), PAGE_BYTES):
+        yield {b"cf:traits%012d" % at: traits[at : at + PAGE_BYTES].tobytes()}
+
+
+def ranker(record: Cells) -> tuple[bytes, np.ndarray]:
+    pages = (record[name] for name in sorted(record) if name.startswith(b"cf:traits"))
+    return record[b"cf:ranker"], np.frombuffer(b"".join(pages), np.uint8)
 
 
 def ranking(record: Cells, table: Table) -> Entries:

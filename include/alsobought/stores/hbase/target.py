@@ -89,6 +89,9 @@ class HBase(Target):
         for table in generation.tables:
             for page in () if table.entry else rows.pages(generation, table):
                 self._record(generation.id, page)
+        if ranker := generation.ranker():
+            for page in rows.ranker_pages(*ranker):
+                self._record(rows.ranker_key(generation.id), page)
         self._record(generation.id, {b"cf:model": json.dumps(vars(generation.manifest.model)).encode()})
         return counts
 
@@ -144,6 +147,7 @@ class HBase(Target):
                 [k for k in keys if k.endswith(rows.key("", id))] for keys in self._keys(table, row_filter)
             )
             removed += self._send_batches(table, _delete, batches)
+        self.gateway.on(rows.GENERATIONS, lambda table: table.delete(rows.ranker_key(id)))
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(id))
         return removed
 

@@ -1,0 +1,125 @@
+"""Rank one history on the spot, with the ranker of the nightly lists, so that both give the same result."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from alsobought.generations.tables import ITEM, VOTES
+from alsobought.stores.reading import Entries, Snapshot
+from alsobought_mr.model.ranker import RELAYS, Questions, Ranker
+from alsobought_mr.model.scorer import Hidden, Voters, best_items
+from alsobought_mr.records import arrays
+from alsobought_mr.records.arrays import END, Arrays
+from alsobought_mr.records.tables import Lists
+
+
+class Ranked:
+    """The `history` has the columns of `Questions` for some `ids`, newest first. It may lack their `number`."""
+
+    def __init__(
+        self, snapshot: Snapshot, ranker: Ranker, *, kind: str, ids: Sequence[str], history: Arrays
+    ) -> None:
+        self.snapshot, self.ranker, self.kind = snapshot, ranker, kind
+        self.fetched: list[Entries] = []
+        if "number" not in history:  # Every item's list of votes begins with the item itself.
+            numbers = [entries.columns["number"][0] if entries else END for entries in self._fetch(ids)]
+            history = history | {"number": np.array(numbers, np.int32)}
+        known = np.flatnonzero(history["number"] != END)
+        columns = {name: column[known] for name, column in history.items()}
+        self.questions = Questions(bounds=np.array([0, len(known)]), **columns)
+
+        self.id_of: Callable[[int], str]
+        if whole := snapshot.whole(VOTES):
+            self.lists, self.id_of = whole
+        else:
+            self._fetch_lists([ids[at] for at in known.tolist()])
+
+    @cached_property
+    def entries(self) -> Entries:
+        """Return all of the ranker's candidates, best first."""
+        top_n, every = self.snapshot.parameters.top_n, np.iinfo(np.int32).max
+        best = self.ranker.rank(self.kind, self.questions, self.lists, top_n=top_n, length=every)
+        del best["size"]
+        return Entries(_Ids(best["number"], self.id_of), best)
+
+    def after(self, rankings: Iterable[Entries]) -> Iterator[Entries]:
+        """Scale the scores of further items down, so that they go on from those of the candidates."""
+        scale = None
+        for ranking in rankings:
+            scores = ranking.columns["score"]
+            scale = scale or float(self.entries.columns["score"].min(initial=1)) / 2 / float(scores[0])
+            yield Entries(
+                ranking.ids, ranking.columns | {"score": (scores * np.float64(scale)).astype(np.float32)}
+            )
+
+    def cause(self, number: int) -> str | None:
+        """Return the item itself if the user had it, and else their item that gave most, directly or by a relay."""
+        if number in self.questions.number:
+            return self.id_of(number)
+        voter = self._giver(self.questions.number, self.questions.weight, number)
+        if (
+            voter is None
+            and (relay := self._giver(self._relays["number"], self._relays["score"], number)) is not None
+        ):
+            voter = self._giver(self.questions.number, self.questions.weight, relay)
+        return None if voter is None else self.id_of(voter)
+
+    def _giver(self, voters: np.ndarray, weights: np.ndarray, number: int) -> int | None:
+        entries, owner = self.lists.rows(voters), np.repeat(np.arange(len(voters)), self.lists.size[voters])
+        given = weights[owner] * entries["vote"] * (entries["number"] == number)
+        return int(voters[owner[given.argmax()]]) if given.any() else None
+
+    @cached_property
+    def _relays(self) -> Arrays:
+        """Find the items that the kernel lets pass their votes on."""
+        questions, counted = self.questions, np.flatnonzero(self.questions.weight)
+        voters = Voters(
+            np.array([0, len(counted)]), questions.number[counted], questions.weight[counted], self.lists
+        )
+        own = Hidden(questions.bounds, questions.number)
+        return best_items(voters, own, users=slice(0, 1), length=RELAYS, items=len(self.ranker.traits))
+
+    def _fetch(self, ids: Sequence[str]) -> list[Entries | None]:
+        found = [row.entries(VOTES) if row else None for row in self.snapshot.rows(ITEM, ids)]
+        self.fetched += filter(None, found)
+        return found
+
+    def _fetch_lists(self, ids: list[str]) -> None:
+        """A remote store is asked twice: for the voters' lists, and then for those of the relays."""
+        names = dict(zip(self.questions.number.tolist(), ids, strict=True)) | self.ranker.best_seller_ids
+        self.id_of = names.__getitem__
+        if not self.fetched:
+            self._fetch([id for id, weight in zip(ids, self.questions.weight, strict=True) if weight])
+        self._lay_out(names)
+        self._fetch([names[number] for number in self._relays["number"].tolist()])
+        self._lay_out(names)
+
+    def _lay_out(self, names: dict[int, str]) -> None:
+        """Put the fetched lists into a table in which all others are empty, and note the ids of their items."""
+        start, size = (np.zeros(len(self.ranker.traits), dtype) for dtype in (np.int64, np.int32))
+        owners, sizes = (
+            [each.columns["number"][0] for each in self.fetched],
+            [len(each.ids) for each in self.fetched],
+        )
+        start[owners], size[owners] = arrays.offsets(sizes)[:-1], sizes
+        nothing = {"number": np.empty(0, np.int32), "vote": np.empty(0, np.float32)}
+        self.lists = Lists(
+            start=start, size=size, **arrays.joined([nothing, *(each.columns for each in self.fetched)])
+        )
+        for each in self.fetched:
+            names.update(zip(each.columns["number"].tolist(), each.ids, strict=True))
+
+
+class _Ids(Sequence[str]):
+    """Each id is looked up only when read, as most candidates never are."""
+
+    def __init__(self, numbers: np.ndarray, id_of: Callable[[int], str]) -> None:
+        self.numbers, self.id_of = numbers, id_of
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.id_of(self.numbers.item(at))

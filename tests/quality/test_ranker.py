@@ -1,0 +1,195 @@
+import json
+import random
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+import xgboost
+from habits import ITEMS, habits, learn_quickly
+from shops import Shop, noon, random_rows
+
+from alsobought import Recommender
+from alsobought.evaluation import holdout, learning, questions
+from alsobought.generations.tables import CUSTOMER, HISTORIES
+from alsobought.models import boosting
+from alsobought.models.presets import FIXED, resolve
+from alsobought.serving.choice import Choice
+from alsobought.serving.personal import Person
+from alsobought.settings.model import ModelSettings
+from alsobought.stores.embedded import EmbeddedSnapshot
+from alsobought.stores.hbase import rows as hbase_rows
+from alsobought_mr.kernels import ranking
+from alsobought_mr.model.parameters import BUY
+from alsobought_mr.model.ranker import BUY_AGAIN, USERS, VISITS, Trees
+
+SETTINGS = ("model.preset=auto", "model.exclude=none")
+PARAMETERS = resolve(ModelSettings(exclude="none"), FIXED)
+LONERS = [
+    (user, item, "buy", noon() - 3 * 86_400)
+    for user, items in {
+        "loner": ["mug", "secret", "i1"],
+        "ann": ["pair", "shared"],
+        "bob": ["pair", "shared"],
+    }.items()
+    for item in items
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_shops_learn():
+    with pytest.MonkeyPatch.context() as patch:
+        learn_quickly(patch)
+        yield
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory, small_shops_learn):
+    shop = Shop(tmp_path_factory.mktemp("ranked"), *SETTINGS)
+    shop.run(shop.log(habits() + LONERS))
+    return shop
+
+
+def frame(rows):
+    events = pl.DataFrame(rows, schema=["user", "item", "behaviour", "time"], orient="row")
+    return events.with_columns(pl.lit(BUY, pl.UInt8).alias("behaviour"), pl.col("time") * 10**6)
+
+
+def ids(answer):
+    return [item["item_id"] for item in answer["items"]]
+
+
+def test_the_compiled_trees_agree_with_the_library():
+    rng = np.random.default_rng(0)
+    features = rng.integers(0, 9, (1300, len(ranking.FEATURES))).astype(np.float32) / 7
+    wanted = features[:, 0] * features[:, 5] + (features[:, 9] > 1) + rng.normal(0, 0.1, len(features))
+    options = {"max_depth": ranking.DEPTH, "base_score": 0, "min_child_weight": 100, "nthread": 1}
+    booster = xgboost.train(options, xgboost.DMatrix(features, wanted), 10)
+    trees = Trees.of(json.loads(json.dumps(boosting.plain(booster))))
+    ours = ranking.tree_sums(features.T.copy(), len(features), trees.feature, trees.threshold, trees.leaf)
+    assert ours == pytest.approx(booster.inplace_predict(features), abs=1e-5)
+
+
+def test_the_candidates_votes_are_the_sums_of_their_lists():
+    past = learning.Past(events := frame(habits(users=150, days=2)), PARAMETERS, threads=1)
+    known = events.filter(user="u7")
+    [found] = past.candidates(USERS, known)
+    history, expected = past.histories(known), np.zeros(ITEMS)
+    own = past.numbers(history.item_id)[history.item]
+    for ago, voter in enumerate(own):
+        entries = past.lists.rows(np.array([voter]))
+        expected[entries["number"]] += entries["vote"] * (entries["number"] != voter) / (ago + 1)
+    number = found["number"].tolist()
+    assert len(set(number)) == len(number) and {*own, *np.argsort(-expected)[:10]} <= set(number)
+    assert found["features"][ranking.VOTES, : len(number)] == pytest.approx(
+        expected[number] / expected.max(), rel=1e-4
+    )
+
+
+def test_it_learns_for_each_kind_of_question_and_says_what_it_added(shop):
+    quality = shop.live.manifest.quality
+    assert all(quality["tuning"]["ranker"][kind]["used"] for kind in (USERS, VISITS))
+    assert quality["tuning"]["ranker"][BUY_AGAIN]["questions"] > 200
+    ndcg = {row["model"]: row["value"] for row in quality["evaluation"] if row["metric"] == "ndcg"}
+    assert ndcg["model"] > ndcg["unranked"]
+    visit = ids(Recommender(shop.settings()).cart(["i10", "i11"], 50))
+    assert "i10" in visit[:5] and "i11" not in visit[:5]
+
+
+def test_it_gains_nothing_on_a_shuffled_future():
+    events = frame(habits())
+    is_future = pl.col("time") >= holdout.cut_of(events)
+    shuffled = events.filter(is_future).with_columns(
+        item=pl.format("i{}", pl.int_range(pl.len()).shuffle(0) % ITEMS)
+    )
+    learned = learning.learn(pl.concat([events.filter(~is_future), shuffled]), PARAMETERS, threads=1)
+    assert learned.keys() >= {USERS, VISITS}
+    assert not any(each.trees for each in learned.values())
+    assert learned[USERS].ranked < 0.05
+
+
+def test_a_visit_is_asked_about_only_what_came_after_it():
+    rows = [("old", item, "buy", 0) for item in "abc"] + [
+        ("new", item, "buy", at) for at, item in enumerate("aba", 9)
+    ]
+    events = frame(rows)
+    examples = questions.of_kind(VISITS, past=events[:3], future=events[3:], parameters=PARAMETERS)
+    known = dict(examples.known.sort("time").group_by("user").agg(pl.col("item").str.join()).iter_rows())
+    assert {(known[user], item) for user, item in examples.targets["user", "item"].rows()} == {
+        ("a", "b"),
+        ("ab", "a"),
+    }
+
+
+def test_shards_threads_and_the_order_of_lines_change_nothing(shop, tmp_path):
+    other, rows = Shop(tmp_path, *SETTINGS, "resources.shards=5", "resources.cores=1"), habits() + LONERS
+    random.Random(0).shuffle(rows)
+    other.run(other.log(rows))
+    assert other.live.ranker()[0] == shop.live.ranker()[0]
+    assert other.tables() == shop.tables()
+
+
+class Remote(EmbeddedSnapshot):
+    """This hands out one item's list at a time, as a store across a network does."""
+
+    def whole(self, table):
+        return None
+
+
+@pytest.mark.parametrize("snapshot_of", [EmbeddedSnapshot, Remote])
+def test_ranking_on_the_spot_gives_the_nightly_lists(shop, snapshot_of):
+    snapshot, policy = snapshot_of(shop.live), Recommender(shop.settings()).placements.policy("for-you")
+    for user, stored in list(shop.lists("recommendations").items())[:100]:
+        [row] = snapshot.rows(CUSTOMER, [user])
+        choice = Choice(snapshot, policy, None, length=10, unwanted=set())
+        best = Person.of(choice, row.entries(HISTORIES), ()).ranked.entries
+        assert list(zip(best.ids, best.columns["score"], strict=True))[:10] == stored
+
+
+def test_a_visit_moves_a_stored_users_ranked_list(shop):
+    recommender = Recommender(shop.settings())
+    items = recommender.cart(["i10", "i10"], user="loner", explain=True)["items"]
+    assert "i10" in ids({"items": items}) and "i10" not in ids(recommender.recommend("loner"))[:3]
+    assert sum(item["score"] for item in items) <= 1
+
+
+def test_the_rows_for_hbase_hold_the_whole_ranker(shop, monkeypatch):
+    monkeypatch.setattr(hbase_rows, "PAGE_BYTES", 100)
+    document, traits = shop.live.ranker()
+    record = {name: cell for page in hbase_rows.ranker_pages(document, traits) for name, cell in page.items()}
+    assert hbase_rows.ranker(record)[0] == document and np.array_equal(hbase_rows.ranker(record)[1], traits)
+
+
+def test_reasons_name_the_item_itself_or_one_that_led_to_it(shop):
+    items = Recommender(shop.settings()).cart(["i10", "unknown", "i110"], 150, explain=True)["items"]
+    assert len({item["item_id"] for item in items}) == 150
+    assert all(one["score"] >= next["score"] for one, next in pairwise(items))
+    because = {item["item_id"]: item.get("because") for item in items}
+    assert [because[item] for item in ("i10", "i12", "i110", "i112")] == ["i10", "i10", "i110", "i110"]
+    assert all(("because" in item) == (item["source"] == "cf") for item in items)
+
+
+def test_no_visit_gives_away_the_basket_of_an_item_with_few_buyers(shop):
+    recommender = Recommender(shop.settings())
+    mug, pair = (recommender.cart([item], 150)["items"] for item in ("mug", "pair"))
+    assert [item["item_id"] for item in mug if item["source"] == "cf"] == ["mug"]
+    assert [(item["item_id"], item["score"]) for item in mug[1:]] == [
+        (item["item_id"], item["score"]) for item in pair[1:]
+    ]
+
+
+def test_it_can_be_turned_off_and_rolls_back_with_its_generation(shop):
+    ranked, recommender = shop.live, Recommender(shop.settings())
+    before = recommender.cart(["i10", "i11"])
+    shop.run(shop.folder / "logs", "model.ranker=false", force=True)
+    assert shop.live.ranker() is None and ids(recommender.cart(["i10", "i11"])) != ids(before)
+    assert shop.cli("rollback", ranked.id).returncode == 0
+    assert recommender.cart(["i10", "i11"]) == before
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sparse_and_odd_logs_learn_nothing_and_do_not_fail(seed):
+    rows = random_rows(seed, count=3 * 6**seed, users=1 + 40 * seed, days=1 + seed)
+    events = frame(rows).with_columns(behaviour=pl.lit(seed % 2 * BUY, pl.UInt8))
+    assert learning.learn(events, replace(PARAMETERS, exclude="bought"), threads=1) == {}
