@@ -41,9 +41,9 @@ app = typer.Typer(help=__doc__)
 
 
 @app.command()
-def build(home: Path) -> None:
+def build(home: Path, preset: str = "classic") -> None:
     generate(home / "logs", events=3_000_000, users=USERS, items=ITEMS)
-    settings = load(home, overrides=["model.preset=classic", "model.min_similarity=0"])
+    settings = load(home, overrides=[f"model.preset={preset}", "model.min_similarity=0"])
     stages = run_all(settings, [str(home / "logs")])["stages"]
     print(next(stage["counters"] for stage in stages if stage["name"] == "similarity"))
 
