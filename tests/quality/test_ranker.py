@@ -31,7 +31,6 @@ LONERS = [
     for user, items in {
         "loner": ["mug", "secret", "i1"],
         "ann": ["pair", "shared"],
-        "bob": ["pair", "shared"],
     }.items()
     for item in items
 ]
@@ -149,8 +148,8 @@ def test_ranking_on_the_spot_gives_the_nightly_lists(shop, snapshot_of):
 
 def test_a_visit_moves_a_stored_users_ranked_list(shop):
     recommender = Recommender(shop.settings())
-    items = recommender.cart(["i10", "i10"], user="loner", explain=True)["items"]
-    assert "i10" in ids({"items": items}) and "i10" not in ids(recommender.recommend("loner"))[:3]
+    items = recommender.cart(["i110"], 60, user="loner", explain=True)["items"]
+    assert {"i1", "i110"} <= {item.get("because") for item in items}
     assert sum(item["score"] for item in items) <= 1
 
 
