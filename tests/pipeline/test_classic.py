@@ -108,9 +108,9 @@ def test_a_score_equal_to_the_threshold_stays(shop):
 
 def test_sampling_keeps_about_its_share_and_still_hides_what_was_seen(shop):
     rows = random_rows(3, count=6000, users=400, items=200)
-    shop.run(shop.log(rows), "model.sample_share=0.3")
+    report = shop.run(shop.log(rows), "model.sample_share=0.3")
     seen = {(user, item) for user, item, *_ in rows}
-    assert shop.table("popularity")["users"].sum() / len(seen) == pytest.approx(0.3, abs=0.03)
+    assert shop.counters(report, "histories")["interactions"] / len(seen) == pytest.approx(0.3, abs=0.03)
     assert not seen & set(shop.table("recommendations").select("user_id", "item_id").rows())
 
 

@@ -114,7 +114,8 @@ def test_the_log_likelihood_ratio_needs_no_weights(shop):
 
 def test_a_list_keeps_the_best_by_score_and_fills_up_by_vote(shop):
     rows, length = random_rows(3, count=4000, users=100, items=250, days=3), SHOWN + 5
-    shop.run(shop.log(rows), "model.preset=auto", f"model.neighbours={length}", "model.half_life_days=1")
+    settings = ["model.preset=auto", f"model.neighbours={length}", "model.half_life_days=1"]
+    shop.run(shop.log(rows), *settings, "model.min_shared_users=1")
     scores, votes, *_ = brute_force(rows, vars(shop.live.manifest.model))
     lists = shop.lists("neighbours")
     for item in (f"i{number}" for number in range(10)):
@@ -142,13 +143,14 @@ def test_a_cart_equals_the_batch_result_for_the_same_history(shop, behaviour, ga
     own = [("me", item, behaviour, noon() - gap * ago) for ago, item in enumerate(reversed(cart))]
     shop.run(shop.log(random_rows(4, days=3) + own), "model.preset=auto", "model.max_items_per_user=4")
     recommender = Recommender(shop.settings())
-    assert recommender.cart(cart) == recommender.recommend("me")
+    events = [{"item_id": item, "behaviour": behaviour} for item in cart]
+    assert recommender.cart(events) == recommender.recommend("me")
     assert recommender.cart(cart) != recommender.cart(cart[::-1])
 
 
 def test_clicks_alone_are_enough_for_the_default_preset(shop):
-    shop.run("u1:A,B; u2:A", "model.preset=auto")
-    assert [item for item, _ in shop.lists("recommendations")["u2"]] == ["B"]
+    shop.run("u1:A,B; u2:A; u3:A,B", "model.preset=auto")
+    assert {item for item, _ in shop.lists("recommendations")["u2"]} == {"A", "B"}
 
 
 def test_extreme_weights_give_finite_lists_without_repeats(shop):

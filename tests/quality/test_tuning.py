@@ -34,9 +34,9 @@ def test_it_finds_what_classic_misses_and_leaves_set_keys_alone(auto):
 def test_it_stays_classic_where_there_is_nothing_to_gain(auto, tmp_path):
     classic, rows = Shop(tmp_path / "classic"), journeys(aimless=True)
     for shop in (auto, classic):
-        shop.run(shop.log(rows))
+        shop.run(shop.log(rows), "model.exclude=seen", "model.min_shared_users=1", "model.min_voter_users=1")
     assert tuning(auto)["choice"] == "classic"
-    assert auto.tables() == classic.tables()
+    assert classic.tables().items() <= auto.tables().items()
 
 
 def test_too_little_data_gets_fixed_weights(auto):

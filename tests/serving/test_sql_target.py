@@ -32,3 +32,14 @@ def test_a_command_that_cannot_reach_the_tables_does_not_report_success(shop):
         assert (failed.returncode, "ALSOBOUGHT_SQL_TARGET_URL" in failed.stderr) == (1, True)
         assert shop.cli(*words, "--set", url).returncode == 0
     assert rows_of(shop, "SELECT user_id, generation FROM lists") == [("u3", first["generation"])]
+
+
+def test_a_table_gains_names_and_loses_what_is_sold_out_once_there_is_a_catalogue(shop):
+    shop.always += [f"sql.target_url=sqlite:///{shop.folder}/shop.db", "sql.targets.recommendations=lists"]
+    shop.run("u1:A,B,C; u2:A")
+    assert rows_of(shop, "SELECT item_id FROM lists") == [("B",), ("C",)]
+    catalogue = shop.log(
+        [("id", "name", "stock"), ("A", "Apple", 1), ("B", "Bread", 0), ("C", "Cake", 1)], "../c.csv"
+    )
+    shop.run("u1:A,B,C; u2:A", f"catalogue.path={catalogue}")
+    assert rows_of(shop, "SELECT rank, item_id, name FROM lists") == [(1, "C", "Cake")]
