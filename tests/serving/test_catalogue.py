@@ -76,8 +76,9 @@ def test_exports_of_shop_systems(tmp_path, text):
         "d,Date,D,3,draft\nd,,E,3,\n",
         "source_code,sku,name,quantity\nnorth,A,Apple,4\nsouth,A,Apple,0\nnorth,B,Bread,0\nsouth,C,Pie,1\n",
         "ID,SKU,Name,Published,In stock?\n1,A,Apple,1,1\n2,B,Bread,-1,1\n3,C,Pie,1,backorder\n",
+        "sku,name,stock,image_source\nA,Apple,1,x\nB,Bread,5,x\nB,Bread,0,y\nC,Pie,1,x\n",
     ],
-    ids=["other ids", "store views", "variants", "warehouses", "drafts"],
+    ids=["other ids", "store views", "variants", "warehouses", "drafts", "updates"],
 )
 def test_only_what_is_on_sale_is_shown_and_under_its_own_name(built, tmp_path, text):
     (file := tmp_path / "c.csv").write_text(text)

@@ -103,6 +103,8 @@ def test_a_catalogue_does_not_give_away_the_basket_of_an_only_buyer(tmp_path):
             assert "secret" not in ids(answer, "cf") + ids(answer, "content")
         assert "tea" in ids(answers[1], "content")
     assert "new" in ids(reader.similar("cup"), "content")
+    scores = [each["score"] for each in reader.cart(["cup"])["items"]]
+    assert scores == sorted(scores, reverse=True)
 
 
 def test_an_order_id_joins_purchases_that_are_hours_apart(tmp_path):
@@ -155,6 +157,7 @@ def test_the_latest_events_count_at_once(shop):
     reader = Recommender(shop.settings())
     first, *_, last = ids(reader.recommend("u1", 25))
     assert reader.cart(user="u1") == reader.recommend("u1")
+    assert ids(reader.cart(user="u1", placement="bought-together"), "cf") == []
     assert first not in ids(reader.cart([first], 1000, user="u1"))
     assert last in ids(reader.cart([{"item_id": last, "behaviour": "click"}], user="u1"))
     own = ids(reader.recommend("u1", 100, placement="buy-again"))

@@ -53,6 +53,7 @@ def reader(shop):
         ({"category": "kitchen"}, lambda product: product["category"].startswith("Kitchen")),
         ({"category": ["Kitchen>Mugs", "Gifts"]}, lambda product: "Pans" not in product["category"]),
         ({"filter": ["brand=a.c+me", "Brand=Zenith"]}, lambda product: product["brand"] != "Acme"),
+        ({"category": "Gifts", "filter": "category=Garden"}, lambda product: "Garden" in product["category"]),
         ({"filter": "brand!=Acme"}, lambda product: product["brand"] != "Acme"),
         ({"filter": ["price>=10", "price<25.5"]}, lambda product: 10 <= product["price"] < 25.5),
         ({"filter": "countries=DE"}, lambda product: product["countries"] in ("DE", "AT, DE")),
@@ -63,6 +64,23 @@ def test_a_filter_leaves_the_allowed_items_in_their_order(reader, rules, allows)
         expected = [id for id in ids(ask(*about, 100)) if allows(PRODUCTS[id])]
         assert ids(ask(*about, 100, **rules)) == expected != []
     assert set(ids(reader.popular(100))) == {id for id, product in PRODUCTS.items() if product["stock"]}
+
+
+def test_prices_are_read_as_people_type_them(shop, tmp_path):
+    prices = {
+        "Rs. 499": 499,
+        "Fr. 20.50": 20.5,
+        "$.99": 0.99,
+        "1.299.000": 1_299_000,
+        "1,299.00": 1299,
+        "7,5 €": 7.5,
+    }
+    (file := tmp_path / "c.csv").write_text(
+        "id;price\n" + "".join(f"i{n};{text}\n" for n, text in enumerate(prices)), encoding="utf-8"
+    )
+    reader = Recommender(shop.settings(f"catalogue.path={file}"))
+    for n, price in enumerate(prices.values()):
+        assert ids(reader.popular(filter=[f"price>={price}", f"price<={price}"])) == [f"i{n}"]
 
 
 def test_pins_boosts_and_limits(reader):

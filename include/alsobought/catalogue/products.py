@@ -133,8 +133,8 @@ def _term(value: str) -> str:
 
 def _numbers(texts: pa.Array) -> pa.Array:
     """Read numbers as people type them: 19.99, 19,99, $1,299.00, 1.299,00 or 20 EUR. Anything else is null."""
-    bare = pc.replace_substring_regex(texts, r"^[^\d.-]+|\D+$|[\s\x{a0}\x{202f}']", "")
-    has_decimal_comma = pc.match_substring_regex(bare, r",(\d\d?|\d{4,})$|\..*,")
+    bare = pc.replace_substring_regex(texts, r"^\D*\pL\.\s*|^[^\d.-]+|\D+$|[\s\x{a0}\x{202f}']", "")
+    has_decimal_comma = pc.match_substring_regex(bare, r",(\d\d?|\d{4,})$|\..*[,.]")
     with_point = pc.replace_substring(pc.replace_substring(bare, ".", ""), ",", ".")
     bare = pc.if_else(has_decimal_comma, with_point, pc.replace_substring(bare, ",", ""))
     return pc.if_else(pc.match_substring_regex(bare, r"^-?\d*\.?\d+$"), bare, None).cast(pa.float64())

@@ -53,8 +53,10 @@ OFF_SALE = NO | {
     "trash",
 }
 OFF_SALE |= {"notvisibleindividually", "unlisted", "deleted"}
-PLACE = "store|source|warehouse|location|branch|depot|site|locale|language"
-"""A column with such a word in its name tells the rows of one item apart."""
+PLACE = (
+    "(store|storeview|source|warehouse|location|branch|depot|site|website|locale|language)(code|id|name|no)?"
+)
+"""A column of such a name tells the rows of one item apart."""
 LONGEST_FIELD = 2**30
 """A column of descriptions may hold whole pages, with their pictures."""
 LONGEST_CELL = 2_000
@@ -213,7 +215,7 @@ def _one_row_each(table: pl.DataFrame, *, stock_column: str) -> pl.DataFrame:
 
     Among those of several, the fullest is the main one, and the item is in stock if it is in any of them.
     """
-    places = [name for name in table.columns if re.search(PLACE, name)]
+    places = [name for name in table.columns if re.fullmatch(PLACE, name)]
     table = table.unique(["item_id", *places], keep="last", maintain_order=True)
     described = pl.sum_horizontal(pl.exclude("in_stock", stock_column).is_not_null())
     main_row_last = table.sort(described, pl.col("in_stock").fill_null(False), maintain_order=True)

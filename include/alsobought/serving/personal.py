@@ -1,7 +1,7 @@
 """A person's list: the stored one, and beyond it or after new events, votes counted on the spot."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -40,7 +40,7 @@ class Person:
         """Put the `events`, which are oldest first, after the history. Tell the choice what it must leave out."""
         snapshot, parameters = choice.snapshot, choice.snapshot.parameters
         table, again = TABLES[parameters.voting_table], choice.policy.table == BUY_AGAIN
-        if history and not events:
+        if history and not events and (again or choice.policy.table == RECOMMENDATIONS):
             hidden = np.flatnonzero(history.columns["hidden"]) if not again else np.empty(0, int)
             choice.hidden.update(history.columns["number"][hidden].tolist())
             if choice.policy.pinned:
@@ -115,7 +115,12 @@ class Person:
                 return
             votes = self.votes if table == self.voting_table else self._votes(table)
             rankings = votes.rankings(whole=bool(choice.policy.boosts) or among is not None)
-            for ranking in self.ranked.after(rankings) if self.ranked else rankings:
+            judged = [each.score for each in choice.chosen if each.score]
+            if table != self.voting_table and judged:
+                rankings = _below(min(judged), rankings)
+            elif self.ranked:
+                rankings = _below(float(self.ranked.entries.columns["score"].min(initial=1)), rankings)
+            for ranking in rankings:
                 if among is not None:
                     choice.unwanted.update(set(ranking.ids) - among)
                 choice.take(ranking)
@@ -126,6 +131,17 @@ class Person:
         from alsobought.serving.votes import Votes  # This loads numba, which a stored list does not need.
 
         return Votes(self.snapshot, table, self.items, self.weights)
+
+
+def _below(score: float, rankings: Iterable[Entries]) -> Iterator[Entries]:
+    """Scale the scores of further items down, so that they go on from those before them."""
+    scale = None
+    for ranking in rankings:
+        scores = ranking.columns["score"]
+        scale = scale or score / 2 / float(scores[0])
+        yield Entries(
+            ranking.ids, ranking.columns | {"score": (scores * np.float64(scale)).astype(np.float32)}
+        )
 
 
 def _past(items: list[str], history: Entries | None, events: Sequence[Event]) -> Arrays:

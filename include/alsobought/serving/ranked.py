@@ -1,6 +1,6 @@
 """Rank one history on the spot, with the ranker of the nightly lists, so that both give the same result."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -43,16 +43,6 @@ class Ranked:
         best = self.ranker.rank(self.kind, self.questions, self.lists, top_n=top_n, length=every)
         del best["size"]
         return Entries(_Ids(best["number"], self.id_of), best)
-
-    def after(self, rankings: Iterable[Entries]) -> Iterator[Entries]:
-        """Scale the scores of further items down, so that they go on from those of the candidates."""
-        scale = None
-        for ranking in rankings:
-            scores = ranking.columns["score"]
-            scale = scale or float(self.entries.columns["score"].min(initial=1)) / 2 / float(scores[0])
-            yield Entries(
-                ranking.ids, ranking.columns | {"score": (scores * np.float64(scale)).astype(np.float32)}
-            )
 
     def cause(self, number: int) -> str | None:
         """Return the item itself if the user had it, and else their item that gave most, directly or by a relay."""

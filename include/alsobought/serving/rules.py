@@ -109,8 +109,9 @@ def _policies(settings: Settings) -> Callable[..., Policy]:
 def _conditions(rules: Rules) -> Iterator[Condition]:
     """Several values for one column, as in brand=Acme and brand=Zenith, allow any of them."""
     allowed: dict[str, list[str]] = defaultdict(list)
-    categories = [Condition("category", "=", (each,)) for each in rules.category if each]
-    for condition in [*categories, *map(_condition, rules.filter)]:
+    if categories := tuple(filter(None, rules.category)):
+        yield Condition("category", "=", categories)
+    for condition in map(_condition, rules.filter):
         if condition.operator == "=":
             allowed[fold_word(condition.column)] += condition.values
         else:

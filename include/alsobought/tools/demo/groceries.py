@@ -35,7 +35,8 @@ def _products() -> pl.LazyFrame:
     name = pl.when(kind.str.contains(GRADES)).then(pl.format("{} ({})", category, kind)).otherwise(kind)
     for short, word in ABBREVIATIONS.items():
         name = name.str.replace_all(rf"\b{short}\b", word)
-    size, maker = pl.col("package_size").str.to_lowercase(), pl.col("manufacturer_id").cast(pl.String)
+    size = pl.col("package_size").str.to_lowercase().str.extract(r"([.\d].*)")
+    maker = pl.col("manufacturer_id").cast(pl.String)
     return (
         _table("products")
         .drop_nulls(["product_type", "product_category"])
