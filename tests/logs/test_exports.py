@@ -156,6 +156,7 @@ UNDONE = {
     "joined words": ("status", "non-refundable", "payment_failed"),
     "status with a reason": ("status", "Returning customer", "Cancelled: not available"),
     "mention": ("status", "Delivered and eligible for return", "Shipped - Returned to Seller"),
+    "town": ("state", "Stornoway", "Storniert"),
     "flag in words": ("Returned", "Not Returned", "Returned"),
     "flag in German": ("is_return", "FALSCH", "WAHR"),
     "amount": ("returned", "0.00", "1.00"),

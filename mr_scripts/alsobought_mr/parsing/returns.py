@@ -2,7 +2,7 @@
 
 import polars as pl
 
-_STEMS = "(?:cancel|refund|return|void|fail|declin|reject|storn|annul)"
+_STEMS = "(?:cancel|refund|return|void|fail|declin|reject|stornier|storno\\b|annul)"
 UNDONE = rf"(?i)^(?:wc-|order[ -]?)?{_STEMS}|\b{_STEMS}l?ed\b"
 """A status that undoes an order begins with such a word, or has it in the past tense."""
 STANDS = r"(?i)\b(?:(?:partial(?:ly)?|partly|not|non|no)[ -]*\w+|\w+able\b|returning\b)"
