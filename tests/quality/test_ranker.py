@@ -192,3 +192,13 @@ def test_sparse_and_odd_logs_learn_nothing_and_do_not_fail(seed):
     rows = random_rows(seed, count=3 * 6**seed, users=1 + 40 * seed, days=1 + seed)
     events = frame(rows).with_columns(behaviour=pl.lit(seed % 2 * BUY, pl.UInt8))
     assert learning.learn(events, replace(PARAMETERS, exclude="bought"), threads=1) == {}
+
+
+def test_best_sellers_do_not_bury_what_a_new_item_borrows(tmp_path):
+    names = "".join(f"i{n},Kind{n}\n" for n in range(ITEMS))
+    (file := tmp_path / "c.csv").write_text(f"id,name\n{names}new,Kind80\n")
+    shop = Shop(tmp_path, *SETTINGS, f"catalogue.path={file}")
+    shop.run(shop.log(habits()))
+    listed = Recommender(shop.settings()).cart([{"item_id": "new", "behaviour": "click"}], 2)["items"]
+    assert shop.live.manifest.model.ranker
+    assert [each["item_id"] for each in listed] == ["new", "i80"]

@@ -103,6 +103,7 @@ def test_a_catalogue_does_not_give_away_the_basket_of_an_only_buyer(tmp_path):
             assert "secret" not in ids(answer, "cf") + ids(answer, "content")
         assert "tea" in ids(answers[1], "content")
     assert "new" in ids(reader.similar("cup"), "content")
+    assert reader.cart(["new"], 1, explain=True)["items"][0]["because"] == "new"
     scores = [each["score"] for each in reader.cart(["cup"])["items"]]
     assert scores == sorted(scores, reverse=True)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from alsobought.generations.tables import BUY_AGAIN, HISTORIES, NEIGHBOURS, RECOMMENDATIONS, TABLES, Table
-from alsobought.serving.choice import Choice
+from alsobought.serving.choice import Choice, Chosen
 from alsobought.stores.reading import Entries, Row, Snapshot
 from alsobought_mr.model.parameters import BUY, CLICK
 from alsobought_mr.model.weights import voter_weights
@@ -96,8 +96,16 @@ class Person:
             return None
         return Ranked(self.snapshot, ranker, kind=kind, ids=self.items, history=self.facts)
 
-    def cause(self, number: int) -> str | None:
-        return (self.ranked or self.votes).cause(number)
+    def cause(self, chosen: Chosen) -> str | None:
+        """Return the person's item that did most for a chosen one."""
+        if chosen.source == "content" and self.voting_table.name == self.snapshot.parameters.voting_table:
+            return self.pages.cause(chosen.number)
+        return (self.ranked or self.votes).cause(chosen.number)
+
+    @cached_property
+    def pages(self) -> "Votes":
+        """The lists on the pages of the person's items vote last."""
+        return self._votes(NEIGHBOURS)
 
     @cached_property
     def votes(self) -> "Votes":
@@ -113,7 +121,7 @@ class Person:
         for table in (self.voting_table, NEIGHBOURS) if borrows else (self.voting_table,):
             if choice.is_full:
                 return
-            votes = self.votes if table == self.voting_table else self._votes(table)
+            votes = self.votes if table == self.voting_table else self.pages
             rankings = votes.rankings(whole=bool(choice.policy.boosts) or among is not None)
             judged = [each.score for each in choice.chosen if each.score]
             if table != self.voting_table and judged:

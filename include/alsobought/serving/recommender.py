@@ -237,7 +237,7 @@ def _answer(choice: Choice, n: int, person: personal.Person | None = None) -> An
     page = choice.chosen[choice.length - n : choice.length]
     items = list(map(choice.item, page))
     for item, chosen in zip(items, page, strict=True) if person else ():
-        if person and chosen.source in ("cf", "content") and (cause := person.cause(chosen.number)):
+        if person and chosen.source in ("cf", "content") and (cause := person.cause(chosen)):
             item["because"] = cause
             if choice.shelf:
                 item["because_name"] = (

@@ -157,8 +157,8 @@ def candidates(
             taken[row_of[number[written]]] = True
             written += 1
 
-        # A history that says nothing gets no list, as without a ranker.
-        for other in best_sellers[: len(best_sellers) * (written > first)]:
+        # A history without votes gets no best-sellers, which would bury what its items borrow.
+        for other in best_sellers[: len(best_sellers) * (voted > 0)]:
             if not row_of[other] or not taken[row_of[other]]:
                 number[written] = other
                 written += 1
