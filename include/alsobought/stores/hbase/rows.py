@@ -158,5 +158,12 @@ def ranking(record: Cells, table: Table) -> Entries:
     }
     ids = columns.pop("id")
     return Entries(
-        ids, {"number": np.arange(len(ids)), **{name: np.array(each) for name, each in columns.items()}}
+        ids,
+        {
+            "number": np.arange(len(ids)),
+            **{
+                name: np.array(each, np.float32 if name == "score" else None)
+                for name, each in columns.items()
+            },
+        },
     )
