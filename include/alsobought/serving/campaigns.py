@@ -95,9 +95,7 @@ def buyers(generation: Generation, item: str, n: int) -> pl.DataFrame:
     for voter, entries in _entries(lists.size):
         found = lists.rows(entries)
         named = found["number"] == row.number
-        vote[voter[named]] = (
-            found.get("vote", found["score"])[named] if "score" in found else found["vote"][named]
-        )
+        vote[voter[named]] = found["vote" if "vote" in found else "score"][named]
     score = np.zeros(len(histories.size))
     for user, entries in _entries(histories.size):
         found = histories.rows(entries)
@@ -113,5 +111,5 @@ def buyers(generation: Generation, item: str, n: int) -> pl.DataFrame:
 def _entries(sizes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield, for a batch of lists at a time, the owner of each entry and the owners."""
     for some in arrays.batches(sizes, BATCH_ENTRIES):
-        owners = np.arange(len(sizes))[some]
+        owners = np.arange(*some.indices(len(sizes)))
         yield np.repeat(owners, sizes[some]), owners
