@@ -6,7 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["cluster_fixtures"]
-collect_ignore = [] if find_spec("happybase") else ["cluster/test_stores.py"]  # it imports the hadoop extra
+# These modules import the hadoop extra, which `make test` does not install.
+collect_ignore = [] if find_spec("happybase") else ["cluster/test_stores.py", "cluster/test_ranked_lists.py"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
