@@ -7,13 +7,14 @@ from functools import reduce
 from operator import add
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from alsobought_mr.parsing import dates, ids, returns, times
 from alsobought_mr.parsing.chunk import Chunk
 from alsobought_mr.parsing.layout import SEPARATORS, Layout
 from alsobought_mr.parsing.text import fold_word
-from alsobought_mr.records.blocks import pack
+from alsobought_mr.records.blocks import FEW_ROWS, pack
 from alsobought_mr.records.streaming import Record, Task, main
 
 COUNTERS = ("read", "kept", "ignored", "anonymous", "rejected")
@@ -48,9 +49,11 @@ def mapper(task: Task, records: Iterable[Record]) -> Iterator[Record]:
                 pack(rows[[0, -1], ["user", "item", "behaviour", "time"]]),
             )
         kept = rows.select(column for column in EVENT if column in rows.columns)
-        for day, events in _by_day(kept, task.params["timezone"]):
-            tally.update({"kept": len(events), f"day:{day}": len(events)})
-            yield f"events/{source}/{day}".encode(), pack(events, "lz4")
+        for day, events in times.by_day(kept, task.params["timezone"]):
+            distinct = _without_repeats(events)
+            repeated = len(events) - len(distinct)
+            tally.update({"kept": len(events), "repeated": repeated, f"day:{day}": len(distinct)})
+            yield f"events/{source}/{day}".encode(), pack(distinct, "lz4")
         tally["ignored"] = sum(tally[reason] for reason in HARMLESS if reason.startswith("ignored"))
         tally["read"] = sum(tally[name] for name in COUNTERS[1:])
         task.counters.update({name: count for name, count in tally.items() if name.startswith(COUNTERS)})
@@ -185,13 +188,17 @@ def _without_headers_and_blanks(rows: pl.DataFrame, layout: Layout) -> pl.DataFr
     return rows.with_columns(reason=pl.when(other).then(pl.lit("other_header")).otherwise("reason"))
 
 
-def _by_day(events: pl.DataFrame, zone: str) -> Iterator[tuple[object, pl.DataFrame]]:
-    days = times.days(events["time"], zone)
-    if len(events) and days.min() == days.max():
-        yield days[0], events
-    else:
-        parts = events.with_columns(day=days).partition_by("day", as_dict=True, include_key=False)
-        yield from ((day, parts[day,]) for (day,) in sorted(parts))
+def _without_repeats(events: pl.DataFrame) -> pl.DataFrame:
+    """Drop the rows that repeat an earlier one, so that the driver seldom has to rewrite a block for them."""
+    if len(events) <= FEW_ROWS:
+        return events
+    identity = events.select("user", "item", "behaviour", "time")
+    hashes = identity.hash_rows()
+    ordered = np.sort(hashes.to_numpy())
+    twice = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    suspects = identity.with_row_index("row").filter(hashes.is_in(twice.implode()))
+    repeats = suspects.filter(~pl.struct(identity.columns).is_first_distinct())["row"]
+    return events.filter(~pl.row_index().is_in(repeats.implode())) if len(repeats) else events
 
 
 if __name__ == "__main__":

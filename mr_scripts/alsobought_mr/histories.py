@@ -21,8 +21,7 @@ BLOCK_ENTRIES = 1_000_000
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
     needs_orders = bool(Parameters.of(task.params).placements)
-    for _, value in records:
-        events = blocks.frame(value)
+    for events in blocks.gathered(value for _, value in records):
         task.counters["events"] += len(events)
         yield from task.scatter(events if needs_orders else events.select(EVENT_COLUMNS), by="user")
 

@@ -19,12 +19,8 @@ GROUPS = 2**14
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
     group_events: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(GROUPS, np.int64))
-    for _, value in records:
-        events = blocks.frame(value)
-        if events.is_empty():
-            continue
-        # A stored block holds the events of one day.
-        day = str(times.days(events["time"].head(1), task.params["timezone"])[0])
+    gathered = blocks.gathered(value for _, value in records)
+    for day, events in (each for rows in gathered for each in times.by_day(rows, task.params["timezone"])):
         hashes = hashing.hash_ids(events["user"])
         groups = (hashes % GROUPS).astype(np.int64)
         group_events[day] += np.bincount(groups, minlength=GROUPS)

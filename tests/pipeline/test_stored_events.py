@@ -362,8 +362,16 @@ def test_a_first_run_on_a_day_without_events_does_not_go_live(shop):
 
 
 def test_a_day_whose_repeats_are_found_in_batches_stores_each_event_once(shop, monkeypatch):
-    monkeypatch.setattr(separation, "BATCH_ROWS", 20)
+    monkeypatch.setattr(separation, "BATCH_REPEATS", 10)
     rows = events(0)
     for name, some in {"a.csv": rows[:120] * 3, "b.csv": rows[80:] * 2}.items():
         run_all(shop.settings(), [str(shop.log(some, name))], steps=INTAKE)
     assert sorted(shop.events()) == sorted(rows)
+
+
+def test_repeats_within_a_large_log_are_counted_and_stored_once(shop):
+    rows = random_rows(3, count=6_000, users=30, items=10, days=2)
+    report = run_all(shop.settings(), [str(shop.log(rows))], steps=INTAKE)
+    assert sorted(shop.events()) == sorted(set(rows))
+    assert report["counters"]["kept"] == len(rows)
+    assert shop.counters(report, "clean")["repeated"] == len(rows) - len(set(rows))

@@ -124,7 +124,7 @@ def store(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledge
         deliveries=stored,
         rows=dict(rows),
         with_rejects=[id for id in stored if given[id].tally.get("rejected")],
-        repeated=filing.repeated,
+        repeated=filing.repeated + sum(each.tally.get("repeated", 0) for each in filing.new.values()),
         corrected=corrected,
     )
 

@@ -5,6 +5,7 @@ Replacing or withdrawing a delivery then changes only the ledger, and no file.
 """
 
 import itertools
+import math
 import secrets
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,7 @@ from alsobought_mr.records import arrays, blocks, seqfile
 IDENTITY = ("fingerprint", "time")
 OWN, REPEAT = 0, -1
 """These regions hold the events of one piece alone, and the rows that repeat an earlier row. Overlaps count from 1."""
-BATCH_ROWS, MOST_BATCHES = 250_000, 32
+BATCH_REPEATS, MOST_BATCHES = 125_000, 32
 """Grouping repeats takes several times the memory of their keys, so a large day is grouped in batches."""
 
 
@@ -137,13 +138,13 @@ def _find_regions(
 
 def _rows_with_repeated_fingerprints(fingerprint: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the rows' numbers in batches. All rows with one fingerprint are in the same batch."""
-    batches = min(len(fingerprint) // BATCH_ROWS + 1, MOST_BATCHES)
-    batch_of = fingerprint.astype(np.uint8) % batches
-    for batch in range(batches):
-        rows = np.flatnonzero(batch_of == batch)
-        ordered = np.sort(fingerprint[rows])
-        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
-            yield rows[pl.Series(fingerprint[rows]).is_in(pl.Series(repeated).implode()).to_numpy()]
+    ordered = np.sort(fingerprint)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    del ordered
+    batches = min(math.ceil(len(repeated) / BATCH_REPEATS), MOST_BATCHES)
+    for some in np.array_split(repeated, batches) if batches else ():
+        rows = np.flatnonzero((fingerprint >= some[0]) & (fingerprint <= some[-1]))
+        yield rows[pl.Series(fingerprint[rows]).is_in(pl.Series(some).implode()).to_numpy()]
 
 
 def _extract(piece: Piece, wanted: np.ndarray, sizes: list[int], storage: Storage, scratch: Path) -> Piece:

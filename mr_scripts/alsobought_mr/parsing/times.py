@@ -1,7 +1,7 @@
 """Times, a column at a time, as microseconds since 1970. How one is read never depends on its neighbours."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -48,6 +48,16 @@ def days(times: pl.Series, zone: str) -> pl.Series:
     if zone == "UTC":
         return (times // DAY).cast(pl.Int32).cast(pl.Date)
     return times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone).dt.date()
+
+
+def by_day(events: pl.DataFrame, zone: str) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Yield each day that has events, in order, with those events."""
+    day_of = days(events["time"], zone)
+    if len(events) and day_of.min() == day_of.max():
+        yield str(day_of[0]), events
+    else:
+        parts = events.with_columns(day=day_of).partition_by("day", as_dict=True, include_key=False)
+        yield from ((str(day), parts[day,]) for (day,) in sorted(parts))
 
 
 def by_pattern(texts: pl.Series, zone: str, pattern: str) -> pl.Series:

@@ -1,10 +1,12 @@
-"""A block is the value of a record: many rows as Parquet, or named columns of any lengths as Arrow.
+"""A block is the value of a record: some rows, or named columns of any lengths.
 
-Hadoop's cost is per record, so stages pass few large blocks instead of many lines.
+Hadoop's cost is per record, so stages pass few large blocks instead of many lines. Many rows are packed as
+Parquet, which is small. A few rows, and those in a shuffle, are packed as Arrow, which is quicker.
+Columns of different lengths are one Arrow row of lists, so rows themselves may not hold lists.
 """
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 import numpy as np
@@ -14,23 +16,49 @@ Block = dict[str, pl.Series]
 Columns = pl.DataFrame | Mapping[str, pl.Series | np.ndarray]
 Compression = Literal["uncompressed", "lz4", "zstd"]
 
+FEW_ROWS = 2_000
+GATHERED_ROWS = 100_000
+
 
 def pack(columns: Columns, compression: Compression = "uncompressed") -> bytes:
     buffer = io.BytesIO()
-    if isinstance(columns, pl.DataFrame):
+    if not isinstance(columns, pl.DataFrame):
+        columns = pl.DataFrame([pl.Series(name, column).implode() for name, column in columns.items()])
+    if len(columns) > FEW_ROWS:
         columns.write_parquet(buffer, compression=compression, statistics=False, row_group_size=2**20)
-    else:
-        row = pl.DataFrame([pl.Series(name, column).implode() for name, column in columns.items()])
-        row.write_ipc_stream(buffer, compression=compression, compat_level=pl.CompatLevel.oldest())
+    else:  # Arrow's newer layout could keep the text of rows that were filtered out.
+        columns.write_ipc_stream(buffer, compression=compression, compat_level=pl.CompatLevel.oldest())
+    return buffer.getvalue()
+
+
+def pack_for_shuffle(rows: pl.DataFrame, compression: Compression) -> bytes:
+    buffer = io.BytesIO()
+    rows.write_ipc_stream(buffer, compression=compression, compat_level=pl.CompatLevel.newest())
     return buffer.getvalue()
 
 
 def unpack(value: bytes) -> Block:
-    if value.startswith(b"PAR1"):
-        return pl.read_parquet(value).to_dict()
-    return {column.name: column[0].alias(column.name) for column in pl.read_ipc_stream(value)}
+    columns = _read(value).to_dict()
+    return {name: each[0].alias(name) if each.dtype == pl.List else each for name, each in columns.items()}
 
 
 def frame(value: bytes) -> pl.DataFrame:
     """Unpack a block whose columns are equally long."""
-    return pl.DataFrame(unpack(value))
+    rows = _read(value)
+    return rows.explode(rows.columns, empty_as_null=False) if rows.dtypes[0] == pl.List else rows
+
+
+def gathered(values: Iterable[bytes]) -> Iterator[pl.DataFrame]:
+    """Unpack blocks of rows, and join small ones, so that a shop's many small logs cost no more than a few."""
+    held, rows = [], 0
+    for value in values:
+        held.append(frame(value))
+        if (rows := rows + len(held[-1])) >= GATHERED_ROWS:
+            yield pl.concat(held, how="diagonal", rechunk=True)
+            held, rows = [], 0
+    if held:
+        yield pl.concat(held, how="diagonal", rechunk=True)
+
+
+def _read(value: bytes) -> pl.DataFrame:
+    return pl.read_parquet(value) if value.startswith(b"PAR1") else pl.read_ipc_stream(value)

@@ -40,14 +40,18 @@ class Task:
     def shards(self) -> int:
         return self.params.get("shards", 1)
 
+    @property
+    def compression(self) -> blocks.Compression:
+        return self.params.get("compression", "uncompressed")
+
     def pack(self, columns: blocks.Columns) -> bytes:
-        return blocks.pack(columns, self.params.get("compression", "uncompressed"))
+        return blocks.pack(columns, self.compression)
 
     def scatter(self, rows: pl.DataFrame, by: str) -> Iterator[Record]:
         """Send all rows with the same value in a column to the same shard."""
         rows = rows.with_columns(shard=pl.col(by).hash() % self.shards)
         for (shard,), part in rows.partition_by("shard", as_dict=True, include_key=False).items():
-            yield shard_key(shard), self.pack(part)
+            yield shard_key(shard), blocks.pack_for_shuffle(part, self.compression)
 
 
 Mapper = Callable[[Task, Iterator[Record]], Iterable[Record]]

@@ -4,6 +4,7 @@ Threads are enough, because polars and the kernels release the interpreter's loc
 """
 
 import importlib
+import itertools
 import logging
 import os
 import tempfile
@@ -28,6 +29,7 @@ LEAST_TASK_MEMORY = 500_000_000
 DATA_SHARE = 0.6
 """Tasks' data gets this share of the memory. The rest is for libraries, side tables and freed pages."""
 PROGRESS_SECONDS = 10
+BATCH_BYTES = 2**20
 
 
 class LocalRunner:
@@ -56,7 +58,7 @@ class LocalRunner:
             part = Path(scratch, "part-00000")
             sink = job.sink or (lambda record: seqfile.append(part, record))
             shuffle = Shuffle(spill)
-            records = records_in(self.storage, (entry.path for entry in job.inputs))
+            records = _in_batches(records_in(self.storage, (entry.path for entry in job.inputs)))
             bytes_read = 0
 
             def shared(items: Iterator[Item]) -> Iterator[Item]:
@@ -69,9 +71,9 @@ class LocalRunner:
                     self._raise_if_stopped()
                     yield item
 
-            def counted(records: Iterator[Record]) -> Iterator[Record]:
+            def counted(batches: Iterator[list[Record]]) -> Iterator[Record]:
                 nonlocal bytes_read
-                for record in records:
+                for record in itertools.chain.from_iterable(batches):
                     bytes_read += len(record[1])
                     yield record
 
@@ -124,6 +126,17 @@ class LocalRunner:
             except BaseException:
                 self.stopped.set()
                 raise
+
+
+def _in_batches(records: Iterator[Record]) -> Iterator[list[Record]]:
+    """Hand out small records many at a time, or the tasks would mostly wait for each other."""
+    batch, size = [], 0
+    for record in records:
+        batch.append(record)
+        if (size := size + len(record[1])) >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 class Shuffle:
