@@ -6,10 +6,13 @@ import subprocess
 import sys
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
-from shops import clicks
+from shops import clicks, random_rows
 
 from alsobought.core.errors import Refusal
+from alsobought.generations.export import write_parquet
+from alsobought.generations.tables import TABLES
 from alsobought.settings import load
 
 
@@ -26,6 +29,24 @@ def test_run_prints_one_object_and_export_gives_each_format(shop):
     as_csv = shop.cli("export", "popularity", "--format", "csv").stdout
     assert list(csv.reader(io.StringIO(as_csv))) == [["item_id", "users"], ["007", "2"], ["'=1+1", "1"]]
     assert "Cannot write a .xlsx" in shop.cli("export", "popularity", "--out", shop.folder / "a.xlsx").stderr
+
+
+def test_a_run_exports_each_table_as_parquet_that_reads_as_text(shop):
+    rows = random_rows(5, count=3_000, users=200, items=90)
+    assert not shop.cli("run", shop.log(rows), "--export", shop.folder / "out").returncode
+    files = {file.stem: pq.read_table(file) for file in (shop.folder / "out").iterdir()}
+    assert set(files) == {"neighbours", "recommendations", "popularity"}
+    for name, table in files.items():
+        assert table.to_pylist() == shop.table(name).to_dicts()
+        assert table.schema.field("item_id").type == "string"
+
+
+@pytest.mark.parametrize("name", ["neighbours", "recommendations", "popularity"])
+def test_parquet_has_the_same_rows_in_many_row_groups(shop, name):
+    shop.run(shop.log(random_rows(5)))
+    write_parquet(shop.live.coded_batches(TABLES[name], rows=15), file := io.BytesIO())
+    assert pq.ParquetFile(file).num_row_groups > 1
+    assert pl.read_parquet(file.getvalue()).equals(shop.table(name))
 
 
 @pytest.mark.parametrize(

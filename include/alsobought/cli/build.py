@@ -2,10 +2,12 @@
 
 import datetime as dt
 import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from alsobought.cli.campaigns import export_all
 from alsobought.cli.options import AsJson, with_settings, without_demo
 from alsobought.settings import Settings
 
@@ -31,6 +33,14 @@ def run(
         ),
     ] = None,
     force: Force = False,
+    export: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER",
+            file_okay=False,
+            help="Also write the new lists here, a Parquet file for each table.",
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Take in logs, build the model and publish it: the DAG's stages without Airflow."""
@@ -38,6 +48,8 @@ def run(
 
     settings = without_demo(context, settings, logs) if logs else settings
     report = run_all(settings, logs or (), day=day and day.date(), force=force)
+    if export:
+        export_all(settings, report["generation"], export)
     if as_json:
         print(json.dumps(report))
         return

@@ -2,19 +2,20 @@
 
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from alsobought.cli.options import with_settings
 from alsobought.core.errors import Problem
+from alsobought.core.files import replacing
 from alsobought.generations.tables import PLACEMENTS, exported
 from alsobought.settings import Settings
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from alsobought.generations.generation import Generation
 
 app = typer.Typer()
@@ -39,7 +40,24 @@ def export(
 
     if table not in (known := {**exported(), **PLACEMENTS, **settings.placements}):
         raise typer.BadParameter(f"Choose from {', '.join(known)}.", param_hint="TABLE")
-    _write(campaigns.batches(settings, _live(settings), table), format=format, out=out)
+    live = _live(settings)
+    with _output(format=format, out=out) as (chosen, file):
+        campaigns.write(settings, live, table, format=chosen, file=file)
+
+
+def export_all(settings: Settings, generation: str, folder: Path) -> None:
+    """Write the table of each placement that a generation has, side by side, as TABLE.parquet."""
+    from alsobought.generations.archive import Archive
+    from alsobought.serving import campaigns
+
+    built = Archive(settings.home).get(generation)
+
+    def write(name: str) -> None:
+        with replacing(folder / f"{name}.parquet") as file:
+            campaigns.write(settings, built, name, format="parquet", file=file)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(write, (table.name for table in PLACEMENTS.values() if table in built.tables)))
 
 
 @app.command()
@@ -52,9 +70,12 @@ def buyers(
     out: Out = None,
 ) -> None:
     """Write the customers who are likeliest to buy an item."""
+    from alsobought.generations.export import write
     from alsobought.serving import campaigns
 
-    _write(iter([campaigns.buyers(_live(settings), item, n)]), format=format, out=out)
+    found = campaigns.buyers(_live(settings), item, n)
+    with _output(format=format, out=out) as (chosen, file):
+        write(iter([found]), chosen, file)
 
 
 def _live(settings: Settings) -> "Generation":
@@ -65,15 +86,14 @@ def _live(settings: Settings) -> "Generation":
     return live
 
 
-def _write(batches: Iterator["pl.DataFrame"], *, format: str | None, out: Path | None) -> None:
-    from alsobought.core.files import replacing
-    from alsobought.generations.export import write
-
+@contextmanager
+def _output(*, format: str | None, out: Path | None) -> Iterator[tuple[str, IO[bytes]]]:
+    """Yield the format and the file to write to."""
     if not out:
-        write(batches, format or "jsonl", sys.stdout.buffer)
+        yield format or "jsonl", sys.stdout.buffer
         return
     ending = out.suffix.lower().removeprefix(".")
     if not format and ending in ("gz", "tsv", "xls", "xlsx", "zip"):
         raise Problem(f"Cannot write a .{ending} file. End the name with .jsonl, .csv or .parquet.")
     with replacing(out) as file:
-        write(batches, format or ending, file)
+        yield format or ending, file

@@ -1,22 +1,40 @@
 """Write a generation's table as JSON Lines, CSV or Parquet, a batch at a time."""
 
-import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO
 
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 FORMULA = r"^[=+\-@\t\r]"
+ROW_GROUP = 4_000_000
+"""Each row group spells out its ids again, so large groups are quicker and smaller."""
+
+
+def write_parquet(batches: Iterator[pa.RecordBatch | pa.Table], file: IO[bytes]) -> None:
+    """Make the next batch while one is written. Coded ids are stored as they are, and are read back as text."""
+    batch: pa.RecordBatch | pa.Table | None = (first := next(batches))
+    writer = pq.ParquetWriter(
+        file,
+        first.schema,
+        store_schema=False,
+        use_dictionary=[each.name for each in first.schema if not pa.types.is_primitive(each.type)],
+        dictionary_pagesize_limit=2**30,
+        write_statistics=first.column_names[:1],
+        write_batch_size=2**14,
+    )
+    with writer, ThreadPoolExecutor(1) as maker:
+        while batch is not None:
+            following = maker.submit(next, batches, None)
+            writer.write(batch, row_group_size=2 * ROW_GROUP)
+            batch = following.result()
 
 
 def write(batches: Iterator[pl.DataFrame], format: str, file: IO[bytes]) -> None:
     if format == "parquet":
-        tables = (batch.to_arrow() for batch in batches)
-        first = next(tables)
-        with pq.ParquetWriter(file, first.schema) as writer:
-            for table in itertools.chain([first], tables):
-                writer.write_table(table)
+        write_parquet((batch.to_arrow() for batch in batches), file)
         return
     for number, batch in enumerate(batches):
         if format == "csv":

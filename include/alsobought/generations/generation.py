@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import sync
 from alsobought.generations.manifest import Manifest
 from alsobought.generations.tables import POPULARITY, RANKER, TABLES, Table
+from alsobought.generations.texts import mapped
 from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Dictionary, Lists
 
@@ -71,31 +73,46 @@ class Generation:
 
     def batches(self, table: Table) -> Iterator[pl.DataFrame]:
         """Yield a table's rows with text ids, in a fixed order. There is always a batch, and none splits a list."""
+        for batch in self.coded_batches(table, rows=BATCH_ROWS):
+            columns = (
+                each.dictionary_decode() if pa.types.is_dictionary(each.type) else each
+                for each in batch.columns
+            )
+            yield pl.DataFrame(pa.table(list(columns), names=batch.column_names))
+
+    def coded_batches(self, table: Table, *, rows: int) -> Iterator[pa.RecordBatch]:
+        """Like `batches`, but each id is spelled out once a batch, as Parquet stores it."""
         if table not in self.tables:
             raise Refusal(f"Generation {self.id} has no {table.name}, because its model builds none.")
         keys = self.dictionary(table.key.dictionary)
+        key_ids = mapped(keys.file)
         if not table.entry:
-            rows = self.ranking(table)
-            ids = keys.text(rows["number"]).alias(table.key.column)
-            frame = pl.DataFrame([ids, *(pl.Series(name, rows[name]) for name in table.columns)])
-            yield from frame.iter_slices(BATCH_ROWS) if len(frame) else [frame]
+            ranking = self.ranking(table)
+            for first in range(0, len(ranking["number"]) or 1, rows):
+                found = {name: column[first : first + rows] for name, column in ranking.items()}
+                ids = {table.key.column: _coded(key_ids, keys.columns["position"].take(found["number"]))}
+                yield pa.record_batch(ids | {name: found[name] for name in table.columns})
             return
-        entries = (
-            keys
-            if table.entry.dictionary == table.key.dictionary
-            else self.dictionary(table.entry.dictionary)
-        )
-        lists, in_order = self.lists(table), keys.columns["number"]
-        for some in list(arrays.batches(lists.size[in_order], BATCH_ROWS)) or [slice(0, 0)]:
-            size, rows = lists.size[in_order[some]], lists.rows(in_order[some])
-            yield pl.DataFrame(
-                [
-                    keys.text(np.repeat(in_order[some], size)).alias(table.key.column),
-                    pl.Series("rank", arrays.spans(np.ones_like(size), size), pl.Int32),
-                    entries.text(rows["number"]).alias(table.entry.column),
-                    *(pl.Series(name, rows[name]) for name in table.columns),
-                ]
+        entries, lists = self.dictionary(table.entry.dictionary), self.lists(table)
+        entry_ids, in_order = mapped(entries.file), keys.columns["number"]
+        for some in list(arrays.batches(lists.size[in_order], rows)) or [slice(0, 0)]:
+            size, found = lists.size[in_order[some]], lists.rows(in_order[some])
+            owner = np.repeat(np.arange(len(size), dtype=np.int32), size)
+            yield pa.record_batch(
+                {
+                    table.key.column: pa.DictionaryArray.from_arrays(owner, key_ids[some], safe=False),
+                    "rank": arrays.spans(np.ones_like(size), size).astype(np.int32),
+                    table.entry.column: _coded(entry_ids, entries.columns["position"].take(found["number"])),
+                    **{name: found[name] for name in table.columns},
+                }
             )
+
+
+def _coded(ids: pa.Array, positions: np.ndarray) -> pa.DictionaryArray:
+    used = np.zeros(len(ids), bool)
+    used[positions] = True
+    codes = (np.cumsum(used, dtype=np.int32) - 1).take(positions)
+    return pa.DictionaryArray.from_arrays(codes, ids.filter(used), safe=False)
 
 
 def tables_folder(generation: Path, revision: int = 0) -> Path:

@@ -9,17 +9,25 @@ import numpy as np
 import pyarrow as pa
 
 
+def mapped(file: Path) -> pa.Array:
+    """Return the ids of a dictionary's file without reading them."""
+    return _whole(pa.ipc.open_file(pa.memory_map(str(file))).read_all().column(0))
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 class Texts:
     def __init__(self, column: pa.ChunkedArray) -> None:
-        whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        array = whole.cast(pa.large_string())
+        array = _whole(column).cast(pa.large_string())
         _, bounds, data = array.buffers()
         self.bounds = memoryview(bounds).cast("q")[array.offset :]
         self.data, self.places = memoryview(data), range(len(array))
 
     @classmethod
     def mapped(cls, file: Path) -> "Texts":
-        return cls(pa.ipc.open_file(pa.memory_map(str(file))).read_all().column(0))
+        return cls(pa.chunked_array([mapped(file)]))
 
     def raw(self, at: int) -> bytes:
         return self.data[self.bounds[at] : self.bounds[at + 1]].tobytes()

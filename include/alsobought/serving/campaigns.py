@@ -2,14 +2,16 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import IO
 
 import numpy as np
 import polars as pl
 
 from alsobought.catalogue.watching import CatalogueFile
 from alsobought.core.errors import Refusal
+from alsobought.generations import export
 from alsobought.generations.generation import Generation
-from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, PLACEMENTS, TABLES, exported
+from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, PLACEMENTS, TABLES, Table, exported
 from alsobought.serving import personal
 from alsobought.serving.choice import Choice
 from alsobought.serving.recommender import known_ids
@@ -26,24 +28,31 @@ BATCH_ENTRIES = 5_000_000
 
 def table_of(settings: Settings, name: str) -> str:
     """Return the name of the table behind a placement or a table."""
-    return (
-        name
-        if name in exported() and name not in settings.placements
-        else Placements(settings).policy(name).table.name
-    )
+    source = _source(settings, name)
+    return source.table.name if isinstance(source, Policy) else source.name
 
 
 def batches(settings: Settings, generation: Generation, name: str) -> Iterator[pl.DataFrame]:
     """Yield the rows of a placement or a table. Its lists follow the rules, but best-sellers do not fill them."""
-    placement = {table.name: each for each, table in PLACEMENTS.items()}.get(name, name)
-    if name in settings.placements:
-        placement = name
-    elif placement in exported() and placement not in PLACEMENTS:
-        return generation.batches(TABLES[name])
-    policy = Placements(settings).policy(placement)
-    if not policy.has_rules and not settings.catalogue.path:
-        return generation.batches(policy.table)
-    return _chosen(settings, generation, policy)
+    source = _source(settings, name)
+    return _chosen(settings, generation, source) if isinstance(source, Policy) else generation.batches(source)
+
+
+def write(settings: Settings, generation: Generation, name: str, *, format: str, file: IO[bytes]) -> None:
+    if format == "parquet" and isinstance(table := _source(settings, name), Table):
+        export.write_parquet(generation.coded_batches(table, rows=export.ROW_GROUP), file)
+    else:
+        export.write(batches(settings, generation, name), format, file)
+
+
+def _source(settings: Settings, name: str) -> Policy | Table:
+    """Return the policy by which a name's lists are chosen or, where nothing could change them, its table."""
+    if name not in settings.placements:
+        name = {table.name: each for each, table in PLACEMENTS.items()}.get(name, name)
+        if name in exported() and name not in PLACEMENTS:
+            return TABLES[name]
+    policy = Placements(settings).policy(name)
+    return policy if policy.has_rules or settings.catalogue.path else policy.table
 
 
 def _chosen(settings: Settings, generation: Generation, policy: Policy) -> Iterator[pl.DataFrame]:
