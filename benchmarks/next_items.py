@@ -8,7 +8,8 @@ DATA is searched for three kinds of data set:
 - *.json.gz, which maps each customer to their baskets in order, of which the last is the test set;
 - *.csv.gz with the columns user, item, event and time, whose newest tenth holds the purchases to predict.
 
-The peer lists a user's own items, the most frequent or the newest first, and then the best-sellers.
+Two peers list a user's own items, the most frequent or the newest first, and then the best-sellers. Two are
+implicit's item neighbours and ALS, with one setting for all data, which may also list a user's own items.
 The split and the scoring share no code with the product.
 """
 
@@ -24,6 +25,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from accuracy import DAY, scrambled, split_at
+from scipy import sparse
 
 from alsobought import Recommender
 from alsobought.pipeline.steps import run_all
@@ -112,6 +114,41 @@ def own_items(task: Task, *, first: list[str]) -> dict[str, list[str]]:
     return {user: list(dict.fromkeys(lists.get(user, []) + popular)) for user in by_user(task.wanted)}
 
 
+def with_implicit(task: Task, *, factors: bool) -> dict[str, list[str]]:
+    from implicit.cpu.als import AlternatingLeastSquares
+    from implicit.nearest_neighbours import CosineRecommender
+    from threadpoolctl import threadpool_limits
+
+    items, asked = task.train["item"].unique().sort(), task.wanted["user"].unique().sort()
+
+    def matrix(events: pl.DataFrame, users: pl.Series) -> sparse.csr_matrix:
+        """Count each user's events with each item."""
+        events = events.filter(pl.col("user").is_in(users.implode()), pl.col("item").is_in(items.implode()))
+        where = users.search_sorted(events["user"]), items.search_sorted(events["item"])
+        return sparse.csr_matrix((np.ones(len(events)), where), (len(users), len(items)))
+
+    known = task.train if task.visits is None else task.visits
+    hidden = matrix(known.filter(pl.col("event") == "buy", task.exclude == "bought"), asked)
+    with threadpool_limits(1, "blas"):
+        model = (
+            AlternatingLeastSquares(factors=128, alpha=10, regularization=10, iterations=10, random_state=0)
+            if factors
+            else CosineRecommender(K=100)
+        )
+        model.fit(matrix(task.train, task.train["user"].unique().sort()), show_progress=False)
+        best, _ = model.recommend(
+            np.arange(len(asked)),
+            matrix(known, asked),
+            N=LENGTH + hidden.getnnz(axis=1).max(),
+            filter_already_liked_items=False,
+            recalculate_user=factors,
+        )
+    return {
+        user: items.gather(found[(found >= 0) & ~np.isin(found, bought.indices)]).to_list()
+        for user, found, bought in zip(asked, best, hidden, strict=True)
+    }
+
+
 def ours(task: Task, settings: list[str]) -> dict[str, list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         log, home = Path(folder, "log.csv"), Path(folder, "home")
@@ -154,6 +191,8 @@ def main() -> None:
     methods = {
         "own items, newest first": partial(own_items, first=["time", "len"]),
         "own items, most frequent first": partial(own_items, first=["len", "time"]),
+        "implicit cosine": partial(with_implicit, factors=False),
+        "implicit ALS": partial(with_implicit, factors=True),
         **{name: partial(ours, settings=MODELS[name]) for name in args.models},
     }
     print(f"| Data | Model | HR@20 | MRR@20 | Recall@10 | NDCG@10 |\n|{'---|' * 6}")

@@ -34,8 +34,8 @@ Logs = Annotated[
 Overrides = Annotated[list[str] | None, typer.Option("--set", help="A setting for alsobought.")]
 
 
-def ours(logs: Path | str, home: Path, settings: list[str]) -> Measured:
-    options = (word for setting in settings for word in ("--set", setting))
+def ours(logs: Path | str, home: Path, settings: list[str], *words: str | Path) -> Measured:
+    options = [*words, *(word for setting in settings for word in ("--set", setting))]
     return measure(sys.executable, "-m", "alsobought", "run", logs, "--home", home, "--json", *options)
 
 
@@ -65,7 +65,7 @@ def logs_or_generated(logs: Path | None, scratch: str) -> Path:
 def local(
     logs: Logs = None, peers: str = "similaripy,implicit", rounds: int = 3, overrides: Overrides = None
 ) -> None:
-    """Beside the in-memory libraries. Times are medians; implicit, being slow, runs once."""
+    """Beside the in-memory libraries, all writing Parquet. Times are medians; implicit, being slow, runs once."""
     runs: dict[str, list[Measured]] = {name: [] for name in ["alsobought", *filter(None, peers.split(","))]}
     with tempfile.TemporaryDirectory() as scratch:
         logs = logs_or_generated(logs, scratch)
@@ -73,7 +73,9 @@ def local(
             for name, done in runs.items():
                 with tempfile.TemporaryDirectory() as out:
                     if name == "alsobought":
-                        done.append(ours(logs, Path(out), [*JOB, *(overrides or ())]))
+                        done.append(
+                            ours(logs, Path(out, "home"), [*JOB, *(overrides or ())], "--export", out)
+                        )
                     elif name != "implicit" or not number:
                         done.append(measure(sys.executable, HERE / "peers.py", name, logs, out))
     seconds = {name: statistics.median(run.seconds for run in done) for name, done in runs.items()}
@@ -91,6 +93,21 @@ def scale(logs: Path, home: Path, overrides: Overrides = None) -> None:
     """One run of the classic model, for large logs. Run it again with another day's file for a nightly figure."""
     run = ours(logs, home, [*CLASSIC, *(overrides or ())])
     print(f"{run.seconds:.1f} s, {run.memory / 1e9:.2f} GB, {show_stages(run) / 1e6:,.0f} MB shuffled")
+
+
+@app.command()
+def small_files(files: int = 10_000) -> None:
+    """Take in many logs of 20 events, and time a second run over the same logs."""
+    with tempfile.TemporaryDirectory() as scratch:
+        generate(Path(scratch, "whole"), events=20 * files, users=20_000, items=2_000)
+        lines = next(Path(scratch, "whole").iterdir()).read_text().splitlines(keepends=True)
+        (logs := Path(scratch, "logs")).mkdir()
+        for number in range(files):
+            (logs / f"{number}.csv").write_text("".join(lines[20 * number : 20 * (number + 1)]))
+        for name in ("new", "unchanged"):
+            run = ours(logs, Path(scratch, "home"), CLASSIC)
+            print(f"{files:,} {name} logs: {run.seconds:.1f} s")
+            show_stages(run)
 
 
 @app.command()
