@@ -91,14 +91,14 @@ class Generation:
             for first in range(0, len(ranking["number"]) or 1, rows):
                 found = {name: column[first : first + rows] for name, column in ranking.items()}
                 ids = {table.key.column: _coded(key_ids, keys.columns["position"].take(found["number"]))}
-                yield pa.record_batch(ids | {name: found[name] for name in table.columns})
+                yield _without_nulls(ids | {name: found[name] for name in table.columns})
             return
         entries, lists = self.dictionary(table.entry.dictionary), self.lists(table)
         entry_ids, in_order = mapped(entries.file), keys.columns["number"]
         for some in list(arrays.batches(lists.size[in_order], rows)) or [slice(0, 0)]:
             size, found = lists.size[in_order[some]], lists.rows(in_order[some])
             owner = np.repeat(np.arange(len(size), dtype=np.int32), size)
-            yield pa.record_batch(
+            yield _without_nulls(
                 {
                     table.key.column: pa.DictionaryArray.from_arrays(owner, key_ids[some], safe=False),
                     "rank": arrays.spans(np.ones_like(size), size).astype(np.int32),
@@ -106,6 +106,12 @@ class Generation:
                     **{name: found[name] for name in table.columns},
                 }
             )
+
+
+def _without_nulls(columns: dict[str, pa.Array | np.ndarray]) -> pa.RecordBatch:
+    """Parquet is written sooner if the schema says that no value is missing."""
+    batch = pa.record_batch(columns)
+    return pa.record_batch(batch.columns, schema=pa.schema(each.with_nullable(False) for each in batch.schema))
 
 
 def _coded(ids: pa.Array, positions: np.ndarray) -> pa.DictionaryArray:

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ import polars as pl
 from alsobought.backends.local.disk import Disk
 from alsobought.backends.local.runner import LocalRunner
 from alsobought.core.errors import Refusal
+from alsobought.core.files import sync
 from alsobought.evaluation.sample import user_share
 from alsobought.generations.archive import Archive
 from alsobought.generations.manifest import Quality, StepReport
@@ -88,7 +90,10 @@ def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned) -> Judged:
     """Measures the model on a holdout, and stops one that is clearly worse than the live one."""
     from alsobought.evaluation.gate import Gate, coverage
 
-    quality, evaluation = measure(run, sampled, tuned)
+    with ThreadPoolExecutor(1) as disk:  # The tables go to disk meanwhile, so that `seal` need not wait for it.
+        synced = disk.map(sync, run.tables.rglob("*.bin"))
+        quality, evaluation = measure(run, sampled, tuned)
+        list(synced)
     quality["coverage"], quality["gate"] = (
         coverage(run.tables),
         "Not judged, since it replaces no generation.",
