@@ -111,7 +111,9 @@ class Generation:
 def _without_nulls(columns: dict[str, pa.Array | np.ndarray]) -> pa.RecordBatch:
     """Parquet is written sooner if the schema says that no value is missing."""
     batch = pa.record_batch(columns)
-    return pa.record_batch(batch.columns, schema=pa.schema(each.with_nullable(False) for each in batch.schema))
+    return pa.record_batch(
+        batch.columns, schema=pa.schema(each.with_nullable(False) for each in batch.schema)
+    )
 
 
 def _coded(ids: pa.Array, positions: np.ndarray) -> pa.DictionaryArray:

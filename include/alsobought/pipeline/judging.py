@@ -90,7 +90,9 @@ def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned) -> Judged:
     """Measures the model on a holdout, and stops one that is clearly worse than the live one."""
     from alsobought.evaluation.gate import Gate, coverage
 
-    with ThreadPoolExecutor(1) as disk:  # The tables go to disk meanwhile, so that `seal` need not wait for it.
+    with ThreadPoolExecutor(
+        1
+    ) as disk:  # The tables go to disk meanwhile, so that `seal` need not wait for it.
         synced = disk.map(sync, run.tables.rglob("*.bin"))
         quality, evaluation = measure(run, sampled, tuned)
         list(synced)

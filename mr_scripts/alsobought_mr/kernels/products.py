@@ -18,6 +18,7 @@ BM25_K1, BM25_B = 1.2, 0.75
 SHOWN = 20
 """So many of a list are chosen by score, for item pages. The rest are chosen by vote."""
 LAST = 0x7FFFFFFF
+STRETCH = 4096
 AHEAD, LINE = 8, 16
 """The kernels mostly wait for memory, so they prefetch AHEAD steps early. A cache line holds LINE entries."""
 
@@ -99,25 +100,33 @@ def _prefetch_history(column: np.ndarray, places: np.ndarray, posting: int) -> N
         prefetch(column, soon + line * LINE)
 
 
+@numba.njit(inline="always")
+def _places_of_shard(
+    histories: np.ndarray, first: int, shard: int, shards: int, own: np.ndarray
+) -> np.ndarray:
+    """Pick a shard's entries from a stretch of the histories without a branch, which would often be mispredicted."""
+    count = 0
+    for place in range(first, min(first + len(own), len(histories))):
+        item, own[np.uint64(count)] = histories[np.uint64(place)], place
+        count += (np.uint32(item) % np.uint32(shards) == shard) & (item != END)
+    return own[:count]
+
+
 @kernel(given(int32), int64, int64, int64)
 def postings(histories: np.ndarray, shard: int, shards: int, items: int) -> tuple[np.ndarray, np.ndarray]:
     """Where each of a shard's items stands in the histories. Its row r is item r * shards + shard."""
-    row_of = np.full(items + 1, -1, np.int32)
-    rows = 0
-    for item in range(shard, items, shards):
-        row_of[item] = rows
-        rows += 1
-    bounds = np.zeros(rows + 2, np.int64)
-    for item in histories:
-        if row_of[item] >= 0:
-            bounds[row_of[item] + 2] += 1
-    for row in range(rows):
-        bounds[row + 2] += bounds[row + 1]
+    bounds, own = np.zeros((items - shard + shards - 1) // shards + 2, np.int64), np.empty(STRETCH, np.int64)
+    for first in range(0, len(histories), STRETCH):
+        for place in _places_of_shard(histories, first, shard, shards, own):
+            bounds[np.uint32(histories[place]) // np.uint32(shards) + 2] += 1
+    for row in range(2, len(bounds)):
+        bounds[row] += bounds[row - 1]
     places = np.empty(bounds[-1], np.int64)
-    for place, item in enumerate(histories):
-        if row_of[item] >= 0:
-            places[bounds[row_of[item] + 1]] = place
-            bounds[row_of[item] + 1] += 1
+    for first in range(0, len(histories), STRETCH):
+        for place in _places_of_shard(histories, first, shard, shards, own):
+            row = np.uint32(histories[place]) // np.uint32(shards)
+            places[bounds[row + 1]] = place
+            bounds[row + 1] += 1
     return bounds[:-1], places
 
 

@@ -30,6 +30,8 @@ DATA_SHARE = 0.6
 """Tasks' data gets this share of the memory. The rest is for libraries, side tables and freed pages."""
 PROGRESS_SECONDS = 10
 BATCH_BYTES = 2**20
+COMPRESSED_BYTES = 2**30
+"""The scratch files of a job with more input would not stay in memory, so they are compressed."""
 
 
 class LocalRunner:
@@ -52,7 +54,8 @@ class LocalRunner:
             tempfile.TemporaryDirectory(dir=job.work) as scratch,
             tempfile.TemporaryFile(dir=scratch) as spill,
         ):
-            params = {**job.params, "shards": job.shards, "scratch": scratch}
+            compression = "lz4" if size > COMPRESSED_BYTES else "uncompressed"
+            params = {**job.params, "shards": job.shards, "scratch": scratch, "compression": compression}
             side = job.side[0].parent if job.side else Path()
             tasks = [Task(params, side) for _ in range(self.tasks)]
             part = Path(scratch, "part-00000")
