@@ -92,7 +92,7 @@ def test_stopping_a_run_kills_its_job(remote):
     wait_for(lambda: application in str(yarn.ask("apps?states=ACCEPTED,RUNNING")))
     process.terminate()
     assert process.wait(60)
-    wait_for(lambda: yarn.ask(f"apps/{application}/state")["state"] == "KILLED", 30)
+    assert yarn.ask(f"apps/{application}/state")["state"] == "KILLED"
 
 
 def test_a_killed_container_and_a_restarted_nodemanager_change_nothing(shop, remote, cluster):

@@ -1,6 +1,7 @@
 """What the runner asks of YARN: the room in its queue, a kill, and a failed task's log."""
 
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -47,20 +48,25 @@ class Yarn:
             return True
 
     def kill(self, job: str) -> None:
-        """A web port without SPNEGO does not know who asks and refuses, so Hadoop's client is the second way."""
+        """Return when the job has ended, since until then it may still write where its retry will."""
         if self.has_ended(job):
             return
-        with suppress(Refused):
+        patience = KILL_SECONDS
+        try:
             self.ask(f"apps/{_application(job)}/state", "PUT", json={"state": "KILLED"})
-            return
-        command = [*self.site.command("job"), "-kill", job]
-        with suppress(subprocess.SubprocessError):
-            subprocess.run(
-                command, env=self.site.environment(), capture_output=True, timeout=KILL_SECONDS, check=True
-            )
-            return
-        if not self.has_ended(job):
-            raise Problem(f"Could not kill {job}. Run `mapred job -kill {job}`.")
+        except Refused:  # A web port without SPNEGO does not know who asks, but Hadoop's client tells it.
+            command, environment = [*self.site.command("job"), "-kill", job], self.site.environment()
+            try:
+                subprocess.run(
+                    command, env=environment, capture_output=True, timeout=KILL_SECONDS, check=True
+                )
+            except subprocess.SubprocessError:
+                patience = 0
+        deadline = time.monotonic() + patience
+        while not self.has_ended(job):
+            if time.monotonic() > deadline:
+                raise Problem(f"Could not kill {job}. Run `mapred job -kill {job}`.")
+            time.sleep(0.2)
 
     def task_log(self, job: str, attempt: str) -> str:
         """Return the end of an attempt's stderr, which is the only place that a Python traceback reaches."""
