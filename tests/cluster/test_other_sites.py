@@ -5,9 +5,11 @@ import logging
 import os
 import platform
 import random
+import socket
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
@@ -16,11 +18,12 @@ from alsobought.backends.hadoop.failure import Node, failure_in
 from alsobought.backends.hadoop.security import Security
 from alsobought.backends.hadoop.shipping import TASK_SCRIPT
 from alsobought.backends.hadoop.site import Site
-from alsobought.backends.hadoop.yarn import share_of_queue
-from alsobought.core.errors import Refusal
+from alsobought.backends.hadoop.yarn import Yarn, share_of_queue
+from alsobought.core.errors import Problem, Refusal
 from alsobought.models.sizing import shard_count
 from alsobought.settings import load
 from alsobought.stores.hbase.splitting import REGIONS, create_statement, split_points
+from alsobought.stores.hive_session import session
 from alsobought.tools.demo.show import check_room
 from alsobought.tools.doctor.jobs import unfit
 
@@ -165,3 +168,36 @@ def test_a_busy_task_reports_its_status():
         assert task.stderr.readline() == b"reporter:status:working\n"
         task.communicate()
     assert task.returncode == 0
+
+
+@pytest.mark.parametrize(("chosen", "in_clear"), [([], False), (["hive.tls=false"], True)])
+def test_a_password_for_hive_travels_in_clear_only_on_request(described, chosen, in_clear):
+    pytest.importorskip("pyhive")
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+
+        def overhear():
+            with listener.accept()[0] as connection:
+                connection.shutdown(socket.SHUT_WR)
+                return connection.makefile("rb").read()
+
+        listener.settimeout(60)
+        heard = pool.submit(overhear)
+        address = "hive.host=127.0.0.1", f"hive.port={listener.getsockname()[1]}"
+        settings = described(
+            f"fs.defaultFS=hdfs://lake {TWO_MASTERS}",
+            *address,
+            "hive.auth=LDAP",
+            "hive.password=sesame",
+            *chosen,
+        )
+        with pytest.raises(Problem, match=r"hive\.tls"), session(settings):
+            pass
+        assert (b"sesame" in heard.result()) == in_clear
+
+
+def test_a_kill_returns_only_when_the_job_has_ended(described, monkeypatch):
+    yarn = Yarn(Site(described(f"fs.defaultFS=hdfs://lake {TWO_MASTERS}")))
+    states = ["RUNNING"] * 3 + ["KILLED"]
+    monkeypatch.setattr(yarn, "ask", lambda *_, **__: {"state": states.pop(0) if states else "KILLED"})
+    yarn.kill("job_1_0001")
+    assert not states

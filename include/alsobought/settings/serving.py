@@ -77,8 +77,9 @@ class Hive(Section):
     auth: Literal["NONE", "NOSASL", "LDAP", "KERBEROS"] | None = None
     """The server's `hive.server2.authentication`. By default it is `KERBEROS` with `hadoop.kerberos`, else `NONE`.
     The user is `hadoop.user`."""
-    tls: bool = False
-    """The server's `hive.server2.use.SSL`."""
+    tls: bool | None = None
+    """The server's `hive.server2.use.SSL`. By default it is on with `LDAP`, whose password would otherwise cross the
+    network in clear, and else off."""
     password: SecretStr = SecretStr("")
     """For LDAP. Best given as `ALSOBOUGHT_HIVE_PASSWORD`."""
     database: str = Field("alsobought", pattern=r"^[A-Za-z0-9_]{1,128}$")

@@ -51,6 +51,11 @@ def cursor_of(settings: Settings, connect: Callable[[], Any] | None = None) -> I
         remedy = "Run `alsobought cluster up`"
         if settings.hive.host:
             remedy = "Check the hive.* settings, such as hive.auth and hive.tls"
+        if not connect and _tls_guards_password(settings):
+            remedy = (
+                "LDAP signs in over TLS. Check the hive.* settings and that the server has hive.server2.use.SSL, "
+                "or let the password travel in clear with hive.tls=false"
+            )
         raise HiveFailed(cause=distrust_in(error) or _said_in(error), remedy=remedy) from error
 
 
@@ -59,7 +64,7 @@ def _connect(settings: Settings, site: Site) -> hive.Connection:
     address = sites.hive(settings)
     assert address, "callers ask sites.hive first"
     host, port = address
-    if settings.hive.tls:
+    if settings.hive.tls or _tls_guards_password(settings):
         trust = ssl.create_default_context(cafile=site.security.ca_file)
         socket = TlsSocket(host, port, ssl_context=trust, socket_keepalive=True)
     else:
@@ -76,6 +81,10 @@ def _connect(settings: Settings, site: Site) -> hive.Connection:
                 socket, host, "hive", "PLAIN", username=site.user, password=password
             )
     return hive.connect(thrift_transport=transport, username=site.user)
+
+
+def _tls_guards_password(settings: Settings) -> bool:
+    return settings.hive.auth == "LDAP" and settings.hive.tls is None
 
 
 def _said_in(error: Exception) -> str:
