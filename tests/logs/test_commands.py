@@ -54,11 +54,20 @@ def test_a_run_tells_its_columns_once(shop, caplog):
     }
 
 
-def test_a_guest_is_forgotten_by_the_plain_order_id(shop):
-    shop.run(shop.log([HEADER, *SALES]))
-    assert forget(shop.settings(), ["2"])["events"] == 2
+def test_a_customer_and_a_guest_with_one_number_are_forgotten_apart(shop, caplog):
+    def later(name):
+        lines = [(2, name, 1, "2024-03-01 11:00", ""), (9, name, 1, "2024-03-01 12:00", "2")]
+        shop.run(shop.log([HEADER, *SALES, *lines], f"{name}.csv"))
+        return {user for user, item, *_ in shop.events() if item == name}
+
+    assert later("jam") == {"2", "order~2"}
+    assert forget(shop.settings(), ["2"])["events"] == 1
+    assert "kept: 'order~2'." in caplog.text
+    assert alsobought.Recommender(shop.settings()).history("order~2")
+    assert later("tea") == {"order~2"}
+    assert forget(shop.settings(), ["order~2"])["events"] == 4
     assert not alsobought.Recommender(shop.settings()).history("order~2")
-    shop.run(shop.log([HEADER, *SALES, (2, "jam", 1, "2024-03-01 11:00", "")], "again.csv"))
+    assert later("rye") == set()
     assert {user for user, *_ in shop.events()} == {"71", "order~3"}
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from alsobought_mr.parsing.guests import spellings
+from alsobought_mr.parsing.guests import as_logged, spellings
 
 T = 1623456789
 HEADER = "user_id,anonymous_id,session_id,order_id,item,time\n"
@@ -25,7 +25,6 @@ def test_the_most_lasting_id_stands_in(take):
     taken = take(rows)
     assert users(taken) == ["7", "visitor~7", "session~7", "order~7", "order~8"]
     assert taken.counters["anonymous"] == 1
-    assert set(users(taken)[:4]) == set(spellings(" 7.0"))
     assert all(quote(user, safe="") == user for user in users(taken))
     assert users(take(rows, visitor="none")) == ["7"]
 
@@ -79,4 +78,6 @@ def test_different_people_never_share_an_id_and_each_can_be_forgotten(take, peop
     people = sorted(people)
     stored = users(take(log(*("," * kind + id + "," * (3 - kind) for kind, id in people))))
     assert len(set(stored)) == len(people)
-    assert all(user in spellings(id) for user, (_, id) in zip(stored, people, strict=True))
+    assert [(spellings(user), as_logged(user)) for user in stored] == [
+        ([user], id) for user, (_, id) in zip(stored, people, strict=True)
+    ]

@@ -67,3 +67,10 @@ def test_a_forgotten_person_stays_out_of_later_runs(shop):
     assert counters["read"] == counters["kept"] + counters["ignored"] + counters["rejected"]
     assert not traces(shop)
     assert_classic(shop, [row for row in first + second if row[0] != PERSON])
+
+
+@pytest.mark.parametrize("id", ["v17", PERSON])
+def test_a_forgotten_guest_leaves_the_rejected_rows(shop, id):
+    header, cut = ("user_id", "item_id", "event", "time", "visitor_id"), (f"i1;{id}",)
+    shop.run(shop.log([header, *((*row, "") for row in random_rows(1)), cut]))
+    assert forget(shop.settings(), [f"visitor~{id}"])["rejected_rows"] == 1

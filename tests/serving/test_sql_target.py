@@ -7,6 +7,8 @@ import pytest
 from serving_kit import Publisher
 from targets_kit import TargetContract
 
+from alsobought.pipeline.forget import forget
+
 
 def rows_of(shop, query):
     with closing(sqlite3.connect(shop.folder / "shop.db")) as database:
@@ -43,3 +45,10 @@ def test_a_table_gains_names_and_loses_what_is_sold_out_once_there_is_a_catalogu
     )
     shop.run("u1:A,B,C; u2:A", f"catalogue.path={catalogue}")
     assert rows_of(shop, "SELECT rank, item_id, name FROM lists") == [(1, "C", "Cake")]
+
+
+def test_a_forgotten_person_is_nobodys_neighbour(shop):
+    shop.always += [f"sql.target_url=sqlite:///{shop.folder}/shop.db", "sql.targets.user-neighbours=alike"]
+    shop.run("u1:A,B; u2:A; u3:A,B", "model.algorithm=user")
+    forget(shop.settings(), ["u2"])
+    assert rows_of(shop, "SELECT user_id, neighbour_id FROM alike") == [("u1", "u3"), ("u3", "u1")]

@@ -64,7 +64,8 @@ def run(
 def forget(
     settings: Settings,
     users: Annotated[
-        list[str], typer.Argument(metavar="USER...", help="Their customer, visitor, session or order ids.")
+        list[str],
+        typer.Argument(metavar="USER...", help="Their ids. A guest is visitor~ID, session~ID or order~ID."),
     ],
 ) -> None:
     """Remove people from stored events, rejected rows and every store, and keep them out of later runs."""

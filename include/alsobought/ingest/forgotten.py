@@ -2,6 +2,8 @@
 
 import json
 import re
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -33,12 +35,8 @@ class Forgotten:
         Hashes(hashes=[f"{each:x}" for each in self.hashes]).write(self.file)
 
     def among(self, ids: pl.Series) -> pl.Series:
-        """A forgotten id also covers the guest who is stored under it as a visitor, session or order."""
-        ids, hashes = ids.fill_null(""), pl.Series(self.hashes).implode()
-        found = pl.Series(_hash(ids)).is_in(hashes)
-        if ids.str.contains(guests.MARK, literal=True).any():
-            found |= pl.Series(_hash(ids.str.replace(guests.RESERVED, ""))).is_in(hashes)
-        return found
+        """Tell which of these users are forgotten. Customer `1001` and the guest `order~1001` are two people."""
+        return pl.Series(_hash(ids.fill_null(""))).is_in(pl.Series(self.hashes).implode())
 
     def from_events(self, block: bytes) -> tuple[bytes, int]:
         """Return the block without their events, and how many those were."""
@@ -57,8 +55,10 @@ class Forgotten:
             "user", *(text.str.extract_all(pattern) for text in texts for pattern in FIELDS)
         )
         words = rows.select(pl.row_index("row"), word=fields).explode("word")
-        words = words.with_columns(word=normalise(pl.col("word")))
-        theirs = words["row"].filter(self.among(words["word"]))
+        logged = words.select(normalise(pl.col("word"))).to_series()
+        # Nothing says of a word whether it is a customer's id or a guest's, so it is tried as each.
+        named = (self.among(prefix + logged) for prefix in ("", *guests.PREFIXES))
+        theirs = words["row"].filter(reduce(or_, named))
         return rows.filter(~pl.row_index().is_in(theirs.implode()))
 
 

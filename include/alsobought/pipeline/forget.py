@@ -2,11 +2,14 @@
 
 import logging
 import os
+import shlex
 import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import polars as pl
 
 from alsobought.backends import records_in, storage_for
 from alsobought.core.errors import Problem, Refusal
@@ -20,7 +23,7 @@ from alsobought.ingest.rejected import read_rejected, rejected_files
 from alsobought.pipeline.run import Run
 from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
-from alsobought_mr.parsing.guests import spellings
+from alsobought_mr.parsing.guests import PREFIXES, as_logged, spellings
 from alsobought_mr.records import blocks, seqfile
 
 log = logging.getLogger(__name__)
@@ -28,6 +31,19 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 20 * 60
 DISTINCTIVE = 5
 """An id this long is looked for inside words too, since a cut line runs into the id that starts the next."""
+
+
+class Lookalikes:
+    """The stored users who could be meant by one of the given ids, as the guest `order~1001` by `1001`."""
+
+    def __init__(self, users: Sequence[str]) -> None:
+        self.possible = pl.Series(
+            [prefix + user for user in users for prefix in PREFIXES], dtype=pl.String
+        ).implode()
+        self.found: set[str] = set()
+
+    def look_among(self, users: pl.Series) -> None:
+        self.found.update(users.filter(users.is_in(self.possible)))
 
 
 def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
@@ -39,6 +55,7 @@ def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
     if not backends:
         raise Refusal(f"No logs were ever taken into {settings.home}. Give the shop's home with --home.")
     removed = Counter(events=0, rejected_rows=0, generations=0)
+    lookalikes = Lookalikes(users)
     with archive.home.locked(Lock.FORGETTING):
         forgotten = Forgotten(settings.home)
         forgotten.add(users)
@@ -47,7 +64,7 @@ def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
             removed["rejected_rows"] += _from_rejected(file, forgotten, users)
         for backend in backends:
             settings = settings.model_copy(update={"backend": backend})
-            removed["events"] += _from_events(settings, forgotten)
+            removed["events"] += _from_events(settings, forgotten, lookalikes)
         with archive.home.locked(Lock.GENERATIONS):
             removed["generations"] = sum(erase(archive.get(id), forgotten.among) for id in archive.ids())
             for target in targets_for(settings).values():
@@ -57,6 +74,12 @@ def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
                     raise Problem(
                         f"They are not yet forgotten everywhere: {problem} Then repeat this."
                     ) from problem
+    if lookalikes.found:
+        log.warning(
+            "These users have the same ids in the logs, but may be other people, so they were kept: %s. "
+            "If you meant them, give them to `alsobought forget` as they are written here.",
+            " ".join(map(shlex.quote, sorted(lookalikes.found))),
+        )
     return dict(removed)
 
 
@@ -73,7 +96,7 @@ def _clear_runs(settings: Settings) -> None:
 def _from_rejected(file: Path, forgotten: Forgotten, users: Sequence[str]) -> int:
     rows = read_rejected(file)
     others = forgotten.from_rejected(rows)
-    if distinctive := [user for user in users if len(user) >= DISTINCTIVE]:
+    if distinctive := [id for id in map(as_logged, users) if len(id) >= DISTINCTIVE]:
         others = others.filter(~spelled_out(others["text"]).str.contains_any(distinctive).fill_null(False))
     if len(others) < len(rows):
         read_at = file.stat().st_mtime
@@ -83,7 +106,7 @@ def _from_rejected(file: Path, forgotten: Forgotten, users: Sequence[str]) -> in
     return len(rows) - len(others)
 
 
-def _from_events(settings: Settings, forgotten: Forgotten) -> int:
+def _from_events(settings: Settings, forgotten: Forgotten, lookalikes: Lookalikes) -> int:
     storage, removed = storage_for(settings), 0
     ledger = Ledger(settings, storage)
     rewritten = settings.home / "forgetting.seq"
@@ -95,7 +118,9 @@ def _from_events(settings: Settings, forgotten: Forgotten) -> int:
             try:
                 for key, value in records_in(storage, [part.path]):
                     value, _ = forgotten.from_events(value)
-                    events += len(blocks.unpack(value)["time"])
+                    kept = blocks.frame(value)["user"]
+                    events += len(kept)
+                    lookalikes.look_among(kept)
                     seqfile.append(rewritten, (key, value))
             except (EOFError, FileNotFoundError) as error:
                 raise ledger.damaged(part.entry(storage).path) from error

@@ -123,7 +123,7 @@ class Parquet(Target):
 
     def forget(self, users: Collection[str]) -> None:
         """Replace each file by a copy without these people, so that a query meanwhile misses nobody else."""
-        personal = {table.name: table.key.column for table in published() if table.people}
+        personal = {table.name: [ids.column for ids in table.people] for table in published() if table.people}
         for entry in self.hdfs.walk("generations"):
             path = PurePosixPath(entry.path)
             if path.parent.name not in personal:
@@ -133,8 +133,9 @@ class Parquet(Target):
                 continue
             with self.hdfs.open(entry.path) as stream:
                 frame = pl.read_parquet(io.BytesIO(stream.read()))
-            if (theirs := frame[personal[path.parent.name]].is_in(list(users))).any():
-                self.write(frame.filter(~theirs), entry.path)
+            others = frame.remove(pl.any_horizontal(pl.col(personal[path.parent.name]).is_in(list(users))))
+            if len(others) < len(frame):
+                self.write(others, entry.path)
         self.copy_events()
 
     @contextmanager

@@ -13,12 +13,16 @@ KINDS = ("visitor", "session", "order")
 """The ids that can stand in for a customer's, the most lasting first."""
 MARK = "~"
 """It needs no quoting in a URL, a CSV file or a shell word."""
-RESERVED = f"^((?:{'|'.join(KINDS)}|customer){MARK})"
+PREFIXES = tuple(kind + MARK for kind in (*KINDS, "customer"))
+RESERVED = f"^({'|'.join(PREFIXES)})"
 
 
 def spellings(id: str) -> list[str]:
-    """Every user id under which the events of this customer, visitor, session or order may be stored."""
+    """Return the ways in which one user's id may be stored. Version 0.1.0 kept no-break spaces."""
     plain = normalise_id(id)
-    kinds = [*KINDS, "customer"] if re.match(RESERVED, plain) else KINDS
-    unbroken = [plain.replace(" ", "\xa0")] if " " in plain else []  # Version 0.1.0 kept no-break spaces.
-    return [plain, *(f"{kind}{MARK}{plain}" for kind in kinds), *unbroken]
+    return [plain, plain.replace(" ", "\xa0")] if " " in plain else [plain]
+
+
+def as_logged(user: str) -> str:
+    """Return a stored user's id as the log has it, which is without the name of its kind."""
+    return re.sub(RESERVED, "", user)
