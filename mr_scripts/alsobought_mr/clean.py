@@ -85,7 +85,7 @@ def _interpret(
     bought = behaviour == CODES["buy"]
     if "order" in rows.columns:
         rows = rows.with_columns(order=ids.read_optional(raw["order"], chunk.is_plain))
-    rows = rows.with_columns(undone=returns.are_cancelled(rows, bought))
+    rows = rows.with_columns(undone=returns.are_cancelled(rows, bought, by_line=chunk.layout.by_line))
     words = rows["word"].filter(items.is_null()).unique()
     pages = [word for word in words if fold_word(word) in ABOUT_PAGES]
     about_page = pl.col("word").is_in(pages) if pages else pl.lit(False)

@@ -4,6 +4,7 @@ import json
 import tomllib
 from collections import defaultdict
 
+import polars as pl
 import pytest
 
 from alsobought.core.errors import Refusal
@@ -148,6 +149,10 @@ def test_rows_with_no_time_are_of_the_day_in_the_name_or_of_a_fixed_one(take):
 
 UNDONE = {
     "quantity": ("Quantity", "2", "-1"),
+    "price": ("Unit Price", "0.00", "-2.50"),
+    "price with a currency": ("price", "(USD) 5", "$-5"),
+    "round price": ("Amount", "5.-", "5.00-"),
+    "accountant's total": ("line_total", "-0.00", "($1.20)"),
     "status": ("Order Status", "partially_refunded", "Cancelled"),
     "prefixed status": ("status", "wc-completed", "wc-refunded"),
     "date": ("Cancelled at", "", DAY),
@@ -183,6 +188,34 @@ def test_a_status_on_an_orders_first_line_holds_for_its_others(take):
     ]
     log = "user,sku,time,Financial Status\n" + "".join(f"{row.replace(',1', f',{DAY} 1')}\n" for row in rows)
     assert baskets(take(log)) == [["ink", "pen"], ["pad"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "mark"),
+    [("is_return", "1"), ("Returned", "yes"), ("cancelled", "x"), ("item_status", "refunded")],
+)
+def test_a_mark_on_one_line_leaves_the_rest_of_its_order(take, name, mark):
+    rows = [f"1,ann,pen,{mark},paid,", "1,ann,ink,,,", f"2,bob,pen,,paid,{DAY}", "2,bob,ink,0,,"]
+    log = f"time,order_id,user,sku,{name},Financial Status,Cancelled at\n"
+    assert baskets(take(log + "".join(f"{DAY},{row}\n" for row in rows))) == [["ink"]]
+
+
+def test_only_the_amount_of_a_purchase_shows_a_return(take):
+    def record(sku, **more):
+        return json.dumps({"user": "ann", "sku": sku, "event": "buy", "time": DAY, "price": 2, **more}) + "\n"
+
+    log = (
+        record("pen", discount={"amount": -1})
+        + record("ink", total=-2.0)
+        + record("pad", event="view", price=-1)
+    )
+    assert baskets(take(log)) == baskets(take(log, quantity="qty")) == [["pad", "pen"]]
+
+
+def test_a_table_shows_returns_by_numbers_beside_amounts_that_are_bytes(take, tmp_path):
+    rows = {"user": "ann", "sku": ["pen", "ink"], "time": DAY, "price": [1.5, -1.5], "total": b"\xff"}
+    pl.DataFrame(rows).write_parquet(file := tmp_path / "log.parquet")
+    assert baskets(take(file, name=file.name)) == [["pen"]]
 
 
 def test_a_walk_in_customer_with_most_orders_is_asked_about(take):

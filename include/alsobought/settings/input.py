@@ -24,7 +24,8 @@ class Input(Section):
     order: str | None = None
     """The column of order ids, or `none`. Default: by header name."""
     quantity: str | None = None
-    """The column of quantities, or `none`. Returns, which are negative, are ignored. Default: by header name."""
+    """The column of quantities. Returns, whose quantity, price or amount is negative, are ignored unless this is
+    `none`. Default: by header name."""
     status: str | None = None
     """The column of orders' statuses, or `none`. Cancelled orders are ignored. Default: by header name."""
     item_separator: str | None = Field(None, min_length=1)

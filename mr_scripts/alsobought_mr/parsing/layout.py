@@ -9,6 +9,9 @@ SEPARATORS = ",\t;|\x01"
 ESSENTIAL = ("user", "item", "behaviour", "time", "clock")
 """The roles whose cells a row must have. The clock is the time of day, where it stands apart from the date."""
 
+STATUSES = ("status", "cancelled")
+"""The roles that may mark a purchase as undone: the first by a word, the second also by a yes or a date."""
+
 EACH = "[]"
 """The step of a path that stands for each entry of a list."""
 
@@ -19,8 +22,8 @@ Order = Literal["day first", "month first"]
 class Layout:
     """Where each role is found.
 
-    Besides the essential roles there are `visitor`, `session`, `order`, `quantity`, `cancelled`, any
-    number whose names start with `status`, and `lone item`, the item of a record that has no list of them.
+    Besides the essential roles there are `visitor`, `session`, `order`, `quantity`, and `lone item`, the item of a
+    record that has no list of them. `amount`, `status` and `cancelled` may each be followed by more, as `status 2`.
     """
 
     kind: Literal["delimited", "json", "table"]
@@ -40,6 +43,8 @@ class Layout:
     """How to read 05/06/2021."""
     item_separator: str | None = None
     """What separates the items of a cell that holds several."""
+    by_line: list[str] = field(default_factory=list)
+    """The statuses that speak of one line, and not of its whole order."""
     guests: bool = True
     """Whether a row with no user counts under its visitor, session or order id."""
 

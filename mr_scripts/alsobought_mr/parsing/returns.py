@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from alsobought_mr.parsing.layout import STATUSES
+
 _STEMS = "(?:cancel|refund|return|void|fail|declin|reject|stornier|storno\\b|annul)"
 UNDONE = rf"(?i)^(?:wc-|order[ -]?)?{_STEMS}|\b{_STEMS}l?ed\b"
 """A status that undoes an order begins with such a word, or has it in the past tense."""
@@ -11,35 +13,43 @@ YES = r"(?i)^(?:true|t|yes|y|x|wahr|ja|j|vrai|oui|s[ií]|是)$|[1-9]"
 """What a column such as `is_return` or `cancelled_at` holds for an undone order: a yes, a number or a date."""
 NEVER = r"\b(?:0001|1753|1899|1900|1969|1970|9999)\b|^-1$"
 """What programs write where a date or a number has no value."""
+NEGATIVE = r"^\D{0,5}(?:[-−].*[1-9]|\([^)]*[1-9])|[1-9](?:.*\d)?-$"
+"""This matches -2, (2), 2- and $-2.50, but neither -0.00 nor the round price 2,-."""
 
 
 def is_returned(roles: list[str], bought: pl.Expr) -> pl.Expr:
-    """A negative quantity is -2, (2) or 2-. Zero counts only for purchases: many logs give it to clicks."""
-    if "quantity" not in roles:
-        return pl.lit(False)
-    quantity = pl.col("quantity").str.strip_chars()
-    nothing = quantity.str.contains(r"^0+([.,]0*)?$") & bought
-    return quantity.str.contains(r"^[-−(].*[1-9]|[1-9].*-$") | nothing
+    """Zero and negative sums of money count only for purchases, since many logs give such values to clicks."""
+    signs = [cell.str.contains(NEGATIVE) & bought for cell in _cells("amount", roles)]
+    for cell in _cells("quantity", roles):
+        signs += [cell.str.contains(NEGATIVE), cell.str.contains(r"^0+([.,]0*)?$") & bought]
+    return pl.any_horizontal(signs) if signs else pl.lit(False)
 
 
-def are_cancelled(rows: pl.DataFrame, bought: pl.Expr) -> pl.Series:
-    """Whether each row is a purchase of an order that was cancelled, refunded or never paid.
+def are_cancelled(rows: pl.DataFrame, bought: pl.Expr, *, by_line: list[str]) -> pl.Series:
+    """Tell whether each row is a purchase that was cancelled, refunded or never paid.
 
-    Some exports give an order's status on its first line only, so a line without one takes the
-    status of the line above it with the same user, time and order.
+    Some exports give an order's status on its first line only, so a line without one takes the status of the
+    line above it with the same user, time and order. The roles `by_line` speak only of their own line.
     """
-    statuses = [pl.col(role).str.strip_chars() for role in rows.columns if role.startswith("status")]
-    signs = [_is_undone(status) for status in statuses]
-    if "cancelled" in rows.columns:
-        flag = pl.col("cancelled").str.strip_chars()
-        statuses.append(flag)
-        signs.append(_is_undone(flag) | (flag.str.contains(YES) & ~flag.str.contains(NEVER)))
-    if not signs or not rows.select(pl.any_horizontal(signs).any()).item():
-        return pl.repeat(False, len(rows), eager=True)
-    is_stated = pl.any_horizontal(status != "" for status in statuses)
-    undone = pl.when(is_stated).then(pl.any_horizontal(signs).fill_null(False))
+    own = _is_marked(by_line)
+    of_order = [role for role in rows.columns if role.startswith(STATUSES) and role not in by_line]
+    if not of_order or not rows.select(_is_marked(of_order).any()).item():
+        return rows.with_columns(undone=own & bought)["undone"].fill_null(False)
+    is_stated = pl.any_horizontal(cell != "" for cell in _cells(STATUSES, of_order))
     same_order = [role for role in ("user", "time", "order") if role in rows.columns]
-    return rows.select((undone.forward_fill().over(same_order) & bought).fill_null(False)).to_series()
+    inherited = pl.when(is_stated).then(_is_marked(of_order)).forward_fill().over(same_order)
+    return rows.select(((own | inherited) & bought).fill_null(False)).to_series()
+
+
+def _cells(kind: str | tuple[str, ...], roles: list[str]) -> list[pl.Expr]:
+    return [pl.col(role).str.strip_chars() for role in roles if role.startswith(kind)]
+
+
+def _is_marked(roles: list[str]) -> pl.Expr:
+    """Tell whether any of these statuses and flags says that the row was undone."""
+    signs = [_is_undone(cell) for cell in _cells(STATUSES, roles)]
+    signs += [flag.str.contains(YES) & ~flag.str.contains(NEVER) for flag in _cells("cancelled", roles)]
+    return pl.any_horizontal(signs).fill_null(False) if signs else pl.lit(False)
 
 
 def _is_undone(status: pl.Expr) -> pl.Expr:

@@ -196,12 +196,22 @@ def _add_optional(chosen: Choice, columns: list[Column], asked: Mapping[str, str
             chosen[kind] = max(fitting, key=lambda column: bool(column.filled))
     if "quantity" not in asked and (found := candidates("quantity", columns)):
         chosen["quantity"] = _innermost(found)[0]
+    if asked.get("quantity") != "none" and "item" in chosen:
+        # An amount that is nested apart from the item, as `discount.amount` is, may be negative in any purchase.
+        beside = [
+            c for c in spare(columns, chosen) if chosen["item"].name.startswith(c.name.rpartition(".")[0])
+        ]
+        _add_all(chosen, "amount", beside)
     if "status" not in asked:
-        statuses = [column for name in COLUMNS["status"][0] for column in _matching([name], columns)]
-        for number, column in enumerate(dict.fromkeys(statuses), 1):
-            chosen["status" if number == 1 else f"status {number}"] = column
-        if found := candidates("cancelled", columns):
-            chosen["cancelled"] = found[0]
+        _add_all(chosen, "status", columns)
+        _add_all(chosen, "cancelled", columns)
+
+
+def _add_all(chosen: Choice, role: str, columns: list[Column]) -> None:
+    """Every column with one of the role's surest names counts, as `status`, `status 2` and so on."""
+    ranks = ([column for name in rank for column in _matching([name], columns)] for rank in COLUMNS[role])
+    for number, column in enumerate(dict.fromkeys(next(filter(None, ranks), [])), 1):
+        chosen[role if number == 1 else f"{role} {number}"] = column
 
 
 def _join_date_and_clock(chosen: Choice, others: list[Column], constants: list[Column]) -> None:

@@ -20,10 +20,10 @@ from alsobought.core.days import day_in_name
 from alsobought.core.errors import Problem, Refusal
 from alsobought.ingest.logs import compression, order, sniff, text
 from alsobought.ingest.logs.columns import NONE, Choice, wishes
-from alsobought.ingest.logs.vocabulary import behaviours
+from alsobought.ingest.logs.vocabulary import BY_LINE, behaviours, fold_name
 from alsobought.settings.input import Input
 from alsobought_mr.parsing import times
-from alsobought_mr.parsing.layout import ESSENTIAL, Layout
+from alsobought_mr.parsing.layout import ESSENTIAL, STATUSES, Layout
 from alsobought_mr.records.streaming import Record
 
 log = logging.getLogger(__name__)
@@ -182,6 +182,11 @@ def _placed(layout: Layout, chosen: Choice, name: str, settings: Input) -> Layou
         keys={role: list(column.path) for role, column in chosen.items() if column.path},
         constants=constants,
         item_separator=None if settings.item_separator == "none" else settings.item_separator,
+        by_line=[
+            role
+            for role, column in chosen.items()
+            if role.startswith(STATUSES) and re.search(BY_LINE, fold_name(column.name))
+        ],
         guests=wishes(settings).get("visitor") != "none",
     )
 

@@ -38,6 +38,11 @@ _COLUMNS = {
         "order invoice",
     ),
     "quantity": ("quantity qty qtyordered quantityordered orderquantity productquantity lineitemquantity",),
+    "amount": (
+        "price unitprice itemprice productprice lineitemprice saleprice amount lineamount netamount salesamount"
+        " total linetotal rowtotal itemtotal totalprice totalamount subtotal sales netsales revenue itemrevenue",
+        "ordertotal orderamount ordervalue grandtotal",
+    ),
     "status": (
         "status orderstatus financialstatus paymentstatus fulfillmentstatus itemstatus orderstate state",
     ),
@@ -55,6 +60,8 @@ GUEST_NAMES = {
     "session": "(session|visit)(id|uuid|key)$|^(user)?session$",
 }
 """Patterns for the names of the ids that can stand in for a missing customer."""
+BY_LINE = "item|line|return|refund|cancell?ed$"
+"""A status with such a name speaks of its own line, where a blank means that the purchase stands."""
 
 _BEHAVIOURS = {
     "click": "click clicks clicked clk view views viewed viewitem itemview productview viewproduct"
