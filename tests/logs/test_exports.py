@@ -195,7 +195,7 @@ def test_a_status_on_an_orders_first_line_holds_for_its_others(take):
     [("is_return", "1"), ("Returned", "yes"), ("cancelled", "x"), ("item_status", "refunded")],
 )
 def test_a_mark_on_one_line_leaves_the_rest_of_its_order(take, name, mark):
-    rows = [f"1,ann,pen,{mark},paid,", "1,ann,ink,,,", f"2,bob,pen,,paid,{DAY}", "2,bob,ink,0,,"]
+    rows = [f"1,ann,pen,{mark},paid,", "1,ann,ink,,,", f"2,bob,pen,,paid,{DAY}", "2,bob,pad,0,,"]
     log = f"time,order_id,user,sku,{name},Financial Status,Cancelled at\n"
     assert baskets(take(log + "".join(f"{DAY},{row}\n" for row in rows))) == [["ink"]]
 
