@@ -1,14 +1,11 @@
 """Commands that look up one list, with all the options of the API."""
 
-import functools
-import inspect
 import json
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from alsobought.cli.options import AsJson, with_settings
+from alsobought.cli.options import AsJson, gathering, with_settings
 from alsobought.settings import Settings
 
 if TYPE_CHECKING:
@@ -31,24 +28,9 @@ LIST_OPTIONS = {
     "max_per_category": Annotated[int | None, typer.Option(help="At most so many of one category.")],
     "one_per": Annotated[str | None, typer.Option(metavar="COLUMN", help="One item for each of its values.")],
 }
-
-
-def with_list_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the LIST_OPTIONS in place of its `options`, which then holds those that were given."""
-
-    @functools.wraps(command)
-    def gathering(*arguments: Any, **given: Any) -> None:
-        options = {name: value for name in LIST_OPTIONS if (value := given.pop(name))}
-        command(*arguments, options=options, **given)
-
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
-    shared = [
-        inspect.Parameter(name, own[-1].kind, default=None, annotation=kind)
-        for name, kind in LIST_OPTIONS.items()
-    ]
-    gathering.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    gathering.__annotations__ = {each.name: each.annotation for each in [*own, *shared]}
-    return gathering
+with_list_options = gathering(
+    "options", LIST_OPTIONS, lambda **given: {name: value for name, value in given.items() if value}
+)
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,18 +46,29 @@ def without_demo(context: typer.Context, settings: Settings, logs: Sequence[str]
     return load(settings.home, context.params["config"], context.params["overrides"] or ())
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's first parameter, its Settings, by --home, --config and --set."""
+def gathering(
+    name: str, options: Mapping[str, Any], make: Callable[..., Any]
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these options in place of its parameter `name`, which gets what `make` makes of them."""
 
-    @functools.wraps(command)
-    def wrapper(home: Path | None, config: Path | None, overrides: list[str] | None, **own: Any) -> None:
-        command(load(home, config, overrides or ()), **own)
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def wrapper(**given: Any) -> None:
+            gathered = make(**{option: given.pop(option) for option in options})
+            command(**given, **{name: gathered})
 
-    _, *parameters = inspect.signature(command).parameters.values()
-    parameters += [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in COMMON.items()
-    ]
-    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
+        parameters = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+        parameters += [
+            inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for option, annotation in options.items()
+        ]
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return wrapper
+
+    return decorate
+
+
+with_settings = gathering(
+    "settings", COMMON, lambda home, config, overrides: load(home, config, overrides or ())
+)

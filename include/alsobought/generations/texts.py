@@ -1,7 +1,8 @@
 """Single strings straight from Arrow's buffers, so that millions of ids never become Python objects."""
 
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,16 @@ class Texts:
     def __getitem__(self, at: int) -> str:
         return str(self.data[self.bounds[at] : self.bounds[at + 1]], "utf-8")
 
+    def by_number(self, position: np.ndarray) -> Callable[[int], str]:
+        """Return the way from a number to its text, given each number's position."""
+        data, bounds, positions = self.data, self.bounds, position.data
+
+        def text_of(number: int) -> str:
+            at = positions[number]
+            return str(data[bounds[at] : bounds[at + 1]], "utf-8")
+
+        return text_of
+
     def find(self, text: str) -> int | None:
         """Return the position of a text. The texts must be sorted."""
         wanted = text.encode(errors="surrogatepass")
@@ -45,14 +56,27 @@ class Texts:
 class LazyIds(Sequence[str]):
     """The ids of some numbers. Each is looked up only when read, as most of a list never is."""
 
-    def __init__(self, texts: Texts, position: memoryview, numbers: np.ndarray) -> None:
-        self.texts, self.position, self.numbers = texts, position, numbers
+    __slots__ = ("id_of", "numbers")
+
+    def __init__(self, numbers: np.ndarray, id_of: Callable[[int], str]) -> None:
+        self.numbers, self.id_of = numbers, id_of
+
+    @classmethod
+    def joined(cls, lists: Sequence[Sequence[str]], places: np.ndarray) -> "LazyIds":
+        """Return the ids at some places of several lists that lie end to end."""
+        starts = list(accumulate(map(len, lists), initial=0))
+
+        def id_at(place: int) -> str:
+            owner = bisect_right(starts, place) - 1
+            return lists[owner][place - starts[owner]]
+
+        return cls(places, id_at)
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, at: Any) -> Any:
-        return self.texts[self.position[self.numbers.item(at)]]
+        return self.id_of(self.numbers.item(at))
 
     def __iter__(self) -> Iterator[str]:
-        return map(self.texts.__getitem__, map(self.position.__getitem__, self.numbers.data))
+        return map(self.id_of, self.numbers.tolist())

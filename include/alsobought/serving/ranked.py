@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from alsobought.generations.tables import ITEM, VOTES
+from alsobought.generations.texts import LazyIds
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.model.ranker import RELAYS, Questions, Ranker
 from alsobought_mr.model.scorer import Hidden, Voters, best_items
@@ -42,7 +42,7 @@ class Ranked:
         top_n, every = self.snapshot.parameters.top_n, np.iinfo(np.int32).max
         best = self.ranker.rank(self.kind, self.questions, self.lists, top_n=top_n, length=every)
         del best["size"]
-        return Entries(_Ids(best["number"], self.id_of), best)
+        return Entries(LazyIds(best["number"], self.id_of), best)
 
     def cause(self, number: int) -> str | None:
         """Return the item itself if the user had it, and else their item that gave most, directly or by a relay."""
@@ -100,16 +100,3 @@ class Ranked:
         )
         for each in self.fetched:
             names.update(zip(each.columns["number"].tolist(), each.ids, strict=True))
-
-
-class _Ids(Sequence[str]):
-    """Each id is looked up only when read, as most candidates never are."""
-
-    def __init__(self, numbers: np.ndarray, id_of: Callable[[int], str]) -> None:
-        self.numbers, self.id_of = numbers, id_of
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def __getitem__(self, at: Any) -> Any:
-        return self.id_of(self.numbers.item(at))

@@ -1,11 +1,11 @@
 """Score one history on the spot, with the scorer of the nightly lists, so that both give the same result."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from alsobought.generations.tables import ITEM, Table
+from alsobought.generations.texts import LazyIds
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.model.scorer import Hidden, Voters, best_items
 from alsobought_mr.records import arrays
@@ -52,7 +52,7 @@ class Votes:
             if "cooccurrence" in self.lists[0].columns:
                 shared = np.concatenate([each.columns["cooccurrence"] for each in self.lists])
                 columns["cooccurrence"] = np.bincount(renumbered, shared)[found].astype(np.int32)
-            yield Entries(_VotedIds(self, places=first[found]), columns)
+            yield Entries(LazyIds.joined([each.ids for each in self.lists], first[found]), columns)
             given = length
 
     def cause(self, number: int) -> str | None:
@@ -62,17 +62,3 @@ class Votes:
         return (
             self.voters[owners[(self.weights[owners] * self.vote[places]).argmax()]] if len(places) else None
         )
-
-
-class _VotedIds(Sequence[str]):
-    """The ids at some places of the lists that were put end to end. Each is looked up only when read."""
-
-    def __init__(self, votes: Votes, *, places: np.ndarray) -> None:
-        owners = votes.bounds.searchsorted(places, "right") - 1
-        self.lists, self.owners, self.places = votes.lists, owners, places - votes.bounds[owners]
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def __getitem__(self, at: Any) -> Any:
-        return self.lists[self.owners.item(at)].ids[self.places.item(at)]

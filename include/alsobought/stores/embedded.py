@@ -75,7 +75,7 @@ class EmbeddedSnapshot:
         dictionaries = {key.dictionary: generation.dictionary(key.dictionary) for key in (ITEM, CUSTOMER)}
         self.texts = {name: Texts.mapped(each.file) for name, each in dictionaries.items()}
         self.numbers = {name: each.columns["number"] for name, each in dictionaries.items()}
-        self.position = dictionaries[ITEM.dictionary].columns["position"].data
+        self.id_of = self.texts[ITEM.dictionary].by_number(dictionaries[ITEM.dictionary].columns["position"])
         published = [table for table in generation.tables if table.published]
         self.lists = {table.name: generation.lists(table) for table in published if table.entry}
         generation.verify()
@@ -97,10 +97,10 @@ class EmbeddedSnapshot:
         return self.rankings[table.name]
 
     def whole(self, table: Table) -> tuple[Lists, Callable[[int], str]]:
-        return self.lists[table.name], lambda number: self.texts[ITEM.dictionary][self.position[number]]
+        return self.lists[table.name], self.id_of
 
     def items(self, columns: dict[str, np.ndarray]) -> Entries:
-        return Entries(LazyIds(self.texts[ITEM.dictionary], self.position, columns["number"]), columns)
+        return Entries(LazyIds(columns["number"], self.id_of), columns)
 
 
 @dataclass(slots=True)
