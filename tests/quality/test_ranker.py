@@ -15,7 +15,6 @@ from alsobought.evaluation import holdout, learning, questions
 from alsobought.generations.tables import CUSTOMER, HISTORIES
 from alsobought.models import boosting
 from alsobought.models.presets import FIXED, resolve
-from alsobought.serving.choice import Choice
 from alsobought.serving.personal import Person
 from alsobought.settings.model import ModelSettings
 from alsobought.stores.embedded import EmbeddedSnapshot
@@ -138,11 +137,10 @@ class Remote(EmbeddedSnapshot):
 
 @pytest.mark.parametrize("snapshot_of", [EmbeddedSnapshot, Remote])
 def test_ranking_on_the_spot_gives_the_nightly_lists(shop, snapshot_of):
-    snapshot, policy = snapshot_of(shop.live), Recommender(shop.settings()).placements.policy("for-you")
+    snapshot = snapshot_of(shop.live)
     for user, stored in list(shop.lists("recommendations").items())[:100]:
         [row] = snapshot.rows(CUSTOMER, [user])
-        choice = Choice(snapshot, policy, None, length=10, unwanted=set())
-        best = Person.of(choice, row.entries(HISTORIES), ()).ranked.entries
+        best = Person.of_history(snapshot, row.entries(HISTORIES)).ranked.entries
         assert list(zip(best.ids, best.columns["score"], strict=True))[:10] == stored
 
 

@@ -171,6 +171,10 @@ def test_candidates_are_ordered_and_none_is_lost(shop):
     best = ids(reader.recommend("u1", 20))
     assert ids(reader.cart(user="u1", candidates=["z", *best[::-1], "a"])) == [*best, "z", "a"]
     assert ids(reader.cart(candidates=["z", "i0", "a"])) == ["z", "i0", "a"]
+    again = reader.cart(
+        ["i0"], user="u1", candidates=[f"i{n}" for n in range(150)], placement="buy-again", explain=True
+    )
+    assert ids(again, "cf") and not any("because" in each for each in again["items"])
 
 
 def test_the_api_and_the_commands_answer_as_python_does(shop):

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from alsobought.generations.tables import BUY_AGAIN, HISTORIES, NEIGHBOURS, RECOMMENDATIONS, TABLES, Table
+from alsobought.generations.texts import LazyIds
 from alsobought.serving.choice import Choice, Chosen
 from alsobought.stores.reading import Entries, Row, Snapshot
 from alsobought_mr.model.parameters import BUY, CLICK
@@ -23,39 +25,47 @@ Event = tuple[str, int]
 """An item's id and a behaviour."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Person:
     """Their items are newest first, and each has the weight of its votes."""
 
     snapshot: Snapshot
     items: Sequence[str]
     weights: np.ndarray
+    hidden: np.ndarray
+    """Whether each item stays off the person's own list."""
+    numbers: np.ndarray | None = None
+    """The items' numbers are known only while all are from the stored history."""
     voting_table: Table
     facts: Arrays | None = None
     """What a ranker needs to know of each item, if the generation has one and the list is `for-you`."""
     is_stored: bool = False
 
     @classmethod
-    def of(cls, choice: Choice, history: Entries | None, events: Sequence[Event]) -> Self:
-        """Put the `events`, which are oldest first, after the history. Tell the choice what it must leave out."""
-        snapshot, parameters = choice.snapshot, choice.snapshot.parameters
-        table, again = TABLES[parameters.voting_table], choice.policy.table == BUY_AGAIN
-        if history and not events and (again or choice.policy.table == RECOMMENDATIONS):
-            hidden = np.flatnonzero(history.columns["hidden"]) if not again else np.empty(0, int)
-            choice.hidden.update(history.columns["number"][hidden].tolist())
-            if choice.policy.pinned:
-                choice.unwanted.update(history.ids[at] for at in hidden.tolist())
-            facts = dict(history.columns) if parameters.ranker and not again else None
-            if facts:
-                facts["visits_ago"] = np.cumsum(facts.pop("starts_visit")) - 1
-            return cls(snapshot, history.ids, history.columns["weight"], table, facts, is_stored=True)
-        strongest: dict[str, int] = {}
+    def of_history(cls, snapshot: Snapshot, history: Entries) -> Self:
+        """Return the person as the night's run saw them."""
+        columns, facts = history.columns, None
+        if snapshot.parameters.ranker:
+            facts = dict(columns)
+            facts["visits_ago"] = np.cumsum(facts.pop("starts_visit")) - 1
+        return cls(
+            snapshot=snapshot,
+            items=history.ids,
+            weights=columns["weight"],
+            hidden=columns["hidden"],
+            numbers=columns["number"],
+            voting_table=TABLES[snapshot.parameters.voting_table],
+            facts=facts,
+            is_stored=True,
+        )
+
+    @classmethod
+    def of_visit(cls, snapshot: Snapshot, history: Entries | None, events: Sequence[Event]) -> Self:
+        """Put the `events`, which are oldest first, after the history, and weigh all items again."""
+        parameters, strongest = snapshot.parameters, dict[str, int]()
         for id, behaviour in reversed(events):
             strongest[id] = max(behaviour, strongest.get(id, CLICK))
         ago, counted = list(range(len(strongest))), [True] * len(strongest)
-        if choice.policy.table != RECOMMENDATIONS:
-            choice.unwanted.update(id for id, behaviour in strongest.items() if behaviour == BUY or not again)
-            return cls(snapshot, list(strongest), np.ones(len(strongest), np.float32), choice.policy.table)
         if history:
             columns = history.columns  # A generation of format 1 knows neither behaviours nor visits.
             behaviours = (
@@ -71,18 +81,30 @@ class Person:
                     ago.append(visit)
                     counted.append(bool(weight))
                 strongest[id] = max(behaviour, strongest.get(id, CLICK))
-        weights = voter_weights(
-            parameters, np.array(ago, int), np.array([*strongest.values()], int), np.array([len(ago)])
-        )
+        items, acts = list(strongest), np.array([*strongest.values()], int)
+        weights = voter_weights(parameters, np.array(ago, int), acts, np.array([len(ago)]))
         weights *= np.array(counted, bool)
         weights[parameters.max_items_per_user or len(ago) :] = 0
-        choice.unwanted.update(id for id, behaviour in strongest.items() if parameters.hides(behaviour))
-        facts = None
+        hidden, facts = parameters.hides(acts), None
         if parameters.ranker:
-            acts = np.array([*strongest.values()], int)
-            facts = {"weight": weights, "hidden": parameters.hides(acts), "behaviour": acts}
-            facts |= {"visits_ago": np.array(ago), **_past(list(strongest), history, events)}
-        return cls(snapshot, list(strongest), weights, table, facts, is_stored=bool(history))
+            facts = {"weight": weights, "hidden": hidden, "behaviour": acts, "visits_ago": np.array(ago)}
+            facts |= _past(items, history, events)
+        return cls(
+            snapshot=snapshot,
+            items=items,
+            weights=weights,
+            hidden=hidden,
+            voting_table=TABLES[parameters.voting_table],
+            facts=facts,
+            is_stored=bool(history),
+        )
+
+    @classmethod
+    def of_cart(cls, snapshot: Snapshot, table: Table, events: Sequence[Event]) -> Self:
+        """Each item of a cart votes alike, with its list in this table."""
+        items = list(dict.fromkeys(id for id, _ in reversed(events)))
+        weights, hidden = np.ones(len(items), np.float32), np.ones(len(items), bool)
+        return cls(snapshot=snapshot, items=items, weights=weights, hidden=hidden, voting_table=table)
 
     @cached_property
     def ranked(self) -> "Ranked | None":
@@ -111,29 +133,20 @@ class Person:
     def votes(self) -> "Votes":
         return self._votes(self.voting_table)
 
-    def vote(self, choice: Choice, *, among: set[str] | None = None) -> None:
-        """Items that are too rare to vote still lead to what their own pages show."""
-        if not choice.is_full and self.ranked:
-            if among is not None:
-                choice.unwanted.update(set(self.ranked.entries.ids) - among)
-            choice.take(self.ranked.entries)
-        borrows = choice.policy.table == RECOMMENDATIONS and self.snapshot.parameters.borrowing
-        for table in (self.voting_table, NEIGHBOURS) if borrows else (self.voting_table,):
-            if choice.is_full:
-                return
-            votes = self.votes if table == self.voting_table else self.pages
-            rankings = votes.rankings(whole=bool(choice.policy.boosts) or among is not None)
-            judged = [each.score for each in choice.chosen if each.score]
-            if table != self.voting_table and judged:
-                rankings = _below(min(judged), rankings)
-            elif self.ranked:
-                rankings = _below(float(self.ranked.entries.columns["score"].min(initial=1)), rankings)
-            for ranking in rankings:
-                if among is not None:
-                    choice.unwanted.update(set(ranking.ids) - among)
-                choice.take(ranking)
-                if choice.is_full:
-                    return
+    def rankings(self, *, whole: bool, below: float | None = None) -> Iterator[Entries]:
+        """Yield the ranker's candidates, then the items by votes, then what the pages of rare items show.
+
+        Each kind is scored below the one before, and the first below `below`. An item may come again.
+        """
+        parameters = self.snapshot.parameters
+        if self.ranked:
+            yield self.ranked.entries
+            below = float(self.ranked.entries.columns["score"].min(initial=1))
+        for ranking in _below(below, self.votes.rankings(whole=whole)):
+            yield ranking
+            below = float(ranking.columns["score"][-1])
+        if parameters.borrowing and self.voting_table.name == parameters.voting_table:
+            yield from _below(below, self.pages.rankings(whole=whole))
 
     def _votes(self, table: Table) -> "Votes":
         from alsobought.serving.votes import Votes  # This loads numba, which a stored list does not need.
@@ -141,15 +154,24 @@ class Person:
         return Votes(self.snapshot, table, self.items, self.weights)
 
 
-def _below(score: float, rankings: Iterable[Entries]) -> Iterator[Entries]:
+def _below(score: float | None, rankings: Iterable[Entries]) -> Iterator[Entries]:
     """Scale the scores of further items down, so that they go on from those before them."""
-    scale = None
+    scale = 1.0 if score is None else None
     for ranking in rankings:
-        scores = ranking.columns["score"]
-        scale = scale or score / 2 / float(scores[0])
-        yield Entries(
-            ranking.ids, ranking.columns | {"score": (scores * np.float64(scale)).astype(np.float32)}
-        )
+        if len(scores := ranking.columns["score"]):
+            scale = scale or (score or 0) / 2 / float(scores[0])
+            scaled = (scores * np.float64(scale)).astype(np.float32)
+            yield Entries(ranking.ids, ranking.columns | {"score": scaled})
+
+
+def _joined(rankings: Sequence[Entries]) -> Entries:
+    """Put rankings end to end. Where one lacks a column that marks fillers, its entries are none."""
+    columns = {
+        name: np.concatenate([each.columns.get(name, np.ones(len(each.ids), bool)) for each in rankings])
+        for name in {name for each in rankings for name in each.columns}
+    }
+    ids = LazyIds.joined([each.ids for each in rankings], np.arange(len(columns["number"])))
+    return Entries(ids, columns)
 
 
 def _past(items: list[str], history: Entries | None, events: Sequence[Event]) -> Arrays:
@@ -167,35 +189,54 @@ def _past(items: list[str], history: Entries | None, events: Sequence[Event]) ->
     }
 
 
-def choose(choice: Choice, customer: Row | None, events: Sequence[Event] = ()) -> Person:
-    """Make a person's list, without filling it up."""
-    table, parameters = choice.policy.table, choice.snapshot.parameters
-    person = Person.of(choice, customer.entries(HISTORIES) if customer else None, events)
+def choose(
+    choice: Choice, customer: Row | None, events: Sequence[Event] = (), *, among: set[str] | None = None
+) -> Person | None:
+    """Make a person's list, without filling it up, and return the person if their items explain it.
+
+    With `among`, only these candidates are taken.
+    """
+    table, items_vote = choice.policy.table, choice.snapshot.parameters.algorithm == "item"
     stored = customer.entries(table) if customer and table in (RECOMMENDATIONS, BUY_AGAIN) else None
+    pinned = [id for id in choice.policy.pinned if among is None or id in among]
     if table == BUY_AGAIN:
-        choice.take_ids((id for id in choice.policy.pinned if stored and id in stored.ids), source="pinned")
-        choice.take(stored)
-        return person
-    choice.pin()
-    items_vote = parameters.algorithm == "item"
-    if not items_vote or not (events or choice.policy.boosts):
-        choice.take(stored)
-    if events or (items_vote and person.items):
-        person.vote(choice)
+        choice.unwanted.update(id for id, behaviour in events if behaviour == BUY)
+        choice.take_ids((id for id in pinned if among or (stored and id in stored.ids)), source="pinned")
+        _take(choice, filter(None, [stored]), among)
+        return None
+
+    person = _person(choice.snapshot, table, customer.entries(HISTORIES) if customer else None, events)
+    if person.numbers is None or pinned:  # A pin has no number.
+        choice.unwanted.update(person.items[at] for at in np.flatnonzero(person.hidden).tolist())
+    else:
+        choice.hidden.update(person.numbers[person.hidden].tolist())
+    choice.take_ids(pinned, source="pinned")
+    whole = bool(choice.policy.boosts) or among is not None
+    if items_vote:  # The stored list is only the start of the rankings, and spares working them out.
+        first, further = None if events or whole else stored, person.rankings(whole=whole)
+    else:
+        lowest = float(stored.columns["score"][-1]) if stored else None
+        first, further = stored, person.rankings(whole=whole, below=lowest)
+    goes_on = person.items and (items_vote or events or among is not None)
+    _take(choice, chain(filter(None, [first]), further if goes_on else ()), among)
     return person
 
 
-def choose_among(
-    choice: Choice, candidates: set[str], customer: Row | None, events: Sequence[Event]
-) -> Person:
-    """Take the candidates that the model can judge, best first."""
-    table = choice.policy.table
-    person = Person.of(choice, customer.entries(HISTORIES) if customer else None, events)
-    choice.take_ids((id for id in choice.policy.pinned if id in candidates), source="pinned")
-    is_stored = table == BUY_AGAIN or choice.snapshot.parameters.algorithm != "item"
-    if is_stored and customer and (stored := customer.entries(table)):
-        choice.unwanted.update(set(stored.ids) - candidates)
-        choice.take(stored)
-    if table != BUY_AGAIN:
-        person.vote(choice, among=candidates)
-    return person
+def _person(snapshot: Snapshot, table: Table, history: Entries | None, events: Sequence[Event]) -> Person:
+    if table != RECOMMENDATIONS:
+        return Person.of_cart(snapshot, table, events)
+    if history and not events:
+        return Person.of_history(snapshot, history)
+    return Person.of_visit(snapshot, history, events)
+
+
+def _take(choice: Choice, rankings: Iterable[Entries], among: set[str] | None) -> None:
+    """A boost may move an item past those of another ranking, so boosted rankings are put in order as one."""
+    if choice.policy.boosts and (rankings := list(rankings)):
+        rankings = [_joined(rankings)]
+    for ranking in () if choice.is_full else rankings:
+        if among is not None:
+            choice.unwanted.update(set(ranking.ids) - among)
+        choice.take(ranking)
+        if choice.is_full:
+            return

@@ -227,7 +227,7 @@ def _ordered(
     policy = replace(choice.policy, conditions=(), blocked=(), limits=(), show_missing=True)
     choice = Choice(choice.snapshot, policy, choice.shelf, length=choice.length, unwanted=set())
     [customer] = [None] if user is None else choice.snapshot.rows(CUSTOMER, [user])
-    person = personal.choose_among(choice, set(candidates), customer, events)
+    person = personal.choose(choice, customer, events, among=set(candidates))
     choice.append(candidates, source="given")
     return _answer(choice, n, person if explain else None)
 
