@@ -3,6 +3,7 @@
 import re
 import zlib
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -76,6 +77,14 @@ class Catalogue:
         items = self.table[: self.missing].select(["_id", "_name", "category"])
         return pl.DataFrame(items.rename_columns(["id", "name", "category"])).cast(pl.String)
 
+    def labels(self, rows: np.ndarray) -> pl.DataFrame:
+        """Return the `name` and `category` of these rows, with null for a blank."""
+        names, categories = (
+            self.table["_name"].take(rows),
+            self.categories.values.take(self.categories.codes[rows]),
+        )
+        return pl.DataFrame({"name": names, "category": categories}).select(pl.all().replace("", None))
+
     def row(self, id: str) -> int:
         wanted = hash_of(id)
         at = bisect_left(self.hashes, wanted, 0, self.missing)
@@ -84,6 +93,12 @@ class Catalogue:
                 return at
             at += 1
         return self.missing
+
+    def rows(self, ids: Sequence[str]) -> list[int]:
+        """Find many rows at once. The first row with an id's hash is nearly always its own."""
+        wanted = np.fromiter(map(hash_of, ids), np.uint32, len(ids))
+        likely = np.asarray(self.hashes)[: self.missing].searchsorted(wanted).tolist()
+        return [row if self.ids[row] == id else self.row(id) for id, row in zip(ids, likely, strict=True)]
 
     def category(self, row: int) -> str:
         return self.categories.texts[self.categories.codes.item(row)]

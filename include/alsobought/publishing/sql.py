@@ -16,7 +16,6 @@ from alsobought.core.errors import Problem, Refusal
 from alsobought.core.home import Home
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
-from alsobought.generations.tables import TABLES
 from alsobought.serving import campaigns
 from alsobought.settings import Settings
 from alsobought.stores.target import Target
@@ -73,7 +72,7 @@ class SqlTables(Target):
 
     def forget(self, users: Collection[str]) -> None:
         for name, target in self.targets.items():
-            if not (people := TABLES[campaigns.table_of(self.settings, name)].people):
+            if not (people := campaigns.table_of(self.settings, name).people):
                 continue
             schema, table = split(target)
             with self._transaction() as database:

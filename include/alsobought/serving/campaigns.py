@@ -12,7 +12,7 @@ from alsobought.core.errors import Refusal
 from alsobought.generations import export
 from alsobought.generations.generation import Generation
 from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, PLACEMENTS, TABLES, Table, exported
-from alsobought.serving import personal
+from alsobought.serving import bulk, personal
 from alsobought.serving.choice import Choice
 from alsobought.serving.recommender import known_ids
 from alsobought.serving.rules import Placements, Policy
@@ -26,16 +26,20 @@ BATCH_KEYS = 10_000
 BATCH_ENTRIES = 5_000_000
 
 
-def table_of(settings: Settings, name: str) -> str:
-    """Return the name of the table behind a placement or a table."""
+def table_of(settings: Settings, name: str) -> Table:
+    """Return the table behind the name of a placement or a table."""
     source = _source(settings, name)
-    return source.table.name if isinstance(source, Policy) else source.name
+    return source.table if isinstance(source, Policy) else source
 
 
 def batches(settings: Settings, generation: Generation, name: str) -> Iterator[pl.DataFrame]:
     """Yield the rows of a placement or a table. Its lists follow the rules, but best-sellers do not fill them."""
     source = _source(settings, name)
-    return _chosen(settings, generation, source) if isinstance(source, Policy) else generation.batches(source)
+    return (
+        _with_rules(settings, generation, source)
+        if isinstance(source, Policy)
+        else generation.batches(source)
+    )
 
 
 def write(settings: Settings, generation: Generation, name: str, *, format: str, file: IO[bytes]) -> None:
@@ -55,11 +59,26 @@ def _source(settings: Settings, name: str) -> Policy | Table:
     return policy if policy.has_rules or settings.catalogue.path else policy.table
 
 
-def _chosen(settings: Settings, generation: Generation, policy: Policy) -> Iterator[pl.DataFrame]:
-    table, snapshot = policy.table, EmbeddedSnapshot(generation)
-    schema = next(generation.batches(table)).schema
+def _with_rules(settings: Settings, generation: Generation, policy: Policy) -> Iterator[pl.DataFrame]:
+    snapshot, schema = EmbeddedSnapshot(generation), next(generation.batches(policy.table)).schema
     catalogue = CatalogueFile(settings, lambda: known_ids(snapshot)).current()
     shelf = Shelf(generation.id, catalogue) if catalogue else None
+    policy.check(has_catalogue=bool(shelf))
+    schema = pl.Schema({**schema, **({"name": pl.String(), "category": pl.String()} if shelf else {})})
+    yield pl.DataFrame(schema=schema)
+    if bulk.can_apply(policy):
+        yield from (
+            rows.select(*schema).cast(schema) for rows in bulk.batches(generation, snapshot, policy, shelf)
+        )
+    else:
+        yield from _list_by_list(generation, snapshot, policy, shelf, schema)
+
+
+def _list_by_list(
+    generation: Generation, snapshot: EmbeddedSnapshot, policy: Policy, shelf: Shelf | None, schema: pl.Schema
+) -> Iterator[pl.DataFrame]:
+    """Choose each list as a look-up does."""
+    table = policy.table
 
     def rows(id: str, number: int) -> Iterator[dict[str, object]]:
         row, is_item = EmbeddedRow(snapshot, number), table.key == ITEM
@@ -83,8 +102,6 @@ def _chosen(settings: Settings, generation: Generation, policy: Policy) -> Itera
 
     keys = generation.dictionary(table.key.dictionary)
     everyone = zip(keys.ids, keys.columns["number"].data, strict=True) if table.entry else iter([("", 0)])
-    schema = pl.Schema({**schema, **({"name": pl.String(), "category": pl.String()} if shelf else {})})
-    yield pl.DataFrame(schema=schema)
     while some := list(itertools.islice(everyone, BATCH_KEYS)):
         yield pl.from_dicts([row for id, number in some for row in rows(id, number)], schema=schema)
 

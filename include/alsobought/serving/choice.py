@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from alsobought.catalogue.products import Condition
-from alsobought.core.errors import Refusal
 from alsobought.generations.tables import POPULARITY, Table
 from alsobought.serving.answers import Item
 from alsobought.serving.rules import Policy
@@ -31,8 +30,7 @@ class Choice:
     def __init__(
         self, snapshot: Snapshot, policy: Policy, shelf: Shelf | None, *, length: int, unwanted: set[str]
     ) -> None:
-        if policy.needs_catalogue and not shelf:
-            raise Refusal("Categories, filters and boosts need a catalogue. Set catalogue.path.")
+        policy.check(has_catalogue=bool(shelf))
         self.snapshot, self.policy, self.shelf, self.length = snapshot, policy, shelf, length
         self.unwanted = unwanted
         self.hidden: set[int] = set()

@@ -38,12 +38,12 @@ class Policy:
     show_missing: bool
 
     @property
-    def needs_catalogue(self) -> bool:
-        return bool(self.conditions or self.boosts or self.limits)
-
-    @property
     def has_rules(self) -> bool:
-        return bool(self.needs_catalogue or self.blocked or self.pinned)
+        return bool(self.conditions or self.boosts or self.limits or self.blocked or self.pinned)
+
+    def check(self, *, has_catalogue: bool) -> None:
+        if not has_catalogue and (self.conditions or self.boosts or self.limits):
+            raise Refusal("Categories, filters and boosts need a catalogue. Set catalogue.path.")
 
 
 class Placements:

@@ -32,7 +32,8 @@ class Shelf:
             return self.rows(entries)
         if np.count_nonzero(rows) < len(rows):
             unknown = np.flatnonzero(rows == 0)
-            rows[unknown] = [self.catalogue.row(entries.ids[at]) + 1 for at in unknown.tolist()]
+            rows[unknown] = self.catalogue.rows([entries.ids[at] for at in unknown.tolist()])
+            rows[unknown] += 1
             known[numbers] = rows
         return rows - 1
 
