@@ -86,3 +86,16 @@ def test_scores_never_rise_down_a_boosted_list(shop, factor):
                 )
                 for each in plain
             }
+
+
+def test_buyers_are_customers_in_the_order_of_their_ids_where_scores_are_equal(tmp_path):
+    names = [f"c{n:02}" for n in range(30)]
+    rows = [
+        ("both", "A", 1),
+        ("both", "B", 1),
+        *(("", "A", 2),),
+        *((name, "A", name) for name in names[::-1]),
+    ]
+    shop = Shop(tmp_path, "resources.shards=3")
+    shop.run(shop.log([("user", "item", "order_id", "time"), *((*row, noon()) for row in rows)]))
+    assert campaigns.buyers(shop.live, "B", 100)["user_id"].to_list() == names

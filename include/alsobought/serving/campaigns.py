@@ -19,6 +19,7 @@ from alsobought.serving.rules import Placements, Policy
 from alsobought.serving.shelf import Shelf
 from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedRow, EmbeddedSnapshot
+from alsobought_mr.parsing import guests
 from alsobought_mr.parsing.text import normalise_id
 from alsobought_mr.records import arrays
 
@@ -107,7 +108,10 @@ def _list_by_list(
 
 
 def buyers(generation: Generation, item: str, n: int) -> pl.DataFrame:
-    """Return the `n` customers whose own items give this one most votes, except those it is hidden from."""
+    """Return the `n` customers whose own items give this one most votes, except those it is hidden from.
+
+    Guests are left out, since no mail reaches them, and equal scores go to the smaller id.
+    """
     snapshot, table = EmbeddedSnapshot(generation), TABLES[generation.manifest.model.voting_table]
     [row] = snapshot.rows(ITEM, [normalise_id(item)])
     if not row or table not in generation.tables:
@@ -127,8 +131,12 @@ def buyers(generation: Generation, item: str, n: int) -> pl.DataFrame:
         found = histories.rows(entries)
         np.add.at(score, user, vote[found["number"]] * found["weight"])
         score[user[(found["number"] == row.number) & found["hidden"]]] = 0
-    best = np.argsort(-score, kind="stable")[: min(n, np.count_nonzero(score))]
-    ids = generation.dictionary(CUSTOMER.dictionary).text(best)
+    users = generation.dictionary(CUSTOMER.dictionary)
+    is_guest = users.ids.str.contains(guests.GUEST).to_numpy()
+    by_id = users.columns["number"][~is_guest]
+    by_id = by_id[score[by_id] > 0]
+    best = by_id[np.argsort(-score[by_id].astype(np.float32), kind="stable")[:n]]
+    ids = users.text(best)
     return pl.DataFrame(
         {"user_id": ids, "rank": np.arange(1, len(best) + 1), "score": score[best].astype(np.float32)}
     )
