@@ -118,6 +118,18 @@ def test_a_broken_file_leaves_the_last_good_one_in_use(reader, file, spoil):
     eventually(lambda: not offers_bread(reader) and not reader.catalogue.problem)
 
 
+def test_a_file_that_lost_most_of_its_items_is_not_used_until_that_is_confirmed(built, file):
+    lines = ["sku,name\n", "A,Apple\n", *(f"{n},Other\n" for n in range(200)), "B,Bread\n"]
+    file.write_text("".join(lines))
+    reader = Recommender(built.settings(f"catalogue.path={file}"))
+    file.write_text("".join(lines[:60]))
+    eventually(lambda: reader.catalogue.problem or not offers_bread(reader))
+    assert offers_bread(reader) and offers_bread(Recommender(built.settings(f"catalogue.path={file}")))
+    assert str(reader.catalogue.prepared.file) in reader.catalogue.problem
+    reader.catalogue.prepared.file.unlink()
+    eventually(lambda: not offers_bread(reader) and not reader.catalogue.problem)
+
+
 def test_a_replaced_catalogue_is_freed(reader, file):
     first = weakref.ref(reader.catalogue.current())
     gc.freeze()  # The server does this too, so the collector of cycles cannot help.

@@ -31,6 +31,8 @@ SETTLE_SECONDS = 0.5
 """A file that changed more lately than this may still be being written."""
 RESTLESS_SECONDS = 5
 """A file that has not settled after this long is reported."""
+FEWEST_TO_COMPARE = 100
+"""A catalogue with fewer items than this may lose any share of them."""
 FAILURES = {3: Refusal, 4: Problem}
 """The exit codes of that process."""
 
@@ -46,10 +48,7 @@ class PreparedCatalogue:
         self.file = self.home.catalogue / f"{hashlib.sha256(os.fsencode(read_as)).hexdigest()[:16]}.arrow"
 
     def last_good(self) -> Catalogue | None:
-        try:
-            return Catalogue(self.file)
-        except (OSError, pa.ArrowInvalid):
-            return None
+        return _opened(self.file)
 
     def refresh(self, known_ids: Sequence[str]) -> Catalogue:
         """Return the catalogue as its file now stands. `known_ids` come from the logs, and may be none."""
@@ -82,9 +81,19 @@ class Job(BaseModel):
     def run(self) -> None:
         facts = {"stamp": str(stamp(self.source)), "ids_checked": str(bool(self.known_ids))}
         items = reading.read(self.source, self.layout, known_ids=self.known_ids, fetch=_settled_content)
+        self._check_size(len(items))
         table = _prepared(items).replace_schema_metadata(facts)
         with replacing(self.target) as file, pa.ipc.new_file(file, table.schema) as writer:
             writer.write_table(table)
+
+    def _check_size(self, items: int) -> None:
+        """A file that was cut between two lines looks whole, and would take the missing items off every list."""
+        before = len(_opened(self.target) or ())
+        if before >= FEWEST_TO_COMPARE and items < before / 2:
+            raise Refusal(
+                f"The catalogue {self.source} has shrunk from {before:,} items to {items:,}, as if its export was "
+                f"cut short. Export it again, or if it is right, delete {self.target}."
+            )
 
     def run_apart(self) -> None:
         command = [sys.executable, "-P", "-m", __name__]
@@ -96,6 +105,13 @@ class Job(BaseModel):
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise Refusal(f"Reading the catalogue {self.source} ended with status {done.returncode}. {cause}")
+
+
+def _opened(file: Path) -> Catalogue | None:
+    try:
+        return Catalogue(file)
+    except (OSError, pa.ArrowInvalid):
+        return None
 
 
 def _prepared(items: pl.DataFrame) -> pa.Table:
