@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import shutil
 import threading
 import time
 import weakref
@@ -13,6 +14,7 @@ from shops import Shop
 
 from alsobought import Recommender
 from alsobought.catalogue import reading
+from alsobought.core.home import Home
 
 
 def catalogue(bread):
@@ -145,3 +147,18 @@ def test_a_dropped_reader_leaves_no_thread(built, file):
     before = set(threading.enumerate())
     Recommender(built.settings(f"catalogue.path={file}")).popular()
     eventually(lambda: set(threading.enumerate()) <= before)
+
+
+def test_a_reader_drops_the_demos_catalogue_with_the_demo_and_takes_up_the_shops(shop, file):
+    shop.run("u1:A,B; u2:A,B; u3:A,C")
+    home = Home(shop.home)
+    home.demo.mkdir()
+    (home.demo / "c.csv").write_text("sku,name\nA,Apple\n")
+    home.demo_settings.write_text('[catalogue]\npath = "demo/c.csv"\n')
+    reader = Recommender(shop.settings())
+    assert not offers_bread(reader)
+    shutil.rmtree(home.demo)
+    eventually(lambda: offers_bread(reader), seconds=10)
+    home.settings.write_text(f'[catalogue]\npath = "{file}"\n')
+    eventually(lambda: reader.similar("A")["items"][0].get("name") == "Bread")
+    assert not reader.catalogue.problem

@@ -64,7 +64,7 @@ class Recommender:
         settings = home if isinstance(home, Settings) else load(home)
         self.store: Store = store_for(settings)
         self.catalogue = CatalogueFile(settings, partial(_live_ids, self.store))
-        self.placements = Placements(settings)
+        self.placements = Placements(settings, on_change=self.catalogue.follow)
         self._chosen = generation
         self._fixed: Snapshot | None = None
         self._shelves: list[Shelf] = []

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from alsobought.catalogue.products import Condition
 from alsobought.core.errors import Refusal
 from alsobought.core.files import stamp
+from alsobought.core.home import Home
 from alsobought.generations.tables import PLACEMENTS, Table
 from alsobought.settings import Settings
 from alsobought.settings.placements import BOOST, CONDITION, Rules
@@ -47,11 +48,12 @@ class Policy:
 
 
 class Placements:
-    """This follows the settings file, so a change of rules needs neither a run nor a restart."""
+    """This follows the settings files, so a change of rules needs neither a run nor a restart."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._policy = settings, _policies(settings)
-        self._stamp, self._trusted_until = stamp(settings.file), 0.0
+    def __init__(self, settings: Settings, on_change: Callable[[Settings], None] = lambda _: None) -> None:
+        self._settings, self._policy, self._on_change = settings, _policies(settings), on_change
+        self._files = settings.file, Home(settings.home).demo_settings
+        self._stamps, self._trusted_until = list(map(stamp, self._files)), 0.0
         self.problem: str | None = None
         """Why the settings file as it now stands is not in use."""
 
@@ -63,13 +65,17 @@ class Placements:
         return self._policy(name, **{key: _hashable(value) for key, value in rules.items() if value})
 
     def _catch_up(self) -> None:
-        found = stamp(self._settings.file)
+        found = list(map(stamp, self._files))
         # An editor empties or removes a file while it saves it, and no blocked item may show meanwhile.
-        if not found or found == self._stamp or abs(time.time_ns() - found[0]) < TRUST_SECONDS * 1e9:
+        is_gone = self._stamps[0] and not found[0]
+        is_fresh = any(abs(time.time_ns() - each[0]) < TRUST_SECONDS * 1e9 for each in found if each)
+        if found == self._stamps or is_gone or is_fresh:
             return
-        self._stamp = found
+        self._stamps = found
         try:
-            self._policy, self.problem = _policies(self._settings.read_again()), None
+            settings = self._settings.read_again()
+            self._policy, self.problem = _policies(settings), None
+            self._on_change(settings)
         except Refusal as refusal:
             self.problem = str(refusal)
             log.warning("%s The rules as last read stay in use.", refusal)
