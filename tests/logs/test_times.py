@@ -116,6 +116,16 @@ def test_the_zone_places_clock_times_and_day_boundaries(take):
     assert taken.days == {"2021-06-13": 1, "2021-06-14": 2}
 
 
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin"])
+def test_the_name_of_another_zone_is_not_taken_for_the_shops(take, zone):
+    written, pattern = log("Wed Jan 13 20:00:00 PST 2021"), "%a %b %d %H:%M:%S %Z %Y"
+    with pytest.raises(Refusal, match=r"needs the input\.timezone"):
+        take(written, timezone=zone, time_format=pattern)
+    assert (
+        take(written, timezone="America/Vancouver", time_format=pattern).events[0][3] == "2021-01-14 04:00:00"
+    )
+
+
 def test_a_named_zone_is_the_shops_own_unless_it_is_utc(take):
     written = log("Sun Jun 13 20:05:00 CEST 2021", "Sun Jun 13 18:05:00 UTC 2021")
     taken = take(written, timezone="Europe/Berlin", time_format="%a %b %d %H:%M:%S %Z %Y")

@@ -66,10 +66,20 @@ def by_pattern(texts: pl.Series, zone: str, pattern: str) -> pl.Series:
     if re.search("%[HI]", pattern) and "%M" not in pattern:
         texts, pattern = texts + " 00", pattern + " %M"
     times = texts.str.to_datetime(pattern, time_unit="us", strict=False)
-    if "%Z" in pattern:  # polars skips the zone's name, and only these two say which zone is meant.
-        is_utc = texts.str.contains(r"\b(?:UTC|GMT)\b").fill_null(False)
-        return times.dt.epoch("us").zip_with(is_utc, _instants(times, zone))
+    if (
+        "%Z" in pattern
+    ):  # polars skips the zone's name. Most names are ambiguous, so it must be UTC or the shop's.
+        is_utc = texts.str.contains(r"\b(?:UTC|GMT|Z)\b").fill_null(False)
+        is_own = texts.str.contains(_names_of(zone)).fill_null(False)
+        return times.dt.epoch("us").zip_with(is_utc, _instants(times, zone).set(~is_own, None))
     return _instants(times, zone)
+
+
+def _names_of(zone: str) -> str:
+    """Return a pattern of a zone's names in winter and summer. Any name will do where the zone has only numbers."""
+    seasons = pl.Series([datetime(2024, month, 1, tzinfo=UTC) for month in (1, 7)])
+    names = seasons.dt.convert_time_zone(zone).dt.to_string("%Z").to_list()
+    return rf"\b(?:{'|'.join(names)})\b" if all(map(str.isalpha, names)) else ""
 
 
 def _instants(times: pl.Series, zone: str) -> pl.Series:

@@ -30,7 +30,8 @@ REMEDIES = {
     "damaged_id": "A spreadsheet or a float column has rewritten an id, as in 1.23457E+18, 1,234 or #REF!; "
     "export the log again with ids as text.",
     "long_id": f"An id is longer than the limit of {ID_LIMIT} bytes; check input.user and input.item.",
-    "bad_time": f"The time is missing or in an unknown form; set input.time_format, or {_POSITIONS}. {_SERIAL}",
+    "bad_time": f"The time is missing or in an unknown form; set input.time_format, or {_POSITIONS}. {_SERIAL} "
+    "A zone's name, such as PST, needs the input.timezone that has it.",
     "ambiguous_date": "Day and month could be in either order; set input.time_format, such as %d/%m/%Y.",
     "impossible_time": "The time is before 1990 or in the future; check input.time and input.time_format. "
     + _SERIAL,
