@@ -79,13 +79,13 @@ def inspect(
 
 
 def _show_reading(seen: "Preview") -> None:
-    from alsobought.ingest.logs.doubts import as_toml
+    from alsobought.ingest.logs.doubts import SETTINGS_FILE, as_toml
 
     print(f"\nFormat: {seen.format}\n")
     _show_table("Columns:", seen.columns.items())
     if len(seen.events):
         _show_table("First events:", [seen.events.columns, *seen.events.fill_null("").rows()])
-    print(f"These settings in alsobought.toml fix that choice:\n\n{as_toml(seen.settings)}\n")
+    print(f"These settings in {SETTINGS_FILE} fix that choice:\n\n{as_toml(seen.settings)}\n")
 
 
 def _show_outcomes(seen: "Preview") -> None:

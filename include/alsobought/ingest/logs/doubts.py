@@ -23,6 +23,7 @@ from alsobought_mr.parsing.ids import PLACEHOLDERS
 
 OPEN = "..."
 """It stands in a proposal where only the user can tell."""
+SETTINGS_FILE = "alsobought.toml in the home (by default .alsobought/alsobought.toml)"
 ENOUGH = 8
 """Fewer rows than this can fall into any pattern by chance."""
 
@@ -51,7 +52,7 @@ class Question(Refusal):
         message = ". ".join([first, *(reason[0].upper() + reason[1:] for reason in others)]) + "."
         if self.proposal:
             to_do = f'put a column for each "{OPEN}"' if OPEN in self.proposal.values() else "check them"
-            message += f"\nAdd these settings to alsobought.toml, and {to_do}:\n\n{as_toml(self.proposal)}\n"
+            message += f"\nAdd these settings to {SETTINGS_FILE}, and {to_do}:\n\n{as_toml(self.proposal)}\n"
         super().__init__(message)
 
 
