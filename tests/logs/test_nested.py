@@ -152,3 +152,18 @@ def test_lists_as_polars_writes_them(take):
         file := io.BytesIO()
     )
     assert len(take(file.getvalue()).events) == 2
+
+
+def test_customers_and_orders_that_first_appear_after_thousands_of_views(take):
+    views = [
+        {"anonymousId": f"v{n}", "event": "Product Viewed", "sku": "pen", "time": T} for n in range(2_100)
+    ]
+    signed_in = {**views[0], "userId": "ann"}
+    order = {
+        "anonymousId": "v1",
+        "event": "Order Completed",
+        "products": [{"sku": "ink"}, {"sku": "pad"}],
+        "time": T,
+    }
+    found = {event[:3] for event in take(_json([*views, signed_in, order])).events}
+    assert {("ann", "pen", "click"), ("visitor~v1", "ink", "buy"), ("visitor~v1", "pad", "buy")} <= found
