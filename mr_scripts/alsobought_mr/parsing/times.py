@@ -66,9 +66,8 @@ def by_pattern(texts: pl.Series, zone: str, pattern: str) -> pl.Series:
     if re.search("%[HI]", pattern) and "%M" not in pattern:
         texts, pattern = texts + " 00", pattern + " %M"
     times = texts.str.to_datetime(pattern, time_unit="us", strict=False)
-    if (
-        "%Z" in pattern
-    ):  # polars skips the zone's name. Most names are ambiguous, so it must be UTC or the shop's.
+    if "%Z" in pattern and "%#z" not in pattern:
+        # polars skips the name of the zone. Most names are ambiguous, so it must be UTC or the shop's own.
         is_utc = texts.str.contains(r"\b(?:UTC|GMT|Z)\b").fill_null(False)
         is_own = texts.str.contains(_names_of(zone)).fill_null(False)
         return times.dt.epoch("us").zip_with(is_utc, _instants(times, zone).set(~is_own, None))
