@@ -18,7 +18,7 @@ import polars as pl
 
 from alsobought.core.days import day_in_name
 from alsobought.core.errors import Problem, Refusal
-from alsobought.ingest.logs import compression, latecomers, order, sniff, text
+from alsobought.ingest.logs import compression, order, sniff, text
 from alsobought.ingest.logs.columns import NONE, Choice, wishes
 from alsobought.ingest.logs.vocabulary import BY_LINE, behaviours, fold_name
 from alsobought.settings.input import Input
@@ -149,9 +149,7 @@ def reading_of(path: Path, name: str, settings: Input) -> Reading | None:
         lines, blank = text.first_lines(file)
         if not any(map(str.strip, lines)):
             return None
-        layout, chosen, skip = sniff.of_text(
-            [*latecomers.find(file, lines, settings), *lines], folders, settings
-        )
+        layout, chosen, skip = sniff.of_text(file, lines, folders, settings)
         layout = _placed(layout, chosen, name, settings)
         blocks = partial(text.blocks, file, layout, blank + skip)
         may_be_open = order.is_suggested([*lines, *layout.constants.values()])

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from alsobought.ingest.logs import sample, text
+from alsobought.ingest.logs import text
 from alsobought.ingest.logs.vocabulary import CUSTOMERS, behaviours
 from alsobought.settings.input import Input
 from alsobought_mr.parsing.layout import Layout
@@ -19,11 +19,8 @@ ENOUGH = 50
 
 def find(log: text.Text, lines: list[str], settings: Input) -> list[str]:
     """If the first `lines` show no customer, or behaviours but no purchase, return the first records that do."""
-    seen = pl.Series([line for line in map(str.strip, lines) if line][: sample.ROWS], dtype=pl.String)
-    seen, words = seen.filter(seen.str.starts_with("{")), behaviours(settings)
-    wanted = []
-    if len(seen) and not settings.user:
-        wanted.append(rf'"{_spelled(CUSTOMERS)}"\s*:\s*[^n\s]')
+    seen, words = pl.Series(lines), behaviours(settings)
+    wanted = [] if settings.user else [rf'"{_spelled(CUSTOMERS)}"\s*:\s*[^n\s]']
     if seen.str.contains(_value_among(words)).any():
         wanted.append(_value_among(word for word, meaning in words.items() if meaning == "buy"))
     wanted, found = [pattern for pattern in wanted if not seen.str.contains(pattern).any()], []

@@ -6,9 +6,10 @@ from dataclasses import replace
 from statistics import mode
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import columns, doubts, sample
+from alsobought.ingest.logs import columns, doubts, latecomers, sample
 from alsobought.ingest.logs.columns import NONE, Choice
 from alsobought.ingest.logs.sample import COLUMN_LIMIT, Column
+from alsobought.ingest.logs.text import Text
 from alsobought.ingest.logs.vocabulary import COLUMNS, behaviours, fold_name
 from alsobought.settings.input import Input
 from alsobought_mr.parsing.chunk import decode_object, split_cells
@@ -37,11 +38,14 @@ def choose(found: list[Column], folders: Mapping[str, str], settings: Input, *, 
     return {"user": NONE["user"], **chosen}
 
 
-def of_text(lines: list[str], folders: Mapping[str, str], settings: Input) -> tuple[Layout, Choice, int]:
+def of_text(
+    log: Text, lines: list[str], folders: Mapping[str, str], settings: Input
+) -> tuple[Layout, Choice, int]:
     """The shape of the lines, the chosen columns, and how many lines come before the rows."""
     filled = [line.strip() for line in lines if line.strip()][: sample.ROWS]
     records = [record for line in filled if line.startswith("{") and (record := decode_object(line))]
     if records and len(records) >= len(filled) / 10:
+        records += filter(None, map(decode_object, latecomers.find(log, filled, settings)))
         found = columns.with_unseen_keys(sample.of_records(records), settings)
         return Layout("json"), choose(found, folders, settings, named=True), 0
     if _JSON_DOCUMENT.match(start := "".join(filled[:2])):
