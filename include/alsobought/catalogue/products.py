@@ -5,6 +5,7 @@ import zlib
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from alsobought_mr.parsing.text import fold_word, normalise_id
 
 OWN_COLUMNS = ("_hash", "_id", "_name", "_in_stock")
 """The shop's columns follow these, under their folded headers, which have no underscores."""
+CACHED_LABELS = 20_000
 COMPARISONS = {"<": pc.less, "<=": pc.less_equal, ">": pc.greater, ">=": pc.greater_equal}
 
 
@@ -58,7 +60,7 @@ class Catalogue:
         self.table = table = pa.ipc.open_file(pa.memory_map(str(file))).read_all()
         self.missing = len(table) - 1
         self.hashes = table["_hash"].chunk(0).to_numpy().data
-        self.ids, self.names = Texts(table["_id"]), Texts(table["_name"])
+        self.ids, names = Texts(table["_id"]), Texts(table["_name"])
         self.in_stock = table["_in_stock"].chunk(0).to_numpy().view(bool)
         self.columns = {
             name: Column(
@@ -67,7 +69,15 @@ class Catalogue:
             for name in table.column_names[len(OWN_COLUMNS) :]
             for coded in [table[name].chunk(0)]
         }
-        self.categories = self.columns["category"]
+        self.categories = categories = self.columns["category"]
+
+        # This must not refer to the catalogue, which could then be freed only by the collector of cycles.
+        @lru_cache(CACHED_LABELS)
+        def label(row: int) -> tuple[str | None, str | None]:
+            return names[row] or None, categories.texts[categories.codes.item(row)] or None
+
+        self.label = label
+        """This gives a row's name and category."""
 
     def __len__(self) -> int:
         return self.missing
@@ -100,13 +110,10 @@ class Catalogue:
         likely = np.asarray(self.hashes)[: self.missing].searchsorted(wanted).tolist()
         return [row if self.ids[row] == id else self.row(id) for id, row in zip(ids, likely, strict=True)]
 
-    def category(self, row: int) -> str:
-        return self.categories.texts[self.categories.codes.item(row)]
-
     def product(self, id: str) -> Product | None:
         if (row := self.row(id)) == self.missing:
             return None
-        return Product(id, self.names[row] or None, self.category(row) or None, bool(self.in_stock[row]))
+        return Product(id, *self.label(row), bool(self.in_stock[row]))
 
     def column(self, header: str) -> Column:
         found = self.columns.get(fold_word(header))
@@ -126,7 +133,7 @@ class Catalogue:
             terms = "|".join(_term(value) for value in condition.values)
             met = pc.match_substring_regex(column.values, rf"(?i)(^|[{marks}])\s*({terms})\s*($|[{marks}])")
             met = pc.invert(met) if condition.operator == "!=" else met
-        return met.fill_null(False).to_numpy(zero_copy_only=False)
+        return (met.fill_null(False) if met.null_count else met).to_numpy(zero_copy_only=False)
 
     def search(self, words: str, n: int) -> list[Product]:
         if not (wanted := normalise_id(words).split()):

@@ -2,12 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+
+MARKS = 2_048
 
 
 def mapped(file: Path) -> pa.Array:
@@ -49,8 +52,16 @@ class Texts:
     def find(self, text: str) -> int | None:
         """Return the position of a text. The texts must be sorted."""
         wanted = text.encode(errors="surrogatepass")
-        at = bisect_left(self.places, wanted, key=self.raw)
+        step, marks = self._marks
+        end = bisect_right(marks, wanted) * step
+        at = bisect_left(self.places, wanted, max(end - step, 0), min(end, len(self.places)), key=self.raw)
         return at if at in self.places and self.raw(at) == wanted else None
+
+    @cached_property
+    def _marks(self) -> tuple[int, list[bytes]]:
+        """Return a step and the text at each step. They spare a search most of its reads."""
+        step = len(self.places) // MARKS + 1
+        return step, list(map(self.raw, self.places[::step]))
 
 
 class LazyIds(Sequence[str]):

@@ -5,6 +5,7 @@ validates its query with one pydantic model, and the OpenAPI description is made
 """
 
 import logging
+from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
@@ -60,6 +61,11 @@ def create_app(settings: Settings) -> FastAPI:
     import alsobought.serving.votes  # noqa: F401 (Otherwise the first cart would wait for numba to load.)
 
     recommender, token = Recommender(settings), settings.api.token.get_secret_value().strip()
+    if (
+        settings.catalogue.path
+    ):  # Otherwise the first requests would wait for the best-sellers to be found in it.
+        with suppress(Problem):
+            recommender.similar("")
     dispatcher, metrics = Dispatcher(recommender), Metrics()
     app = FastAPI(title="alsobought", version=version("alsobought"), redoc_url=None, redirect_slashes=False)
     app.add_middleware(Guard, token=token, metrics=metrics)

@@ -70,7 +70,7 @@ class Choice:
             places = np.arange(len(entries.ids)) if rows is None else self._allowed(rows)
             self._take(entries, rows, places, scores=entries.columns["score"], source="cf")
 
-    def take_ranking(self, table: Table, *, scored: bool, within: tuple[Condition, ...] = ()) -> None:
+    def take_ranking(self, table: Table, *, scored: bool, within: Condition | None = None) -> None:
         if self.is_full:
             return
         ranking, rows = self.snapshot.ranking(table), None
@@ -79,7 +79,11 @@ class Choice:
             return
         if self.shelf:
             rows, places = self.shelf.allowed_in_ranking(
-                table.name, ranking, self.policy.conditions + within, show_missing=self.policy.show_missing
+                table.name,
+                ranking,
+                self.policy.conditions,
+                within=within,
+                show_missing=self.policy.show_missing,
             )
         scores = ranking.columns[next(iter(table.columns))] if scored else None
         self._take(
@@ -89,20 +93,16 @@ class Choice:
     def fill(self, like: str | None = None) -> None:
         """Fill up with the best-sellers of an item's category, from its narrowest level out, then the shop's."""
         if like and self.shelf and not self.is_full:
-            levels = self.shelf.catalogue.category(self.shelf.catalogue.row(like))
+            levels = self.shelf.catalogue.label(self.shelf.catalogue.row(like))[1] or ""
             while levels.strip() and not self.is_full:
-                self.take_ranking(POPULARITY, scored=False, within=(Condition("category", "=", (levels,)),))
+                self.take_ranking(POPULARITY, scored=False, within=Condition("category", "=", (levels,)))
                 levels = levels[: max(0, *map(levels.rfind, ">/,;|"))]
         self.take_ranking(POPULARITY, scored=False)
 
     def item(self, chosen: Chosen) -> Item:
         item: Item = {"item_id": chosen.id, "score": chosen.score, "source": chosen.source}
         if self.shelf:
-            catalogue = self.shelf.catalogue
-            item["name"], item["category"] = (
-                catalogue.names[chosen.row] or None,
-                catalogue.category(chosen.row) or None,
-            )
+            item["name"], item["category"] = self.shelf.catalogue.label(chosen.row)
         return item
 
     def _allowed(self, rows: np.ndarray) -> np.ndarray:

@@ -21,6 +21,8 @@ THOUSANDS = r"^[1-9][0-9]{0,2}(?:[,\xa0\u202f][0-9]{3})+$"
 
 def normalise_id(text: str) -> str:
     """The id as it is stored: no padding, zero-width or no-break spaces, accents composed, 17850.0 as 17850."""
+    if text.isascii() and text.isalnum():
+        return text
     bare = unicodedata.normalize("NFC", re.sub(INVISIBLE, "", text)).strip(PADDING)
     if not re.match(THOUSANDS, bare):
         bare = re.sub(NO_BREAK_SPACE, " ", bare)
