@@ -119,8 +119,8 @@ def postings(histories: np.ndarray, shard: int, shards: int, items: int) -> tupl
     for first in range(0, len(histories), STRETCH):
         for place in _places_of_shard(histories, first, shard, shards, own):
             bounds[np.uint32(histories[place]) // np.uint32(shards) + 2] += 1
-    for row in range(2, len(bounds)):
-        bounds[row] += bounds[row - 1]
+    for at in range(2, len(bounds)):
+        bounds[at] += bounds[at - 1]
     places = np.empty(bounds[-1], np.int64)
     for first in range(0, len(histories), STRETCH):
         for place in _places_of_shard(histories, first, shard, shards, own):
