@@ -1,4 +1,5 @@
 import os
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -37,3 +38,16 @@ def shop(tmp_path):
     from shops import Shop
 
     return Shop(tmp_path)
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium") or shutil.which("google-chrome")
+        chromium = playwright.chromium.launch(executable_path=program)
+        page = chromium.new_page(viewport={"width": 1400, "height": 1000}, locale="en-US")
+        page.set_default_timeout(90_000)
+        yield page
+        chromium.close()

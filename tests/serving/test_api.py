@@ -129,6 +129,7 @@ def test_a_token_guards_lists_and_an_empty_home_gives_503(shop):
             }
         assert client.get("/health").status_code == 503
         assert "token" in client.get("/openapi.json").json()["components"]["securitySchemes"]
+        assert client.get("/docs/files/swagger-ui.css").status_code == 200
         right = {"Authorization": "Bearer sésame".encode()}
         refused = client.get("/api/popular", headers=right)
         assert (refused.status_code, str(shop.home) in refused.text) == (503, False)
@@ -139,6 +140,27 @@ def test_a_token_guards_lists_and_an_empty_home_gives_503(shop):
 def test_serve_explains_why_it_cannot_start(shop, client):
     assert "needs a token" in shop.cli("serve", "--host", "0.0.0.0", timeout=60).stderr
     assert "Cannot listen" in shop.cli("serve", "--port", client.base_url.port, timeout=60).stderr
+
+
+@pytest.mark.slow
+def test_the_docs_work_without_a_network(built, browser):
+    from playwright.sync_api import expect
+
+    browser.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
+    with serving(built, "--set=api.token=sesame") as client:
+        browser.goto(str(client.base_url.join("/docs")))
+        browser.get_by_role("button", name="Authorize").first.click()
+        browser.locator(".modal-ux input").fill("sesame")
+        browser.locator(".modal-ux button[type=submit]").click()
+        browser.locator(".modal-ux .btn-done").click()
+        for path in ("/api/recommend", "/api/popular", "/metrics"):
+            route = browser.locator(f".opblock:has([data-path='{path}'])")
+            route.locator(".opblock-summary-control").click()
+            route.get_by_role("button", name="Try it out").click()
+            with browser.expect_response(f"**{path}*") as answer:
+                route.get_by_role("button", name="Execute").click()
+            assert answer.value.status == 200
+        expect(browser.locator(".errors-wrapper")).to_have_count(0)
 
 
 @pytest.mark.slow

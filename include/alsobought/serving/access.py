@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 MAX_BODY = 2**20
 TOO_LARGE = f"A body has at most {MAX_BODY:,} bytes."
 PUBLIC_PATHS = {"/", "/health", "/health/live", "/docs", "/openapi.json"}
+DOCS_FILES = "/docs/files"
+"""The script and the styles of Swagger UI are served from here, so that /docs needs no network."""
 
 
 def refuse(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
@@ -45,7 +47,7 @@ class Guard:
             received += len(message.get("body", b""))
             if received > MAX_BODY:
                 raise HTTPException(413, TOO_LARGE)
-            if message["type"] == "http.disconnect":
+            if message["type"] == "http.disconnect" and scope["method"] == "POST":
                 raise HTTPException(400, "The body was cut short.")
             return message
 
@@ -64,7 +66,7 @@ class Guard:
         headers = dict(scope["headers"])
         if int(headers.get(b"content-length", 0)) > MAX_BODY:
             return refuse(413, TOO_LARGE)
-        if scope["path"] in PUBLIC_PATHS:
+        if scope["path"] in PUBLIC_PATHS or scope["path"].startswith(f"{DOCS_FILES}/"):
             return None
         if self.token:
             scheme, _, given = headers.get(b"authorization", b"").partition(b" ")

@@ -13,13 +13,14 @@ from urllib.parse import parse_qsl
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
+from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.routing import request_response
 
 from alsobought.core.errors import Problem, Refusal
-from alsobought.serving.access import Guard, refuse
+from alsobought.serving.access import DOCS_FILES, Guard, refuse
 from alsobought.serving.answers import Answer
 from alsobought.serving.dispatch import Dispatcher
 from alsobought.serving.metrics import Metrics
@@ -61,9 +62,17 @@ def create_app(settings: Settings) -> FastAPI:
 
     recommender, token = Recommender(settings), settings.api.token.get_secret_value().strip()
     dispatcher, metrics = Dispatcher(recommender), Metrics()
-    app = FastAPI(title="alsobought", version=version("alsobought"), redoc_url=None, redirect_slashes=False)
+    app = FastAPIOffline(
+        title="alsobought",
+        version=version("alsobought"),
+        redoc_url=None,
+        redirect_slashes=False,
+        static_url=DOCS_FILES,
+    )
     app.add_middleware(Guard, token=token, metrics=metrics)
     app.router.route_class = BareRoute
+    guarded: dict[str, Any] = {"security": [{"token": []}]} if token else {}
+    parts_of_bodies: dict[str, Any] = {}
 
     def described(
         options: type[Options], id: str = "", body: type[BaseModel] | None = None
@@ -73,10 +82,11 @@ def create_app(settings: Settings) -> FastAPI:
         if id:
             schema = {"type": "string", "minLength": 1, "maxLength": MAX_LETTERS}
             parameters.insert(0, {"name": id, "in": "path", "required": True, "schema": schema})
-        extra: dict[str, Any] = {"parameters": parameters, **({"security": [{"token": []}]} if token else {})}
+        extra: dict[str, Any] = {"parameters": parameters, **guarded}
         if body:
-            content = {"application/json": {"schema": body.model_json_schema()}}
-            extra["requestBody"] = {"required": True, "content": content}
+            shape = body.model_json_schema(ref_template="#/components/schemas/{model}")
+            parts_of_bodies.update(shape.pop("$defs"))
+            extra["requestBody"] = {"required": True, "content": {"application/json": {"schema": shape}}}
         return {"response_model": Answer, "responses": FAILURES, "openapi_extra": extra}
 
     def send(answer: Answer) -> Response:
@@ -126,7 +136,12 @@ def create_app(settings: Settings) -> FastAPI:
         """Whether the process runs, whatever the state of the store. It needs no token."""
         return _json({"status": "ok"})
 
-    @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    @app.get(
+        "/metrics",
+        response_class=Response,
+        responses={200: {"content": {"text/plain": {}}}},
+        openapi_extra=guarded,
+    )
     async def prometheus_metrics(request: Request) -> Response:
         try:
             generation = await dispatcher.ask(lambda r: r.generation)
@@ -141,6 +156,7 @@ def create_app(settings: Settings) -> FastAPI:
 
     app.router.routes.sort(key=lambda route: not isinstance(route, BareRoute))  # they are tried in order
     _explain_failures(app)
+    app.openapi()["components"]["schemas"] |= parts_of_bodies
     if token:
         app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return app
