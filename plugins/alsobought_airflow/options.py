@@ -2,13 +2,17 @@
 
 import datetime as dt
 import pkgutil
-from typing import Any, get_args
+from typing import Any
 
 from airflow.sdk import CronDataIntervalTimetable, Param
 
 from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 from alsobought.settings.model import ModelSettings
+from alsobought_airflow.formats import DAY_THAT_HAS_BEGUN
+
+IN_A_BACKFILL = 'A backfill uses this only if "Override parameters on existing runs" is ticked.'
+"""Without that tick, Airflow's form does not send its values at all, even for new runs."""
 
 
 def nightly(settings: Settings) -> CronDataIntervalTimetable:
@@ -22,41 +26,42 @@ def trigger_form(settings: Settings) -> dict[str, Param]:
             None,
             type=["null", "string"],
             format="date",
+            allOf=[{"format": DAY_THAT_HAS_BEGUN}],
             title="Day",
             description=f"The model sees events up to the end of this day in {settings.input.timezone}. "
-            "Empty means the logical date, and yesterday at the latest.",
+            "It cannot be in the future. Empty means the logical date, and yesterday at the latest. "
+            "A backfill ignores this, and builds the days of its date range.",
         ),
         "wait": Param(
             True,
             type="boolean",
             title="Wait for the logs",
-            description="Turn off to build at once from the logs that are complete now.",
+            description=f"Turn off to build at once from the logs that are complete now. {IN_A_BACKFILL}",
         ),
         "force": Param(
             False,
             type="boolean",
             title="Force",
-            description="Publish even if the day's volume or the model's quality is poor.",
+            description=f"Publish even if the day's volume or the model's quality is poor. {IN_A_BACKFILL}",
         ),
-        "algorithm": _model_param("algorithm", "Algorithm", "string"),
-        "similarity": _model_param("similarity", "Similarity", "string"),
-        "window_days": _model_param("window_days", "Window in days", "integer", minimum=0),
-        "top_n": _model_param("top_n", "Items for each user", "integer", minimum=1),
+        "algorithm": _model_param("algorithm", title="Algorithm"),
+        "similarity": _model_param("similarity", title="Similarity"),
+        "window_days": _model_param("window_days", title="Window in days"),
+        "top_n": _model_param("top_n", title="Items for each user"),
     }
 
 
-def _model_param(key: str, title: str, kind: str, **schema: Any) -> Param:
-    field = ModelSettings.model_fields[key]
-    if kind == "string":
-        schema["enum"] = [None, *_words(field.annotation)]
-    description = f"{field.description} Empty keeps the setting model.{key}."
-    return Param(None, type=["null", kind], title=title, description=description, section="Model", **schema)
-
-
-def _words(annotation: Any) -> list[str]:
-    if isinstance(annotation, str):
-        return [annotation]
-    return [word for part in get_args(annotation) for word in _words(part)]
+def _model_param(key: str, *, title: str) -> Param:
+    """The field has the choices and the limits of its setting, so the form refuses what a run would."""
+    setting = ModelSettings.model_json_schema()["properties"][key]
+    schema = {name: setting[name] for name in ("minimum", "maximum") if name in setting}
+    if "enum" in setting:
+        schema["enum"] = [None, *setting["enum"]]
+    most = f" It is at most {setting['maximum']:,}." if "maximum" in setting else ""
+    description = f"{setting['description']}{most} Empty keeps the setting model.{key}. {IN_A_BACKFILL}"
+    return Param(
+        None, type=["null", setting["type"]], title=title, description=description, section="Model", **schema
+    )
 
 
 def task_defaults(settings: Settings) -> dict[str, Any]:

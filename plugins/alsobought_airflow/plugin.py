@@ -4,9 +4,12 @@ from typing import Any
 
 from airflow.plugins_manager import AirflowPlugin
 
+from alsobought_airflow import formats
 from alsobought_airflow.sqlite import one_write_at_a_time
 
 PREFIX = "alsobought"
+
+formats.register()
 
 
 async def page(scope: Any, receive: Any, send: Any) -> None:

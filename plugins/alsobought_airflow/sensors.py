@@ -44,6 +44,8 @@ class DaySensor(BaseSensorOperator):
             return True
         settings = settings_of(context)
         day = requested_day(context, settings)
+        if day > days.latest(settings.input.timezone):
+            raise Refusal(f"{day} is in the future. Trigger the DAG with another Day.")
         found = survey(settings, day)
         if found.absent and is_backfill(context):
             raise AirflowSkipException(found.waiting_for)

@@ -47,6 +47,6 @@ def test_the_dag_follows_the_steps_and_the_settings_given_to_up(shop, tmp_path):
     assert {task: found["upstream"][task] for task in EDGES} == EDGES
     assert found["groups"]["similarity"] == "co-occurrence"
     assert {"day", "force", "algorithm"} <= set(found["params"])
-    assert all(found["params"].values())
+    assert all("backfill" in description for description in found["params"].values())
     assert (found["zone"], found["token"]) == ("Asia/Shanghai", '$HOME %s "x"')
     assert (found["before_the_fork"], found["numba"]) == ([], False)
