@@ -4,7 +4,7 @@ import datetime as dt
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from airflow.sdk import Connection, Context, conf
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowNotFoundException
 from pydantic import SecretStr
 
-from alsobought.core import days
+from alsobought.core import days, remedies
 from alsobought.core.errors import Problem, Refusal
 from alsobought.settings import Settings, load
 
@@ -112,8 +112,11 @@ def webhdfs_settings(connection: Connection) -> list[str]:
 def explained() -> Iterator[None]:
     """Fail with a problem's own words in place of its traceback, and never retry a refusal."""
     try:
-        yield
+        with remedies.for_airflow():
+            yield
     except Problem as problem:
         log.error("%s", problem)
+        with suppress(Problem):  # The problem is then that very file, and names it.
+            log.info("The settings file is %s. A task reads it afresh when it is cleared.", configured().file)
         failure = AirflowFailException if isinstance(problem, Refusal) else AirflowException
         raise failure(str(problem)) from None

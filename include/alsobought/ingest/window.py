@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+from alsobought.core import remedies
 from alsobought.core.days import latest
 from alsobought.core.errors import Refusal
 from alsobought.generations.generation import Generation
@@ -52,10 +53,11 @@ def newest_day(ledger: Ledger, given: Sequence[str]) -> dt.date:
     day = max(_last_day(volume_by_day(parts)) for parts in parts_of.values())
     if strays := {part for parts in parts_of.values() for part in parts if part.day > day}:
         log.warning(
-            "The model's day is %s. %d stray events, dated as late as %s, are left out; --day overrides this.",
+            "The model's day is %s. %d stray events, dated as late as %s, are left out; %s overrides this.",
             day,
             volume(strays),
             max(part.day for part in strays),
+            remedies.control("day"),
         )
     return day
 
@@ -77,7 +79,10 @@ def check_volume(day: dt.date, ledger: Ledger, *, live: Generation | None, share
     """Judge a day that is about to go live for the first time. Without a live one, any events are enough."""
     if not share or (live and day <= live.day):
         return
-    remedy = "Supply the missing logs, choose an earlier day with --day, or publish anyway with --force."
+    remedy = (
+        f"Supply the missing logs, choose an earlier day with {remedies.control('day')}, "
+        f"or publish anyway with {remedies.control('force')}."
+    )
     if not (events := volume(ledger.parts(day, day))):
         raise Refusal(f"The logs have no events on {day}. {remedy}")
     if not live:

@@ -11,6 +11,7 @@ import polars as pl
 
 from alsobought.backends.local.disk import Disk
 from alsobought.backends.local.runner import LocalRunner
+from alsobought.core import remedies
 from alsobought.core.errors import Refusal
 from alsobought.core.files import sync
 from alsobought.evaluation.sample import user_share
@@ -116,7 +117,7 @@ def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned) -> Judged:
         else:
             raise Refusal(
                 f"The quality gate stopped the new generation: {faults}. Generation {live.id} stays live. "
-                "Check the newest logs and the model settings, or publish anyway with --force."
+                f"Check the newest logs and the model settings, or publish anyway with {remedies.control('force')}."
             )
     counters = {"users": quality["holdout"].get("users", 0), **quality["coverage"]}
     for row in quality["evaluation"]:

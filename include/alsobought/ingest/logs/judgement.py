@@ -1,10 +1,10 @@
 """Whether what the clean stage made of the logs can be trusted."""
 
 import logging
-import shlex
 from collections import Counter
 from collections.abc import Mapping
 
+from alsobought.core import remedies
 from alsobought.settings.input import Input
 from alsobought_mr.parsing.text import ID_LIMIT, fold_word
 
@@ -147,7 +147,7 @@ def _ask_for_words(words_by_log: Tallies) -> str:
     ]
     for word, count in counts.most_common(20):
         shown = word if word.isprintable() else ascii(word)
-        lines.append(f"  --set {shlex.quote(f'input.behaviours.{shown}=...')}  ({count:,} rows)")
+        lines.append(f"  {remedies.setting('input.behaviours', shown, '...')}  ({count:,} rows)")
     if len(counts) > 20:
         lines.append("  and more.")
     if any("\ufffd" in word for word in counts):
