@@ -113,16 +113,6 @@ class Catalogue:
             met = pc.invert(met) if condition.operator == "!=" else met
         return met.fill_null(False).to_numpy(zero_copy_only=False)
 
-    def search(self, words: str, n: int) -> list[Product]:
-        if not (wanted := normalise_id(words).split()):
-            return []
-        found = self.table.select(["_id", "_name"])
-        for word in wanted:
-            found = found.filter(pc.match_substring(found["_name"], word, ignore_case=True))
-        found = found.append_column("length", pc.utf8_length(found["_name"]))
-        shortest = found.sort_by([("length", "ascending"), ("_id", "ascending")])["_id"][:n]
-        return [product for id in shortest.to_pylist() if (product := self.product(id))]
-
 
 def _term(value: str) -> str:
     """Make a pattern of a value in which the spaces around separators are free, and so is 5.00 for 5."""

@@ -10,8 +10,9 @@ from alsobought.generations.archive import Archive
 from alsobought.generations.tables import ITEM, RECOMMENDATIONS
 from alsobought.serving.recommender import Recommender
 from alsobought.settings import Settings
+from alsobought.stores.embedded import EmbeddedStore
 
-SAMPLED_ENTRIES = 5_000_000
+BATCH_ENTRIES = 5_000_000
 
 
 def show_samples(settings: Settings, generation: str) -> None:
@@ -20,8 +21,9 @@ def show_samples(settings: Settings, generation: str) -> None:
 
 
 def _show(settings: Settings, generation: str) -> None:
-    at_home = settings.model_copy(update={"api": settings.api.model_copy(update={"store": "embedded"})})
-    recommender, built = Recommender(at_home, generation=generation), Archive(settings.home).get(generation)
+    # The generation need not have gone live, so it is read where it was built.
+    recommender = Recommender(settings, generation=generation, store=EmbeddedStore(settings.home))
+    built = Archive(settings.home).get(generation)
     best_sellers = recommender.popular(100)["items"]
     samples = [best_sellers[at] for at in (0, 1, 9, 99) if at < len(best_sellers)]
 
@@ -37,8 +39,9 @@ def _show(settings: Settings, generation: str) -> None:
     )
 
     numbers = built.lists(RECOMMENDATIONS).columns.get("number", np.empty(0, np.int32))
-    step = len(numbers) // SAMPLED_ENTRIES + 1
-    lists = np.bincount(numbers[::step]) * step
+    lists = np.zeros(numbers.max(initial=0) + 1, np.int64)
+    for start in range(0, len(numbers), BATCH_ENTRIES):
+        lists += np.bincount(numbers[start : start + BATCH_ENTRIES], minlength=len(lists))
     most = np.argsort(-lists, kind="stable")[: min(100, np.count_nonzero(lists))]
     counts = dict(zip(built.dictionary(ITEM.dictionary).text(most), lists[most].tolist(), strict=True))
     allowed = [

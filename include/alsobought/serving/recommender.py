@@ -2,8 +2,10 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -14,14 +16,14 @@ from alsobought.catalogue.products import Product
 from alsobought.catalogue.watching import CatalogueFile
 from alsobought.core.errors import Problem, Refusal
 from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, ITEM, PLACEMENTS, POPULARITY
-from alsobought.serving import personal
+from alsobought.serving import personal, search
 from alsobought.serving.answers import MAX_IDS, MAX_N, MAX_OFFSET, Answer
 from alsobought.serving.choice import Choice
 from alsobought.serving.rules import Placements
 from alsobought.serving.shelf import Shelf
 from alsobought.settings import Settings, load
 from alsobought.stores import store_for
-from alsobought.stores.reading import Prefetched, Snapshot, Store
+from alsobought.stores.reading import Prefetched, Snapshot, Store, Unavailable
 from alsobought_mr.model.parameters import BUY, CART, CLICK, FAV
 from alsobought_mr.parsing.text import fold_word, normalise_id
 
@@ -60,9 +62,15 @@ class Options(TypedDict, total=False):
 class Recommender:
     """Reads whichever generation is live at each call, or the given one. Threads may share it."""
 
-    def __init__(self, home: Settings | Path | str | None = None, *, generation: str | None = None) -> None:
+    def __init__(
+        self,
+        home: Settings | Path | str | None = None,
+        *,
+        generation: str | None = None,
+        store: Store | None = None,
+    ) -> None:
         settings = home if isinstance(home, Settings) else load(home)
-        self.store: Store = store_for(settings)
+        self.store = store or store_for(settings)
         self.catalogue = CatalogueFile(settings, partial(_live_ids, self.store))
         self.placements = Placements(settings)
         self._chosen = generation
@@ -139,9 +147,14 @@ class Recommender:
         return catalogue.product(_id(item)) if catalogue else None
 
     def search(self, words: str, n: int = 10) -> list[Product]:
-        """The catalogue's items whose names have all these words, in any case."""
-        catalogue = self.catalogue.current()
-        return catalogue.search(words, n) if catalogue else []
+        """The catalogue's items whose names or ids have all these words, best-sellers first."""
+        if not (catalogue := self.catalogue.current()):
+            return []
+        users = {}
+        with suppress(Unavailable):  # The catalogue can be searched before anything is live.
+            users = search.users_of(self._snapshot())
+        found = map(catalogue.product, search.matches(words, catalogue=catalogue, users=users))
+        return list(islice(filter(None, found), n))
 
     def prepared(self, items: Iterable[Id], users: Iterable[Id]) -> "Recommender":
         """A copy that stays on one generation and has fetched these lists together, which HBase does faster."""
