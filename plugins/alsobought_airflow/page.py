@@ -1,37 +1,42 @@
 """The page in Airflow's UI. It shows what people bought, so it is for those who may read the DAG's XComs."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-import sqlalchemy as sa
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
 from airflow.api_fastapi.core_api.security import requires_access_dag
-from airflow.models import DagRun
-from airflow.utils.session import create_session
 from fastapi import Depends, FastAPI, Query
 from fastapi.responses import HTMLResponse
 
-from alsobought.core.errors import Problem
+from alsobought.core.errors import Problem, Refusal
+from alsobought.overview.question import Question
+from alsobought.settings import Settings
 from alsobought_airflow.context import DAG_ID, configured
+from alsobought_airflow.runs import latest_runs
 
 app = FastAPI(
     openapi_url=None, dependencies=[Depends(requires_access_dag("GET", DagAccessEntity.XCOM, DAG_ID))]
 )
+app.state.settings = None
 
 
 @app.get("/")
-def overview(
-    kind: Literal["item", "user"] = "item", q: Annotated[str, Query(max_length=1000)] = ""
-) -> HTMLResponse:
+def overview(question: Annotated[Question, Query()]) -> HTMLResponse:
     from alsobought.overview import render  # This slow import must not block Airflow's event loop.
 
     try:
-        html = render.page(configured(), kind, q.strip(), _last_run())
+        settings, warnings = _last_good_settings()
+        html = render.page(settings, question, runs=latest_runs(), warnings=warnings)
     except Problem as problem:
         html = render.problem(str(problem))
     return HTMLResponse(html, headers={"Cache-Control": "no-store"})
 
 
-def _last_run() -> Any:
-    runs = sa.select(DagRun.dag_id, DagRun.run_id, DagRun.state).where(DagRun.dag_id == DAG_ID)
-    with create_session() as session:
-        return session.execute(runs.order_by(DagRun.run_after.desc()).limit(1)).first()
+def _last_good_settings() -> tuple[Settings, list[str]]:
+    """The API serves on with its last good rules when the settings file has a mistake, and so does the page."""
+    try:
+        app.state.settings = configured()
+    except Refusal as refusal:
+        if not app.state.settings:
+            raise
+        return app.state.settings, [f"{refusal} The rules as last read stay in use, and runs will fail."]
+    return app.state.settings, []

@@ -1,54 +1,46 @@
+"""What the page and the report tell an operator."""
+
 import datetime as dt
 import re
-from html.parser import HTMLParser
 
-from shops import DAY, clicks, random_rows
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pages import Page
+from serving_kit import Publisher
+from shops import DAY, clicks, noon, random_rows
 
-from alsobought.core.home import Home
-from alsobought.generations import history
+from alsobought.core.errors import Refusal
+from alsobought.generations.archive import Archive
 from alsobought.overview import render
+from alsobought.overview.charts import ticks
 from alsobought.overview.facts import Facts
-from alsobought.overview.shelves import Shelves
+from alsobought.overview.status import Status
+from alsobought.publishing.switching import rollback
 
 NEXT = DAY + dt.timedelta(1)
 NASTY = "<b>x</b>"
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.addresses, self.text = [], [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.addresses += [value for name, value in attributes if re.search("src|href", name)]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def test_the_report_is_one_file_in_which_the_shops_words_stay_text(shop):
+def test_the_report_is_one_file_that_names_no_user_and_keeps_the_shops_words_as_text(shop):
     catalogue = shop.log([("item_id", "name"), ("i0", "<script>alert(1)</script>")], "../catalogue.csv")
-    shop.run(shop.log([*random_rows(1), *clicks(f"u1:{NASTY}; u2:{NASTY}"), ["<img src=x> cut"]]))
+    shop.run(shop.log([*random_rows(1), *clicks(f"u1:{NASTY}; u2:{NASTY}"), ["<img src=x> ann@example.com"]]))
     out = shop.folder / "out" / "report.html"
     done = shop.cli("report", "--out", out, "--set", f"catalogue.path={catalogue}")
     assert done.returncode == 0, done.stderr
-    page = Page(out.read_text())
-    for words in (shop.live.id, "<script>alert(1)</script>", "<img src=x> cut", "malformed: 1", "603"):
-        assert words in page.text
-    assert page.tags.count("svg") >= 3
-    assert not {"script", "img", "b", "link"} & set(page.tags)
-    assert not page.addresses
-    for kind in ("item", "user"):
-        assert "b" not in Page(render.page(shop.settings(), kind, f'"{NASTY}')).tags
+    report = Page(out.read_text())
+    for words in (shop.live.id, "<script>alert(1)</script>", "malformed: 1", "line 603"):
+        assert words in report.text
+    assert "ann@example.com" not in out.read_text()
+    assert not {"script", "img", "b", "link"} & set(report.tags)
+    assert not report.addresses
 
-
-def test_the_look_up_has_categories_only_if_the_catalogue_does(shop):
-    catalogue = shop.log([("item_id", "category"), ("B", "Drinks")], "../catalogue.csv")
-    shop.run("u1:A,B,C; u2:A")
-    assert "Category" not in render.page(shop.settings(), "item", "A")
-    assert "Drinks" in render.page(shop.settings(f"catalogue.path={catalogue}"), "item", "A")
+    for words in (NASTY, f'"{NASTY}'):
+        for kind in ("item", "user", "visit", "shop"):
+            page = Page.of(shop.settings(), kind=kind, q=words, user=words, visit=[f"buy:{words}"])
+            assert "<img src=x> ann@example.com" in page.text
+            assert not {"img", "b"} & set(page.tags)
+        assert "b" not in Page.of(shop.settings(), q="i0", placement=words).tags
 
 
 def test_a_report_of_nothing_says_what_to_do(shop):
@@ -57,23 +49,70 @@ def test_a_report_of_nothing_says_what_to_do(shop):
     assert not (shop.folder / "report.html").exists()
 
 
-def test_a_list_is_compared_with_the_previous_generations(shop):
-    shop.run(shop.log(clicks("u1:A,B,C,D; u2:A,B,C; u3:A,B")))
-    shop.run(shop.log(clicks("u1:A,C,B,E; u2:A,C,B; u3:A,C", NEXT), "next.csv"), "model.window_days=1")
-    shelf = Shelves(shop.settings(), shop.live.id).for_item("A")
-    assert [(item["item_id"], shelf.rise(item)) for item in shelf.items] == [("C", 1), ("B", -1), ("E", None)]
-    assert [item["item_id"] for item in shelf.dropped] == ["D"]
-    assert re.search("because of [AC]", Page(render.page(shop.settings(), "user", "u3")).text)
+def test_a_log_that_was_set_aside_is_shown_even_if_nothing_is_live(shop):
+    assert "Nothing is live" in Page.of(shop.settings()).text
+    odd = shop.log([(f"u{n}", "A", "teleport", noon()) for n in range(9)], "odd.csv")
+    with pytest.raises(Refusal):
+        shop.run(odd)
+    [(log, reason)] = Page.of(shop.settings()).rows("set-aside")
+    assert (log, "behaviours that are not known" in reason) == (str(odd), True)
+    shop.run("u1:A,B")
+    assert Page(render.report(shop.settings())).rows("set-aside") == [[log, reason]]
+    shop.run(odd, "input.behaviours.teleport=click")
+    assert not Page.of(shop.settings()).rows("set-aside")
 
 
-def test_quality_outlives_the_generations(shop):
+def test_a_rollback_and_a_day_that_was_passed_over_are_told_with_the_live_settings(shop):
+    shop.run(shop.log(clicks("u1:A,B; u2:A")), "model.top_n=7")
+    first = shop.live.id
+    shop.run(shop.log(clicks("u1:A,C", NEXT), "next.csv"), "model.similarity=jaccard")
+    second = shop.live.id
+    page = Page.of(shop.settings())
+    assert "similarity = jaccard, but the settings now say cosine" in page.within("live")
+    assert "rolled back" not in page.text and "passed over" not in page.text
+
+    Publisher(shop).publish("u1:A,D", -1)
+    assert f"The model of {DAY - dt.timedelta(1)} was built and passed over" in Page.of(shop.settings()).text
+
+    rollback(shop.settings())
+    for _ in ("while the newer generation is kept", "after it has expired"):
+        for page in (Page.of(shop.settings()), Page(render.report(shop.settings()))):
+            assert f"A newer model, of {NEXT}, was rolled back" in page.text
+            assert f"{first} is live because a rollback chose it" in page.within("live")
+            assert "top_n = 7" in page.within("live") and "jaccard" not in page.text
+        Archive(shop.home).remove(second)
+
+
+def test_quality_outlives_the_generations_and_equal_series_are_drawn_as_one(shop):
     measured = {}
     for seed, day in enumerate((DAY, NEXT)):
         log = shop.log(random_rows(seed, 4000, users=400, day=day, days=10), f"{day}.csv")
-        shop.run(log, "retention.generation_hours=0", force=True)
-        rows = shop.live.manifest.quality["evaluation"]
-        [measured[day]] = (row["value"] for row in rows if (row["model"], row["metric"]) == ("model", "ndcg"))
+        shop.run(log, "retention.generation_hours=0", "model.placements=also-viewed", force=True)
+        quality = shop.live.manifest.quality
+        ndcg = {row["model"]: row["value"] for row in quality["evaluation"] if row["metric"] == "ndcg"}
+        measured[day] = ndcg["model"]
     assert len(list(shop.home.glob("generations/*"))) == 1
-    assert [night.day for night in history.nights(Home(shop.home))] == [DAY, NEXT]
-    assert Facts(shop.settings(), shop.live).quality["This model"] == measured
-    assert "Best-sellers" in Page(render.report(shop.settings())).text
+    assert Facts(shop.settings(), shop.live, Status(shop.settings()).nights).quality["This model"] == measured
+
+    report = Page(render.report(shop.settings("placements.sidebar.list=also-viewed")))
+    assert "This model = Classic model" in report.text
+    assert report.tags.count("circle") == 4
+    viewed = quality["placements"]["also-viewed"]
+    shown = {name: [float(own.strip("▼ ")), float(other)] for name, own, other, _ in report.rows("quality")}
+    assert shown["for-you"] == pytest.approx([ndcg["model"], ndcg["popular"]], abs=5e-4)
+    assert shown["also-viewed also as sidebar"] == pytest.approx(
+        [viewed["ndcg"], viewed["popular"]], abs=5e-4
+    )
+
+
+def test_the_axis_of_three_rows_counts_in_whole_numbers(shop):
+    shop.run("u1:A,B; u2:A")
+    assert re.findall(r'class="tick".*>(.*)</text', render.report(shop.settings())) == ["0", "1", "2", "3"]
+
+
+@given(st.integers(0, 10**10) | st.floats(0, 1).map(lambda share: round(share, 6)))
+def test_an_axis_has_a_few_distinct_ticks_and_reaches_the_highest_value(highest):
+    found = ticks(highest)
+    assert found == sorted(set(found)) and 2 <= len(found) <= 6
+    assert found[0] == 0 and found[-1] >= highest
+    assert isinstance(highest, float) or all(isinstance(tick, int) for tick in found)

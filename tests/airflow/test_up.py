@@ -3,22 +3,24 @@
 import email
 import email.policy
 import json
-import shutil
 import socket
 import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from ipaddress import ip_address
+from urllib.parse import unquote
 
 import airflows
 import httpx
 import pytest
 from airflows import eventually
+from pages import legibility
 from serving_kit import free_port
-from shops import DAY, Shop, clicks, random_rows
+from shops import DAY, Shop, clicks, noon, random_rows
 
 from alsobought.core import days
+from alsobought.overview import render
 
 NASTY = "<b>x</b>"
 BEFORE = DAY - days.ONE_DAY
@@ -82,19 +84,6 @@ def airflow(night_shop, mail):
     assert not any(process.is_running() and process.status() != "zombie" for process in processes)
 
 
-@pytest.fixture
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        program = shutil.which("chromium") or shutil.which("google-chrome")
-        chromium = playwright.chromium.launch(executable_path=program)
-        page = chromium.new_page(viewport={"width": 1400, "height": 1000}, locale="en-US")
-        page.set_default_timeout(90_000)
-        yield page
-        chromium.close()
-
-
 @pytest.mark.slow
 def test_nothing_is_open_to_strangers(airflow):
     family = [each for top in airflow.running().values() for each in (top, *top.children(recursive=True))]
@@ -141,13 +130,81 @@ def test_a_person_signs_in_triggers_the_dag_and_looks_up_an_item(airflow, night_
     browser.get_by_role("link", name="Also bought").click()
     page = browser.frame_locator("iframe")
     page.get_by_label("Id or name").fill("new")
-    page.get_by_role("button", name="Look up").click()
-    page.locator("#lookup").get_by_role("link", name=NASTY).click()
-    expect(page.locator("#lookup h2")).to_contain_text(f"bought {NASTY} also")
+    page.get_by_role("button", name="Show").click()
+    page.locator("#served").get_by_role("link", name=NASTY).click()
+    expect(page.locator("#lookup h2")).to_contain_text(f"Shown with {NASTY}")
     expect(page.get_by_text(f"{NASTY} cut")).to_be_visible()
     expect(page.get_by_text("Last DAG run: success")).to_be_visible()
+    expect(page.get_by_text("1 earlier run failed")).to_be_visible()
     expect(page.locator("b")).to_have_count(0)
     browser.screenshot(path=tmp_path / "page.png")
+
+    page.get_by_role("link", name="A visit").click()
+    for count, item in enumerate(("new", NASTY), start=1):
+        page.get_by_role("button", name="Add").wait_for()
+        page.get_by_label("Id or name").fill(item)
+        page.get_by_role("button", name="Add").click()
+        expect(page.locator("#visit .chip")).to_have_count(count)
+    expect(page.locator("#served")).to_contain_text("because of")
+
+    # Airflow's own choice of theme counts, whatever the browser prefers.
+    browser.evaluate("localStorage.setItem('theme', 'dark')")
+    browser.reload()
+    browser.set_viewport_size({"width": 390, "height": 800})
+    expect(page.locator("#visit .chip")).to_have_count(2)
+    assert legibility(page) == {"is_dark": True, "small": [], "broken": [], "too_wide": []}
+    assert page.get_by_label("Id or name").bounding_box()["width"] > 200
+
+    page.get_by_text("Last DAG run: success").click()
+    browser.wait_for_url(lambda url: unquote(url) == f"{airflow.url}/dags/alsobought/runs/{run}")
+    expect(browser.locator("iframe")).to_have_count(0)
+
+    report = tmp_path / "report.html"
+    report.write_text(render.report(night_shop.settings()), encoding="utf-8")
+    for scheme in ("light", "dark"):
+        browser.emulate_media(color_scheme=scheme)
+        browser.goto(report.as_uri())
+        assert legibility(browser) == {"is_dark": scheme == "dark", "small": [], "broken": [], "too_wide": []}
+
+
+@pytest.mark.slow
+def test_the_page_tells_of_a_backfill_that_failed_after_a_manual_run(airflow, night_shop):
+    day = DAY + days.ONE_DAY
+    log = night_shop.log([(f"u{n}", "A", "teleport", noon(day)) for n in range(9)], f"{day}-odd.csv")
+    [run] = airflow.backfill(day, day)
+    assert airflow.outcome(run) == "failed"
+    page = airflow.http.get("/alsobought/").text
+    assert "Last DAG run: failed" in page
+    assert log.name in page
+    said = airflow.log(run, "clean")
+    assert '"teleport" = "..." under [input.behaviours] in the settings file' in said
+    assert str(night_shop.home / "alsobought.toml") in said
+    assert "--set" not in said
+    log.unlink()
+
+
+@pytest.mark.slow
+def test_the_form_refuses_what_a_run_would(airflow):
+    next_month = days.yesterday("UTC") + 30 * days.ONE_DAY
+    for conf, cause in (
+        ({"top_n": 5000}, "maximum of 1000"),
+        ({"day": str(next_month)}, "day that has begun"),
+    ):
+        answer = airflow.http.post(f"{airflows.DAG}/dagRuns", json={"logical_date": None, "conf": conf})
+        assert (answer.status_code, cause in answer.text) == (400, True)
+
+
+@pytest.mark.slow
+def test_the_page_outlives_a_mistake_in_the_settings_file(airflow, night_shop):
+    settings = night_shop.home / "alsobought.toml"
+    try:
+        settings.write_text("rules.block = ['i0']")
+        assert "rules.block" in airflow.http.get("/alsobought/?kind=shop").text
+        settings.write_text("rules.block = ['i0'")
+        page = airflow.http.get("/alsobought/?kind=shop").text
+        assert "Cannot read the settings" in page and "rules.block" in page
+    finally:
+        settings.unlink()
 
 
 @pytest.mark.slow
@@ -158,7 +215,8 @@ def test_a_refusal_is_not_retried_and_clearing_its_task_finishes_the_run(airflow
     assert airflow.outcome(run) == "failed"
     eventually(lambda: airflow.states(run)["discard"] == "success")
     assert (airflow.states(run)["plan"], airflow.tasks(run)["plan"]["try_number"]) == ("failed", 1)
-    assert "The volume collapsed" in airflow.log(run, "plan")
+    said = airflow.log(run, "plan")
+    assert "The volume collapsed" in said and "Force in the trigger form" in said and "--force" not in said
     assert night_shop.live.id == live
     assert not list(night_shop.home.glob("runs/*"))
 
@@ -216,6 +274,6 @@ def test_requests_that_write_at_the_same_moment_all_succeed(airflow):
 @pytest.mark.slow
 def test_a_months_backfill_is_accepted_and_runs(airflow):
     """It comes last, since Airflow is stopped with most of the month still to do."""
-    runs = airflow.backfill("2024-01-01", "2024-01-31")
+    runs = [run for run in airflow.backfill("2024-01-01", "2024-01-31") if "2024-01" in run]
     assert len(runs) == 31
     assert airflow.outcome(runs[0]) == "success"

@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 from airflows import eventually
+from pages import Page
 from serving_kit import Publisher, StoreContract, ids, serving
 from shops import DAY, Shop, random_rows
 
@@ -103,6 +104,8 @@ def test_another_home_serves_from_hbase_and_cannot_put_an_older_day_there(publis
     assert not other.home.exists()
     Publisher(other).publish("u1:A,C", 0)
     assert (reader.generation, ids(reader.recommend("u2"), "cf")) == (live, ["B"])
+    page = Page.of(other.settings(), kind="user", q="u2")
+    assert page.served == ["B"] and f"The API serves generation {live}" in page.text
 
 
 def test_the_api_outlives_a_restart_of_hbase(publisher, cluster):
@@ -111,6 +114,7 @@ def test_the_api_outlives_a_restart_of_hbase(publisher, cluster):
     expected = idle.recommend("u2")
     with serving(publisher.shop) as client:
         assert client.get(path).json() == expected
+        assert Page.of(publisher.settings, kind="user", q="u2").served == ids(expected)
         daemons = [psutil.Process(cluster.pid(name)) for name in ("thrift", "hbase")]
         try:
             for daemon in daemons:
@@ -118,6 +122,8 @@ def test_the_api_outlives_a_restart_of_hbase(publisher, cluster):
             psutil.wait_procs(daemons, 60)
             assert [client.get(each).status_code for each in (path, "/health")] == [503, 503]
             assert "alsobought_store_up 0.0" in client.get("/metrics").text
+            page = Page.of(publisher.settings, kind="user", q="u2")
+            assert "Lists cannot be shown" in page.text and publisher.shop.live.id in page.text
         finally:
             cluster.up(["hbase"])
         assert eventually(lambda: client.get(path).is_success)

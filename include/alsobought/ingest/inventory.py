@@ -1,8 +1,10 @@
 """List the logs that were taken in, withdraw one, or let a withdrawn one in again."""
 
 import secrets
+import sqlite3
 import tempfile
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,6 +46,15 @@ def listing(settings: Settings) -> list[dict[str, Any]]:
     for name, (_, reason) in ledger.set_aside().items():
         rows.append({**blank, "log": name, "state": "set aside", "reason": reason})
     return rows
+
+
+def set_aside(settings: Settings) -> dict[str, str]:
+    """Return the reason for each log that is set aside. This changes nothing, and needs no cluster."""
+    address = f"{Home(settings.home).ledger(settings.backend).as_uri()}?mode=ro"
+    # There may be no ledger yet, or one of format 1, which set nothing aside.
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(address, uri=True)) as ledger:
+        return dict(ledger.execute("SELECT log, reason FROM set_aside"))
+    return {}
 
 
 def withdraw(settings: Settings, chosen: Sequence[str]) -> int:

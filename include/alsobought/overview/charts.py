@@ -1,91 +1,46 @@
-"""Charts as SVG that needs no script and no network."""
+"""Where the marks of a chart go, in per cent of its size.
+
+`templates/charts.html` draws them. The browser stretches the marks and never the text, so a chart is as legible
+on a phone as on a desk, and it takes its colours from the theme.
+"""
 
 import datetime as dt
-from collections.abc import Callable, Mapping
-from typing import Any
-
-import pygal
-from markupsafe import Markup
-from pygal.style import Style
+import math
+from collections.abc import Mapping
 
 from alsobought.core import days
 
-STYLE = Style(
-    background="transparent",
-    plot_background="transparent",
-    foreground="#475467",
-    foreground_strong="#475467",
-    foreground_subtle="#d0d5dd",
-    guide_stroke_color="#eaecf0",
-    major_guide_stroke_color="#eaecf0",
-    guide_stroke_dasharray="none",
-    major_guide_stroke_dasharray="none",
-    colors=("#2563eb", "#f59e0b", "#94a3b8", "#10b981", "#a855f7"),
-    value_colors=("#101828",),
-    opacity="1",
-    font_family="system-ui, sans-serif",
-    label_font_size=13,
-    major_label_font_size=13,
-    value_font_size=13,
-    legend_font_size=13,
-)
-COMMON = {"style": STYLE, "js": (), "width": 560, "height": 250, "margin": 8, "disable_xml_declaration": True}
-LABELS = 5
+MOST_STEPS = 4
+MOST_DATES = 4
 
 
-def bars(values: Mapping[str, float], spell: Callable[[float], str]) -> Markup:
-    chart = pygal.HorizontalBar(
-        **COMMON,
-        show_legend=False,
-        show_x_labels=False,
-        print_values=True,
-        print_values_position="top",
-        value_formatter=spell,
-        range=(0, max(values.values()) * 1.22 or 1),  # room for the longest bar's figure
-        rounded_bars=3,
-    )
-    chart.x_labels = list(values)[::-1]
-    chart.add("", list(values.values())[::-1])
-    return _svg(chart)
+class Plot:
+    """One or more series of values by day."""
+
+    def __init__(self, series: Mapping[str, Mapping[dt.date, float]]) -> None:
+        self.series = _without_twins(series)
+        known = [day for values in series.values() for day in values]
+        self.days = days.between(min(known), max(known))
+        self.ticks = ticks(max(value for values in series.values() for value in values.values()))
+        self.day_width = 100 / len(self.days)
+        self.dates = self.days[:: -math.ceil(len(self.days) / MOST_DATES)]
+
+    def x(self, day: dt.date) -> float:
+        return round(((day - self.days[0]).days + 0.5) * self.day_width, 2)
+
+    def y(self, value: float) -> float:
+        return round(100 - 100 * value / self.ticks[-1], 2)
 
 
-def columns_by_day(values: Mapping[dt.date, int]) -> Markup:
-    chart = pygal.Bar(**COMMON, show_legend=False, max_scale=5, value_formatter="{:,.0f}".format)
-    chart.add("", [values.get(day, 0) for day in _label_days(chart, min(values), max(values))])
-    return _svg(chart)
+def ticks(highest: float) -> list[float]:
+    """Return round values from 0 to `highest` or just past it. They are whole numbers if that is one."""
+    least = max(1, highest / MOST_STEPS) if isinstance(highest, int) else (highest or 1) / MOST_STEPS
+    power = 10 ** math.floor(math.log10(least))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+    return [round(step * n, 12) for n in range(max(1, math.ceil(highest / step)) + 1)]
 
 
-def lines_by_day(series: Mapping[str, Mapping[dt.date, float]]) -> Markup:
-    chart = pygal.Line(
-        **COMMON,
-        legend_at_bottom=True,
-        legend_at_bottom_columns=len(series),
-        truncate_legend=-1,
-        include_x_axis=True,
-        max_scale=5,
-        stroke_style={"width": 2},
-        value_formatter="{:.3g}".format,
-    )
-    known = [day for values in series.values() for day in values]
-    shown = _label_days(chart, min(known), max(known))
-    for name, values in series.items():
-        chart.add(name, [values.get(day) for day in shown])
-    return _svg(chart)
-
-
-def _label_days(chart: Any, first: dt.date, last: dt.date) -> list[dt.date]:
-    shown = days.between(first, last)
-    chart.x_labels = [f"{day.day} {day:%b}" for day in shown]
-    chart.x_labels_major_count, chart.show_minor_x_labels, chart.truncate_label = LABELS, False, -1
-    chart.margin_right = 24
-    return shown
-
-
-def _svg(chart: Any) -> Markup:
-    def without_scripts(root: Any) -> Any:
-        for parent in root.findall(".//script/.."):
-            parent.remove(parent.find("script"))
-        return root
-
-    chart.add_xml_filter(without_scripts)
-    return Markup(chart.render(is_unicode=True))
+def _without_twins(series: Mapping[str, Mapping[dt.date, float]]) -> dict[str, Mapping[dt.date, float]]:
+    """Series with the same values would hide each other, so they become one that has all their names."""
+    twins = ([name for name, other in series.items() if other == values] for values in series.values())
+    return {" = ".join(names): series[names[0]] for names in twins}

@@ -1,16 +1,24 @@
 """Fill in the templates. Jinja escapes every value, so an id or a name is only ever text."""
 
 import datetime as dt
+import secrets
+from collections.abc import Sequence
 from typing import Any
 
 import jinja2
 
 from alsobought.core.errors import Problem
-from alsobought.generations.archive import Archive
-from alsobought.overview import charts
+from alsobought.overview.charts import Plot
 from alsobought.overview.facts import Facts
-from alsobought.overview.shelves import Shelves
+from alsobought.overview.preview import Preview, Search
+from alsobought.overview.question import Question
+from alsobought.overview.status import Status
+from alsobought.overview.storefront import Storefront
 from alsobought.settings import Settings
+
+SHORTEST_DEFAULT_LENGTH = 10
+BEST_SELLERS_ON_THE_PAGE = 10
+BEST_SELLERS_IN_THE_REPORT = 30
 
 
 def duration(seconds: float) -> str:
@@ -27,38 +35,69 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters |= {"figure": lambda n: f"{n or 0:,.0f}", "duration": duration}
-TEMPLATES.globals |= {"charts": charts, "spell_count": "{:,.0f}".format, "spell_duration": duration}
+TEMPLATES.filters |= {
+    "figure": lambda n: f"{n or 0:,.0f}",
+    "counted": lambda n, noun: f"{n or 0:,.0f} {noun}{'' if n == 1 else 's'}",
+    "duration": duration,
+    "moment": lambda time: f"{time.astimezone(dt.UTC):%Y-%m-%d %H:%M} UTC",
+}
+TEMPLATES.globals |= {"Plot": Plot, "Question": Question}
 
 
 def report(settings: Settings) -> str:
-    facts, shelves = _live(settings)
-    return TEMPLATES.get_template("report.html").render(
-        facts=facts, shelves=shelves, now=dt.datetime.now(dt.UTC)
-    )
-
-
-def page(settings: Settings, kind: str, query: str, last_run: Any = None) -> str:
-    """With the list for the item or the user that was asked for."""
-    facts, shelves = _live(settings)
-    found: dict[str, Any] = {"kind": kind, "query": query, "shelf": None, "others": [], "history": []}
-    if query and kind == "user":
-        found["shelf"], found["history"] = shelves.for_user(query), shelves.now.history(query)
-    elif query:
-        found["shelf"], found["others"] = shelves.search(query)
-    return TEMPLATES.get_template("page.html").render(
-        facts=facts, shelves=shelves, last_run=last_run, **found
-    )
-
-
-def problem(message: str) -> str:
-    return TEMPLATES.get_template("problem.html").render(message=message)
-
-
-def _live(settings: Settings) -> tuple[Facts, Shelves]:
-    live = Archive(settings.home).live()
-    if not live:
+    """The report gets passed around, so it says nothing of any one user."""
+    overview = _overview(settings, best_sellers=BEST_SELLERS_IN_THE_REPORT)
+    if not overview["facts"]:
         raise Problem(
             f"Nothing is live in {settings.home} yet. Trigger the DAG, or use `alsobought run LOGS`."
         )
-    return Facts(settings, live), Shelves(settings, live.id)
+    return TEMPLATES.get_template("report.html").render(overview, now=dt.datetime.now(dt.UTC))
+
+
+def page(settings: Settings, question: Question, *, runs: Any = None, warnings: Sequence[str] = ()) -> str:
+    """`runs` says how the DAG's latest runs went."""
+    overview = _overview(settings, best_sellers=BEST_SELLERS_ON_THE_PAGE)
+    overview["warnings"] += warnings
+    if overview["storefront"]:
+        overview |= _look_up(overview["storefront"], question, status=overview["status"])
+    return TEMPLATES.get_template("page.html").render(overview, runs=runs, nonce=secrets.token_urlsafe())
+
+
+def problem(message: str) -> str:
+    return TEMPLATES.get_template("base.html").render(warnings=[message])
+
+
+def _overview(settings: Settings, *, best_sellers: int) -> dict[str, Any]:
+    """The figures come from the home, so they are still shown when no list can be served."""
+    status, warnings = Status(settings), []
+    facts = status.live and Facts(settings, status.live, status.nights)
+    overview: dict[str, Any] = {"status": status, "facts": facts, "storefront": None, "best_sellers": {}}
+    try:
+        overview["storefront"] = storefront = Storefront(settings)
+        if stale := storefront.served.catalogue.problem:
+            warnings.append(f"{stale} The catalogue as last read stays in use.")
+        overview["best_sellers"] = storefront.best_sellers(best_sellers)
+    except Problem as failure:
+        if status.register.live or overview["storefront"]:
+            warnings.append(f"Lists cannot be shown. {failure}")
+    return overview | {"warnings": warnings}
+
+
+def _look_up(storefront: Storefront, question: Question, *, status: Status) -> dict[str, Any]:
+    question = question.but(
+        q=question.q.strip(),
+        user=question.user.strip(),
+        placement=question.placement or storefront.placements(question.kind)[0],
+        n=question.n or max(SHORTEST_DEFAULT_LENGTH, storefront.snapshot.parameters.top_n),
+    )
+    previous = status.register.previous() if storefront.snapshot.id == status.register.live else None
+    search = preview = refusal = None
+    try:
+        if question.q and question.kind in ("item", "visit"):
+            search = Search.of(storefront, question)
+            question = question.about(search.items[0]) if search.items else question.but(q="")
+        if question.q or question.visit or question.user or question.kind == "shop":
+            preview = Preview(storefront, question, previous=previous)
+    except Problem as failure:
+        refusal = str(failure)
+    return {"question": question, "search": search, "preview": preview, "refusal": refusal}

@@ -1,0 +1,47 @@
+"""What a visitor of the page asks to see. It all stands in the page's address, so a preview can be shared."""
+
+from typing import Annotated, Any, Literal
+from urllib.parse import urlencode
+
+from pydantic import BaseModel, Field, StringConstraints
+
+from alsobought.serving.answers import MAX_N
+from alsobought.serving.requests import Text
+
+MOST_EVENTS = 50
+
+Kind = Literal["item", "user", "visit", "shop"]
+Event = Annotated[str, StringConstraints(pattern=r"^(click|fav|cart|buy):", max_length=1_024)]
+
+
+class Question(BaseModel):
+    kind: Kind = "item"
+    q: Text = ""
+    """A user's id, or an item's id or words of its name. In a visit, this item is added to the others."""
+    placement: Text = ""
+    n: int = Field(0, ge=0, le=MAX_N)
+    """The length of the list. With 0 it is that of the model's lists, and at least the API's usual ten."""
+    visit: list[Event] = Field([], max_length=MOST_EVENTS)
+    """The events of a made-up visit, oldest first, each as `behaviour:id`."""
+    behaviour: Literal["click", "fav", "cart", "buy"] = "cart"
+    """What the visitor does with the item `q`."""
+    user: Text = ""
+    """The user whose stored history comes before the visit."""
+
+    @property
+    def events(self) -> list[dict[str, str]]:
+        """Return the visit as the API takes it."""
+        parts = (event.split(":", 1) for event in self.visit)
+        return [{"behaviour": behaviour, "item_id": item} for behaviour, item in parts]
+
+    def but(self, **changes: Any) -> "Question":
+        return self.model_copy(update=changes)
+
+    def about(self, item: str) -> "Question":
+        """Return the question once its words are known to mean this item."""
+        if self.kind == "visit":
+            return self.but(q="", visit=[*self.visit, f"{self.behaviour}:{item}"][-MOST_EVENTS:])
+        return self.but(q=item)
+
+    def link(self, **changes: Any) -> str:
+        return "?" + urlencode(self.but(**changes).model_dump(exclude_defaults=True), doseq=True)
