@@ -78,7 +78,7 @@ def test_a_rollback_and_a_day_that_was_passed_over_are_told_with_the_live_settin
     for _ in ("while the newer generation is kept", "after it has expired"):
         for page in (Page.of(shop.settings()), Page(render.report(shop.settings()))):
             assert f"A newer model, of {NEXT}, was rolled back" in page.text
-            assert f"{first} is live because a rollback chose it" in page.within("live")
+            assert f"{first} is live because a newer one was rolled back" in page.within("live")
             assert "top_n = 7" in page.within("live") and "jaccard" not in page.text
         Archive(shop.home).remove(second)
 

@@ -65,13 +65,14 @@ def test_every_placement_is_shown_as_the_api_serves_it(varied):
             page = Page.of(settings, placement=placement, **question)
             assert f"Placement {placements}" in page.text
             assert page.served == ids(ask(placement=placement)) != []
-            assert all(reason for _, _, reason, _ in page.rows("served"))
+            assert all(reason for *_, reason, _ in page.rows("served"))
 
     causes = [item["because"] for item in api.cart(visit, explain=True)["items"]]
     rows = Page.of(settings, kind="visit", visit=["click:i1", "buy:i5"]).rows("served")
-    assert [reason.split()[2] for _, _, reason, _ in rows] == causes
-    for _, item, reason, _ in rows:
-        assert ("boost brand=brand1*2" in reason) == (int(item.split()[0][1:]) % 3 == 1)
+    assert [reason.split()[2] for *_, reason, _ in rows] == causes
+    for _, item, category, reason, _ in rows:
+        assert category == f"kind{int(item[1:]) % 4}"
+        assert ("boost brand=brand1*2" in reason) == (int(item[1:]) % 3 == 1)
     assert "answers another question" in Page.of(settings, q="i1", placement="popular").text
 
 

@@ -2,14 +2,17 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 import sys
+from collections import Counter
 
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
 from shops import clicks, random_rows
 
+from alsobought.cli import samples
 from alsobought.core.errors import Refusal
 from alsobought.generations.export import write_parquet
 from alsobought.generations.tables import TABLES
@@ -94,3 +97,14 @@ def test_a_script_works_in_a_shell_pipe(shop):
     )
     assert "users (2): [2, 1]" in piped.stdout
     assert "reporter:counter:alsobought,interactions,3" in piped.stderr
+
+
+def test_the_most_recommended_items_are_counted_at_every_rank(shop, monkeypatch, capsys):
+    monkeypatch.setattr(samples, "BATCH_ENTRIES", 100)
+    shop.run(shop.log(random_rows(1)))
+    samples.show_samples(shop.settings(), shop.live.id)
+    rows = capsys.readouterr().out.partition("most recommended")[2]
+    shown = {item: int(count) for item, count in re.findall(r"(i\d+)\s+(\d+)", rows)}
+    counts = Counter(shop.table("recommendations")["item_id"])
+    assert shown.items() <= counts.items()
+    assert list(shown.values()) == [count for _, count in counts.most_common(5)]

@@ -11,6 +11,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from pages import Page
 from shops import DAY, clicks
 
 from alsobought import Recommender
@@ -32,7 +33,8 @@ def test_its_generations_are_served(stored):
     [item] = Recommender(stored.home).recommend("u6", 1, explain=True)["items"]
     assert (item["item_id"], item["because"]) == ("C", "D")
     assert stored.cli("report", "--out", stored.folder / "report.html").returncode == 0
-    assert "<code>cut</code>" in (stored.folder / "report.html").read_text()
+    page = Page.of(stored.settings(), kind="user", q="u6", n=1)
+    assert (page.served, page.rows("unused")[0][-1]) == (["C"], "cut")
 
     assert stored.cli("rollback").returncode == 0
     assert stored.live.day == DAY
