@@ -51,8 +51,8 @@ def listing(settings: Settings) -> list[dict[str, Any]]:
 def set_aside(settings: Settings) -> dict[str, str]:
     """Return the reason for each log that is set aside. This changes nothing, and needs no cluster."""
     address = f"{Home(settings.home).ledger(settings.backend).as_uri()}?mode=ro"
-    # There may be no ledger yet, or one of format 1, which set nothing aside.
-    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(address, uri=True)) as ledger:
+    # There may be no ledger yet, or one of format 1, which set nothing aside. Runs report a damaged one.
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as ledger:
         return dict(ledger.execute("SELECT log, reason FROM set_aside"))
     return {}
 
