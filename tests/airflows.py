@@ -52,9 +52,10 @@ class Airflow(LocalAirflow):
 
     def backfill(self, first, last):
         """The ids of its runs, oldest first."""
+        earlier = self.runs("backfill")
         dates = {"from_date": f"{first}T00:00:00Z", "to_date": f"{last}T00:00:00Z"}
         self.post("/api/v2/backfills", dag_id="alsobought", max_active_runs=1, **dates)
-        return self.runs("backfill")
+        return [run for run in self.runs("backfill") if run not in earlier]
 
     def runs(self, kind):
         return sorted(run["dag_run_id"] for run in self.get(f"{DAG}/dagRuns", run_type=kind)["dag_runs"])

@@ -274,6 +274,6 @@ def test_requests_that_write_at_the_same_moment_all_succeed(airflow):
 @pytest.mark.slow
 def test_a_months_backfill_is_accepted_and_runs(airflow):
     """It comes last, since Airflow is stopped with most of the month still to do."""
-    runs = [run for run in airflow.backfill("2024-01-01", "2024-01-31") if "2024-01" in run]
+    runs = airflow.backfill("2024-01-01", "2024-01-31")
     assert len(runs) == 31
     assert airflow.outcome(runs[0]) == "success"
