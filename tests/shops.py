@@ -12,6 +12,7 @@ from alsobought.backends import records_in, storage_for
 from alsobought.generations.archive import Archive
 from alsobought.generations.tables import TABLES
 from alsobought.ingest.ledger import Ledger
+from alsobought.pipeline.building import Builder
 from alsobought.pipeline.steps import run_all
 from alsobought.settings import load
 from alsobought_mr.records import blocks
@@ -99,3 +100,16 @@ class Shop:
         for key, _, other, score, *_ in self.table(name).rows():
             found[key].append((other, score))
         return dict(found)
+
+
+def limit_task_memory(monkeypatch, memory, *, stage):
+    """Size one stage as if its tasks had so many bytes, which is far less than the settings allow."""
+    run_stage = Builder.run_stage
+
+    def limited(builder, current, *arguments, **options):
+        with monkeypatch.context() as patch:
+            if current.name == stage:
+                patch.setattr(builder.runner, "task_memory", memory)
+            return run_stage(builder, current, *arguments, **options)
+
+    monkeypatch.setattr(Builder, "run_stage", limited)

@@ -39,7 +39,7 @@ SIMILARITY = Stage(
     source=HISTORIES,
     after=(POPULARITY,),
     side=lambda parameters: ["items"],
-    options={"dictionary": "items"},
+    options=lambda work: {"dictionary": "items"},
     shards=sizing.by_pairs,
     collector=partial(collectors.ListsCollector, dictionary="items"),
     must_count=("neighbours", "no two items share a user (pairs=0). Give more logs, or check input.user"),

@@ -13,6 +13,7 @@ SHARE_BYTES = 40
 """The popularity reducer's peak for each interaction, if a quarter of them were of a new id."""
 PLAIN_ENTRY_BYTES, WEIGHTED_ENTRY_BYTES = 5, 13
 POSTING_BYTES = 8
+NEIGHBOUR_BYTES, BASKET_BYTES = 8, 4
 ROWS_OF_A_TASK = 50_000
 """Fewer rows than these are not worth a further task."""
 
@@ -22,6 +23,8 @@ class Workload:
     rows: float
     """The events or interactions that the stage reads."""
     pairs: float
+    neighbours: float
+    """The entries of the lists that the stage joins with its rows."""
     parameters: Parameters
     task_memory: int
 
@@ -50,3 +53,14 @@ def by_pairs(work: Workload) -> float:
     spare = work.task_memory - work.rows * entry
     if_all_come = work.rows * POSTING_BYTES / spare if spare > 0 else math.inf
     return min(if_all_come, (work.pairs * entry + work.rows * POSTING_BYTES) / work.task_memory)
+
+
+def basket_parts(work: Workload) -> int:
+    """One part of every user's basket may fill half of a task's memory."""
+    return math.ceil(2 * work.rows * BASKET_BYTES / work.task_memory)
+
+
+def by_neighbours(work: Workload) -> float:
+    """The other half is for a group of users: their neighbours, and their own items, which are hidden from them."""
+    of_all_groups = work.neighbours * NEIGHBOUR_BYTES + work.rows * BASKET_BYTES
+    return basket_parts(work) * math.ceil(2 * of_all_groups / work.task_memory)

@@ -1,7 +1,7 @@
 """What a model is made of. A stage only describes a Streaming job, and the pipeline runs it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from alsobought.models.collectors import Build, Collector
@@ -25,6 +25,8 @@ class Stage:
     """A module of `alsobought_mr`."""
     source: "Stage | None" = None
     """The stage whose output the mappers read. Without one, they read the window's events."""
+    joined: "Stage | None" = None
+    """A second stage whose output the mappers read."""
     prepare: Callable[[Build], Iterable[Record]] | None = None
     """This makes the mappers' input on the driver, in place of the events."""
     after: tuple["Stage", ...] = ()
@@ -33,12 +35,14 @@ class Stage:
     """The tables that every task gets, through the distributed cache."""
     applies: Callable[[Settings], bool] = lambda settings: True
     weighted: bool = True
-    options: Mapping[str, str] = field(default_factory=dict)
+    options: Callable[[Workload], Mapping[str, object]] = lambda work: {}
     """What the script is told besides the model's parameters."""
     shards: Callable[[Workload], float] | None = None
     """How many shards the shuffle needs at least. A stage without this has only mappers."""
     collector: Callable[[Build], Collector] | None = None
     """This turns the output into tables. Without one, the output stays in the storage for later stages."""
+    keeps_output: bool = False
+    """Whether the output stays in the storage although it is collected."""
     must_count: tuple[str, str] | None = None
     """A counter that should not be zero, and what to tell the user if it is."""
     light: bool = False

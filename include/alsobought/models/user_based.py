@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from alsobought.models import collectors, sizing
 from alsobought.models.item_based import BORROW, HISTORIES, POPULARITY, RECOMMEND, SIMILARITY
 from alsobought.models.stage import Model, Stage
@@ -49,29 +47,33 @@ USER_SIMILARITY = replace(
     after=(ACTIVITY,),
     side=lambda parameters: ["users"],
     weighted=False,
-    options={"dictionary": "users"},
+    options=lambda work: {"dictionary": "users"},
     collector=partial(collectors.ListsCollector, dictionary="users", name="user-{}"),
+    keeps_output=True,
     must_count=("neighbours", "no two users share an item (pairs=0). Give more logs, or check input.item"),
 )
 BASKETS = Stage(
     name="baskets",
-    summary="Lists each user's items as a side table.",
+    summary="Adds up the items of each user's neighbours, for one part of the items at a time.",
     group=GROUP,
     script="baskets",
     source=HISTORIES,
-    after=(POPULARITY, ACTIVITY),
+    joined=USER_SIMILARITY,
+    after=(POPULARITY,),
     side=lambda parameters: ["items", "users"],
-    collector=partial(collectors.ListsCollector, dictionary="users"),
-    light=True,
+    options=lambda work: {"parts": sizing.basket_parts(work)},
+    shards=sizing.by_neighbours,
 )
 USER_RECOMMEND = replace(
     RECOMMEND,
     name="user-recommend",
-    summary="Adds up the items of each user's neighbours.",
+    summary="Keeps each user's best items.",
     group=GROUP,
     script="user_recommend",
-    after=(USER_SIMILARITY, BASKETS),
-    side=lambda parameters: ["items", "users", "user-neighbours", "baskets"],
+    joined=BASKETS,
+    after=(),
+    side=lambda parameters: ["items"],
+    shards=sizing.by_events,
 )
 
 
@@ -91,10 +93,11 @@ def voters(data: "TrainingSet", parameters: Parameters) -> "Voters":
         start=arrays.offsets(histories.kept)[by_number],
         size=histories.kept[by_number],
         number=data.past.items,
-        vote=np.ones(len(data.past.items), np.float32),
     )
     neighbours = users.neighbours(parameters.unweighted(), threads=data.threads)
-    return Voters.similar_users(data.asked, users=users.number[asked], neighbours=neighbours, baskets=baskets)
+    found = Voters.similar_users(users.number[asked], neighbours=neighbours, baskets=baskets)
+    # A user who kept no item has no neighbours.
+    return replace(found, bounds=found.bounds[arrays.offsets(data.asked.kept > 0)])
 
 
 USER_BASED = Model(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from alsobought.backends import Entry, Job, Runner, Storage, output_of
+from alsobought.backends import Entry, Job, Runner, Storage, output_of, records_in
 from alsobought.catalogue.products import Catalogue
 from alsobought.core.errors import Refusal
 from alsobought.generations.manifest import StepReport
@@ -35,12 +35,15 @@ class Builder:
     build: Build
     prefix: str = ""
 
-    def run_stage(self, stage: Stage, source: StepReport | None) -> StepReport:
+    def run_stage(
+        self, stage: Stage, source: StepReport | None, joined: StepReport | None = None
+    ) -> StepReport:
         parameters = self.build.parameters if stage.weighted else self.build.parameters.unweighted()
         counted = source.counters if source else {"interactions": self.volume}
         work = Workload(
             rows=counted["interactions"],
             pairs=counted.get("pairs", 0),
+            neighbours=joined.counters.get("neighbours", 0) if joined else 0,
             parameters=parameters,
             task_memory=self.runner.task_memory,
         )
@@ -53,12 +56,12 @@ class Builder:
             work=self.run.work,
             params={
                 **vars(parameters),
-                **stage.options,
+                **stage.options(work),
                 "histories": counted.get("users") or counted.get("items", 0),
             },
             side=tuple(self.build.tables / table for table in stage.side(parameters)),
             shards=self._shards(needed=stage.shards(work), rows=work.rows) if stage.shards else 0,
-            sink=collector.add if collector else None,
+            sink=collector.add if collector and not stage.keeps_output else None,
         )
         outcome = (
             run_light(self.run, job)
@@ -66,6 +69,9 @@ class Builder:
             else self.runner.run(job)
         )
         if collector:
+            if stage.keeps_output:
+                for record in records_in(self.storage, (entry.path for entry in self._output(stage))):
+                    collector.add(record)
             collector.close()
         return StepReport(**vars(outcome))
 
@@ -79,7 +85,11 @@ class Builder:
                 seqfile.append(file, record)
             self.storage.put(file, path := f"{self._scratch(stage)}-input/part-00000")
             return self.storage.walk(path)
-        return output_of(self.storage, self._scratch(stage.source)) if stage.source else list(self.events)
+        inputs = self._output(stage.source) if stage.source else list(self.events)
+        return inputs + self._output(stage.joined) if stage.joined else inputs
+
+    def _output(self, stage: Stage) -> list[Entry]:
+        return output_of(self.storage, self._scratch(stage))
 
     def _shards(self, *, needed: float, rows: float) -> int:
         return self.run.settings.resources.shards or shard_count(
@@ -90,7 +100,12 @@ class Builder:
 @cache
 def step_of(stage: Stage) -> Step[StepReport]:
     def action(
-        run: Run, plan: Plan, tuned: Tuned, products: Products | None, source: StepReport | None = None
+        run: Run,
+        plan: Plan,
+        tuned: Tuned,
+        products: Products | None,
+        source: StepReport | None = None,
+        joined: StepReport | None = None,
     ) -> StepReport:
         found = Catalogue(products.file) if products and products.file else None
         if stage.prepare and not found:
@@ -108,18 +123,19 @@ def step_of(stage: Stage) -> Step[StepReport]:
                 taught=Taught.read(tuned.taught) if tuned.taught else None,
             ),
         )
-        report = builder.run_stage(stage, source)
+        report = builder.run_stage(stage, source, joined)
         if stage.must_count and not report.counters.get(stage.must_count[0]):
             _explain_emptiness(stage, tuned, pairs=source.counters["pairs"] if source else 0)
         return report
 
     inputs: dict[str, Step] = {"plan": plan, "tuned": tune, "products": catalogue}
+    earlier = {"source": stage.source, "joined": stage.joined}
     return Step(
         name=stage.name,
         summary=stage.summary,
         group=stage.group,
         action=action,
-        inputs=inputs | ({"source": step_of(stage.source)} if stage.source else {}),
+        inputs=inputs | {name: step_of(each) for name, each in earlier.items() if each},
         after=[step_of(each) for each in stage.after],
         applies=lambda settings: stage in MODELS[settings.model.algorithm].stages and stage.applies(settings),
     )

@@ -368,8 +368,9 @@ def recommendations(
     """For each user: add up the lists of their voters, leave out their hidden items and keep the best.
 
     Item-based, the voters are the user's items and the lists are neighbours. User-based, the voters
-    are similar users and the lists are their items. Every weight times vote must be above zero.
-    `total` is the accumulator, all zeros before and after. Returns `size` by user, then `number` and `score`.
+    are similar users and the lists are their items. Every weight times vote must be above zero, and if
+    `votes` is empty every vote is 1. `total` is the accumulator, all zeros before and after.
+    Returns `size` by user, then `number` and `score`.
     """
     users = len(voter_bounds) - 1
     size = np.zeros(users, np.int32)
@@ -388,7 +389,7 @@ def recommendations(
                 prefetch(votes, entry)
             first, weight = np.uint64(start[voters[at]]), weights[at]
             for entry in range(first, first + np.uint64(length[voters[at]])):
-                total[np.uint32(listed[entry])] += weight * votes[entry]
+                total[np.uint32(listed[entry])] += weight * votes[entry] if len(votes) else weight
 
         held, floor = 0, sort_key(0, 0)
         for voter in voters[voter_bounds[user] : voter_bounds[user + 1]]:

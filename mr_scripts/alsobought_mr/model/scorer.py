@@ -31,14 +31,10 @@ class Voters:
         return cls(arrays.offsets(histories.kept), items[histories.counted], weight, neighbours)
 
     @classmethod
-    def similar_users(
-        cls, histories: Histories, *, users: np.ndarray, neighbours: Lists, baskets: Lists
-    ) -> Self:
-        """In the user-based model, similar users vote for their items. `users` numbers those who kept any."""
-        counts = np.zeros(len(histories.kept), np.int32)
-        counts[histories.kept > 0] = neighbours.size[users]
+    def similar_users(cls, users: np.ndarray, *, neighbours: Lists, baskets: Lists) -> Self:
+        """In the user-based model, the neighbours of the `users` vote for the items in their baskets."""
         similar = neighbours.rows(users)
-        return cls(arrays.offsets(counts), similar["number"], similar["score"], baskets)
+        return cls(arrays.offsets(neighbours.size[users]), similar["number"], similar["score"], baskets)
 
 
 @dataclass(frozen=True)

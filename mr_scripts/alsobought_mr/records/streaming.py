@@ -25,6 +25,7 @@ Record = tuple[bytes, bytes]
 PARAMS_VARIABLE = "STAGE_PARAMS"
 COUNTER_GROUP = "alsobought"
 KEY_DIGITS = 4
+MOST_SHARDS = 31**KEY_DIGITS
 
 
 @dataclass

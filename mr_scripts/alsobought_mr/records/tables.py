@@ -63,8 +63,13 @@ class Dictionary:
         seed, hashes, numbers = self._by_hash
         wanted = ids.hash(seed).to_numpy()
         order, found = np.argsort(wanted), np.empty(len(ids), np.int32)
-        found[order] = numbers[np.searchsorted(hashes, wanted[order])]
+        found[order] = numbers.take(np.searchsorted(hashes, wanted[order]), mode="clip")
         return found
+
+    def find(self, ids: pl.Series) -> np.ndarray:
+        """Look up ids that may not be in the table, and return -1 for those."""
+        nearest = self.numbers(ids)
+        return np.where((self.text(nearest) == ids).to_numpy(), nearest, -1)
 
     @cached_property
     def _by_hash(self) -> tuple[int, np.ndarray, np.ndarray]:
@@ -93,8 +98,8 @@ class Lists:
 
     @property
     def votes(self) -> np.ndarray:
-        """A model without weights votes with its scores."""
-        return self.columns["vote" if "vote" in self.columns else "score"]
+        """A model without weights votes with its scores. Lists without either have none, and each entry counts 1."""
+        return self.columns.get("vote", self.columns.get("score", np.empty(0, np.float32)))
 
     def rows(self, numbers: np.ndarray) -> arrays.Arrays:
         """Return these lists, end to end."""
