@@ -5,6 +5,7 @@ These are histories with users and items swapped, so the popularity and similari
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from alsobought_mr.histories import summarise
@@ -15,8 +16,22 @@ from alsobought_mr.records.streaming import Record, Task, main
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
+    cap = Parameters.of(task.params).max_users_per_item
     for histories in Histories.read(records):
-        yield from task.scatter(histories.swapped(), by="user")
+        yield from task.scatter(_newest(histories, cap=cap) if cap else histories.swapped(), by="user")
+
+
+def _newest(histories: Histories, *, cap: int) -> pl.DataFrame:
+    """Leave out users who are already past the cap in this block, or one shard would get all of a best-seller's.
+
+    One more than the cap stays, by which the reducer sees that the item was capped.
+    """
+    events, item = histories.swapped(), histories.item[histories.counted]
+    crowded = np.bincount(item)[item] > cap + 1
+    newest = (
+        events.filter(crowded).sort("time", "item", descending=[True, False]).group_by("user").head(cap + 1)
+    )
+    return pl.concat([events.filter(~crowded), newest])
 
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:

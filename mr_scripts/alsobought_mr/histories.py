@@ -60,8 +60,10 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
 def _group_blocks(task: Task, table: str, found: Histories, user: np.ndarray) -> Iterator[Record]:
     """One user's groups stay in one block, so that the similarity stage counts that user once."""
     paired = np.flatnonzero(found.kept > 1)
-    task.counters[f"{table}_groups"] += len(paired)
     found, user = found.only(paired), user[paired]
+    task.counters[f"{table}_groups"] += len(paired)
+    task.counters[f"{table}_entries"] += len(found.item)
+    task.counters[f"{table}_pairs"] += int(found.kept.astype(np.int64) @ (found.kept - 1))
     first_groups = arrays.offsets(np.bincount(user))
     for users in list(arrays.batches(np.diff(found.bounds[first_groups]), BLOCK_ENTRIES)) or [slice(0, 0)]:
         yield (
@@ -83,6 +85,7 @@ def summarise(
     shares = pl.DataFrame(
         {"id": histories.item_id, **histories.popularity(Parameters.of(task.params)), **counts}
     )
+    task.counters["shares"] += len(shares)
     for part in shares.iter_slices(BLOCK_ENTRIES):
         yield b"popularity", task.pack(part.to_dict())
 

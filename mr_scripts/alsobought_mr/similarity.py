@@ -54,7 +54,8 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
         BLOCK_ENTRIES // parameters.neighbours,
     )
     with tempfile.TemporaryDirectory(dir=task.params.get("scratch", ".")) as scratch:
-        for kind, received in _spill(values, Path(scratch)).items():
+        for folder in _spill(values, Path(scratch)):
+            kind, received = folder.name, arrays.load(folder)
             builder: NeighbourBuilder | groups.GroupNeighbourBuilder
             if kind == "histories":
                 builder = NeighbourBuilder(
@@ -74,9 +75,10 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
                 for table, columns in tables.items():
                     task.counters[table] += len(columns["number"])
                     yield table.encode(), task.pack(columns)
+            del builder, places  # The next kind needs their memory.
 
 
-def _spill(values: Iterator[bytes], scratch: Path) -> dict[str, arrays.Arrays]:
+def _spill(values: Iterator[bytes], scratch: Path) -> list[Path]:
     """The shard of an item that everyone touched gets every history, so they go to disk and not to the heap."""
     for value in values:
         for name, column in blocks.unpack(value).items():
@@ -85,7 +87,7 @@ def _spill(values: Iterator[bytes], scratch: Path) -> dict[str, arrays.Arrays]:
             arrays.append(
                 folder, {name: np.concatenate([np.full(1, END, column.to_numpy().dtype), column.to_numpy()])}
             )
-    return {folder.name: arrays.load(folder) for folder in sorted(scratch.iterdir())}
+    return sorted(scratch.iterdir())
 
 
 if __name__ == "__main__":

@@ -58,6 +58,8 @@ class Job:
     """Every task can read these folders, which must have one parent."""
     shards: int = 0
     """With 0 shards, the job has only mappers."""
+    beyond_shard: int = 0
+    """A reducer may need so many bytes on top of the runner's `task_memory`."""
     sink: Sink | None = None
     """This is given the output's records, one at a time, in any order."""
 

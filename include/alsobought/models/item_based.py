@@ -27,7 +27,7 @@ POPULARITY = Stage(
     group="co-occurrence",
     script="popularity",
     source=HISTORIES,
-    shards=sizing.by_interactions,
+    shards=sizing.by_shares,
     collector=collectors.ItemsCollector,
     light=True,
 )
@@ -41,6 +41,7 @@ SIMILARITY = Stage(
     side=lambda parameters: ["items"],
     options=lambda work: {"dictionary": "items"},
     shards=sizing.by_pairs,
+    beyond_shard=partial(sizing.beyond_pairs, dictionary="items"),
     collector=partial(collectors.ListsCollector, dictionary="items"),
     must_count=("neighbours", "no two items share a user (pairs=0). Give more logs, or check input.user"),
 )

@@ -39,6 +39,8 @@ class Stage:
     """What the script is told besides the model's parameters."""
     shards: Callable[[Workload], float] | None = None
     """How many shards the shuffle needs at least. A stage without this has only mappers."""
+    beyond_shard: Callable[[Workload], float] = lambda work: 0
+    """The bytes that a reducer may need on top of an even share, which more shards would not divide."""
     collector: Callable[[Build], Collector] | None = None
     """This turns the output into tables. Without one, the output stays in the storage for later stages."""
     keeps_output: bool = False

@@ -48,6 +48,7 @@ USER_SIMILARITY = replace(
     side=lambda parameters: ["users"],
     weighted=False,
     options=lambda work: {"dictionary": "users"},
+    beyond_shard=partial(sizing.beyond_pairs, dictionary="users"),
     collector=partial(collectors.ListsCollector, dictionary="users", name="user-{}"),
     keeps_output=True,
     must_count=("neighbours", "no two users share an item (pairs=0). Give more logs, or check input.item"),
@@ -63,6 +64,7 @@ BASKETS = Stage(
     side=lambda parameters: ["items", "users"],
     options=lambda work: {"parts": sizing.basket_parts(work)},
     shards=sizing.by_neighbours,
+    beyond_shard=sizing.beyond_neighbours,
 )
 USER_RECOMMEND = replace(
     RECOMMEND,

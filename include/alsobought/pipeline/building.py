@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from alsobought.backends import Entry, Job, Runner, Storage, output_of, records_in
+from alsobought.backends.protocols import Counters
 from alsobought.catalogue.products import Catalogue
 from alsobought.core.errors import Refusal
 from alsobought.generations.manifest import StepReport
@@ -39,11 +40,11 @@ class Builder:
         self, stage: Stage, source: StepReport | None, joined: StepReport | None = None
     ) -> StepReport:
         parameters = self.build.parameters if stage.weighted else self.build.parameters.unweighted()
-        counted = source.counters if source else {"interactions": self.volume}
+        counted: Counters = source.counters if source else {"interactions": self.volume}
         work = Workload(
-            rows=counted["interactions"],
-            pairs=counted.get("pairs", 0),
-            neighbours=joined.counters.get("neighbours", 0) if joined else 0,
+            source=counted,
+            joined=joined.counters if joined else {},
+            tables=self.build.tables,
             parameters=parameters,
             task_memory=self.runner.task_memory,
         )
@@ -57,10 +58,11 @@ class Builder:
             params={
                 **vars(parameters),
                 **stage.options(work),
-                "histories": counted.get("users") or counted.get("items", 0),
+                "histories": work.histories,
             },
             side=tuple(self.build.tables / table for table in stage.side(parameters)),
             shards=self._shards(needed=stage.shards(work), rows=work.rows) if stage.shards else 0,
+            beyond_shard=int(stage.beyond_shard(work)),
             sink=collector.add if collector and not stage.keeps_output else None,
         )
         outcome = (

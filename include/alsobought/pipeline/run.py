@@ -29,7 +29,7 @@ from alsobought.settings import Settings
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result", bound=StepReport)
-UNLOGGED = re.compile(r"^(hadoop\.|classic_|popular_)|_(low|high)$")
+UNLOGGED = re.compile(r"^(hadoop\.|classic_|popular_)|_(low|high|entries|pairs)$|^shares$")
 """These counters are stored, but would swamp the progress line."""
 
 

@@ -52,8 +52,10 @@ def local_runner(run: Run) -> LocalRunner:
 
 
 def run_light(run: Run, job: Job) -> Outcome:
-    """Run a job on this machine, whatever the back end, unless its input is large."""
-    here = run.settings.backend != "local" and sum(entry.size for entry in job.inputs) < LIGHT_BYTES
+    """Run a job on this machine, whatever the back end, unless its input is large and outweighs its side tables."""
+    side_bytes = sum(file.stat().st_size for table in job.side for file in table.iterdir())
+    input_bytes = sum(entry.size for entry in job.inputs)
+    here = run.settings.backend != "local" and input_bytes < max(LIGHT_BYTES, side_bytes)
     return (local_runner(run) if here else run.runner).run(job)
 
 

@@ -54,6 +54,11 @@ class Dictionary:
     def __len__(self) -> int:
         return len(self.columns["position"])
 
+    @property
+    def lookup_bytes(self) -> int:
+        """Return the memory that `numbers` takes at its peak, on top of the size of the files."""
+        return self.file.stat().st_size + 16 * len(self)
+
     @cached_property
     def ids(self) -> pl.Series:
         return pl.read_ipc(self.file)["id"]

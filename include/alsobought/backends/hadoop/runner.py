@@ -17,6 +17,7 @@ from alsobought.backends.protocols import Job, Outcome, output_of, records_in
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
 from alsobought_mr.records.streaming import PARAMS_VARIABLE
+from alsobought_mr.records.tables import Dictionary
 
 MB = 2**20
 HEAP_MB = 512
@@ -91,9 +92,9 @@ class HadoopRunner:
         size = sum(entry.size for entry in job.inputs)
         mappers = min(self.tasks, max(2, size // MAPPER_BYTES))
         split = min(max(math.ceil(size / mappers), SPLIT_BYTES[0]), SPLIT_BYTES[1])
-        side_mb = sum(file.stat().st_size for folder in job.side for file in _read_by_tasks(folder)) // MB
-        # YARN counts the pages of a mapped side table against the container.
-        container_mb = self.container_mb + max(0, side_mb - self.task_memory // MB // 2)
+        # A mapper's blocks leave half of its task's memory free, and a reducer has a quarter more than it.
+        mapper_excess = sum(map(_memory_for, job.side)) - self.task_memory // 2
+        reducer_excess = job.beyond_shard - self.task_memory // 4
         java = f"-Xmx{HEAP_MB}m -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
         others = ",".join(self.hdfs.url(entry.path) for entry in job.inputs[1:])
         return {
@@ -102,8 +103,8 @@ class HadoopRunner:
             **({"mapreduce.input.fileinputformat.inputdir": others} if others else {}),
             "stream.jobconf.truncate.limit": 10_000,
             "mapreduce.input.fileinputformat.split.maxsize": split,
-            "mapreduce.map.memory.mb": container_mb,
-            "mapreduce.reduce.memory.mb": container_mb,
+            "mapreduce.map.memory.mb": self.container_mb + max(0, mapper_excess // MB),
+            "mapreduce.reduce.memory.mb": self.container_mb + max(0, reducer_excess // MB),
             "mapreduce.map.java.opts": java,
             "mapreduce.reduce.java.opts": java,
             "mapreduce.task.io.sort.mb": 200,
@@ -124,6 +125,13 @@ def _read_by_tasks(table: Path) -> list[Path]:
     voting = table.name == "neighbours" and any(table.glob("vote.*"))
     unread = ("cooccurrence.", "score.") if voting else ("cooccurrence.",)
     return [file for file in table.iterdir() if not file.name.startswith(unread)]
+
+
+def _memory_for(table: Path) -> int:
+    """YARN counts the pages of a mapped side table against the container."""
+    mapped = sum(file.stat().st_size for file in _read_by_tasks(table))
+    dictionary = Dictionary(table)
+    return mapped + dictionary.lookup_bytes if dictionary.file.exists() else mapped
 
 
 def _xml(properties: dict[str, object]) -> str:
