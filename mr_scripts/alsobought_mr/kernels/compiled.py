@@ -1,11 +1,19 @@
 """How kernels are compiled: once, for declared types, into a cache that travels with the code."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+
+from alsobought_mr.records import arrays
+
+SOURCES = (*sorted(Path(__file__).parent.glob("*.py")), Path(arrays.__file__))
+"""A kernel may take helpers and constants from these files, and from no other."""
+_SOURCES_HASH = zlib.crc32(b"".join(file.read_bytes() for file in SOURCES))
 
 
 def given(dtype: Any) -> Any:
@@ -14,7 +22,13 @@ def given(dtype: Any) -> Any:
 
 
 def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return numba.njit([arguments], cache=True, nogil=True, error_model="numpy")
+    """numba's cache notices changes only in a kernel's own file, so the cached name holds a hash of all SOURCES."""
+
+    def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+        function.__qualname__ += f"_{_SOURCES_HASH:08x}"
+        return numba.njit([arguments], cache=True, nogil=True, error_model="numpy")(function)
+
+    return compiled
 
 
 @numba.extending.intrinsic

@@ -1,7 +1,5 @@
 """The loops in which the model spends its time. Each builds one row of a matrix product in a
 dense accumulator, keeps the row's best entries and clears it, so no matrix is ever stored.
-
-They share one file with their helpers because numba's cache notices changes only in a kernel's own file.
 """
 
 from typing import Any
