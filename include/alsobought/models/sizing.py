@@ -1,5 +1,6 @@
 """How many shards a shuffle needs for each to fit in a task's memory, and what a reducer needs beyond that."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -101,12 +102,15 @@ def _pairings(work: Workload) -> Iterator[Pairing]:
 
 
 def by_pairs(work: Workload) -> float:
-    """A shard gets each history that holds one of its items: at most all of them, at most its share of the pairs."""
+    """A shard gets each history that holds one of its items, and its share of the postings."""
 
-    def needed(each: Pairing) -> float:
-        postings, spare = each.entries * POSTING_BYTES, work.task_memory - each.whole_bytes
-        if_all_come = postings / spare if spare > 0 else math.inf
-        return min(if_all_come, (each.sent_bytes + postings) / work.task_memory)
+    def needed(each: Pairing) -> int:
+        def shard_bytes(shards: int) -> float:
+            # Histories of unequal lengths would only make this share smaller.
+            share = 1 - (1 - 1 / shards) ** (each.sent_bytes / each.whole_bytes)
+            return each.whole_bytes * share + each.entries * POSTING_BYTES / shards
+
+        return next(shards for shards in itertools.count(1) if shard_bytes(shards) <= work.task_memory)
 
     return max(map(needed, _pairings(work)))
 
