@@ -18,6 +18,7 @@ ITEM_BYTES = len(TRAITS) + FACTORS
 NOT_OWN = np.array([1e9, 1e9, 0, -1], np.float32)
 """These are the facts about an item that the user never had."""
 DEPTH, NODES = 4, 15
+"""`tree_sums` is written for this depth."""
 LATELY = FEATURES.index("lately")
 DAMPING = (2 ** (-np.arange(256) / 25)).astype(np.float32)
 """This turns the byte `lately` into about one over the square root of the share that it stands for."""
@@ -84,14 +85,15 @@ def candidates(
     item, taken = np.empty(len(sums), np.int32), np.empty(len(sums), np.bool_)
     keys = np.empty(3 * max(most_voted, relays, most_relayed) + 1, np.int64)
     relay, relay_weight = np.empty(relays, np.int32), np.empty(relays, np.float32)
-    taste = np.empty(FACTORS, np.int64)
+    taste, cells = np.empty(FACTORS, np.int64), sums.reshape(-1)
 
-    def meet(other: np.uint32, found: int) -> np.uint32:
-        """Return an item's row, which is the one after those `found` so far if it has none yet."""
-        row = np.uint32(row_of[other] + (row_of[other] == 0) * (found + 1))
+    def meet(other: np.uint32, found: int) -> tuple[np.uint32, int]:
+        """Return an item's row, which follows those `found` so far if it has none yet, and how many there are now."""
+        is_new = row_of[other] == 0
+        row = np.uint32(row_of[other] + is_new * (found + 1))
         row_of[other] = row
         item[row] = other
-        return row
+        return row, found + is_new
 
     def factor(other: int, which: int) -> np.int64:
         return np.int64(np.int8(traits[np.int64(other) * ITEM_BYTES + len(TRAITS) + which]))
@@ -106,7 +108,7 @@ def candidates(
         first, entries, found = written, bounds[user + 1] - bounds[user], 0
         taste[:] = 0
         for at in range(bounds[user], bounds[user + 1]):
-            found += int(meet(np.uint32(own[at]), found) > found)
+            _, found = meet(np.uint32(own[at]), found)
             if not hidden[at] and written - first < most_own:
                 number[written] = own[at]
                 written += 1
@@ -123,10 +125,10 @@ def candidates(
             begin, end = np.uint64(start[voter]), np.uint64(start[voter] + (length[voter] if weight else 0))
             for entry in range(begin, end):
                 total += votes[entry] * np.float32(listed[entry] != voter)
+                prefetch(row_of, listed[entry])
             for entry in range(begin, end):
                 if listed[entry] != voter:
-                    row = meet(np.uint32(listed[entry]), found)
-                    found += int(row > found)
+                    row, found = meet(np.uint32(listed[entry]), found)
                     vote = votes[entry]
                     sums[row, VOTES] += weight * vote
                     sums[row, NEWEST] += is_newest * vote
@@ -146,10 +148,12 @@ def candidates(
             fetch(voter)
         for at in range(count):
             voter, weight = relay[at], relay_weight[at] / relay_weight[0]
-            for entry in range(np.uint64(start[voter]), np.uint64(start[voter] + length[voter])):
+            begin, end = np.uint64(start[voter]), np.uint64(start[voter] + length[voter])
+            for entry in range(begin, end):
+                prefetch(row_of, listed[entry])
+            for entry in range(begin, end):
                 if listed[entry] != voter:
-                    row = meet(np.uint32(listed[entry]), found)
-                    found += int(row > found)
+                    row, found = meet(np.uint32(listed[entry]), found)
                     sums[row, SECOND_HAND] += weight * votes[entry]
         taken[before + 1 : found + 1] = False
         for key in keys[: _best(sums, SECOND_HAND, item, taken, found, most_relayed, keys)]:
@@ -165,8 +169,9 @@ def candidates(
 
         for other in number[first:written]:
             prefetch(traits, np.int64(other) * ITEM_BYTES)
-        for place in range(first, written):
-            row = np.uint32(row_of[number[place]])
+        for place in range(np.uint64(first), np.uint64(written)):
+            row = np.uint32(row_of[np.uint32(number[place])])
+            traits_at = np.uint64(number[place]) * np.uint64(ITEM_BYTES)
             for column in range(len(SUMS)):
                 features[column, place] = sums[row, column]
             liking = 0
@@ -179,7 +184,7 @@ def candidates(
                     facts[at * len(FACTS) + fact] if is_own else NOT_OWN[fact]
                 )
             for trait in range(len(TRAITS)):
-                features[FIRST_TRAIT + trait, place] = traits[np.int64(number[place]) * ITEM_BYTES + trait]
+                features[FIRST_TRAIT + trait, place] = traits[traits_at + np.uint64(trait)]
             features[-2, place], features[-1, place], personal[place] = sums[row, SHARES], entries, row > 0
         # Sums count relative to the user's largest, so that trees from a sample also fit the whole shop.
         for column in range(TASTE + 1):
@@ -195,7 +200,8 @@ def candidates(
         size[user] = written - first
         for other in item[1 : found + 1]:
             row_of[np.uint32(other)] = 0
-        sums[: found + 1] = 0
+        for cell in range((found + 1) * len(SUMS)):  # numba is three times as slow at clearing a slice.
+            cells[cell] = 0
     return size, number[:written], personal[:written], features
 
 
@@ -206,34 +212,34 @@ def tree_sums(
     """Add up what complete binary trees say of the first `count` candidates.
 
     Node n leads to node 2n + 1 if its feature is under its threshold, and else to 2n + 2. Testing every
-    node, into one bit each of `turns`, takes no branches, so the processor does many candidates in one step.
+    node, and choosing between values, takes no branches, so the processor does many candidates in one step.
     """
-    total, turns = np.zeros(count, np.float32), np.zeros(BLOCK, np.int32)
+    total, below = np.zeros(count, np.float32), np.empty((4, BLOCK), np.float32)
+
+    def fork(tree: int, node: int, first: int) -> tuple[np.ndarray, np.float32]:
+        return features[feature[tree, node], first:], threshold[tree, node]
+
     for first in range(0, count, BLOCK):
         size = min(BLOCK, count - first)
         block = total[first : first + size]
         for tree in range(len(leaf)):
-            turns[:] = 0
-            for node in range(0, NODES, 3):  # Three nodes in one pass are twice as quick as one.
-                x = features[feature[tree, node], first:]
-                y = features[feature[tree, node + 1], first:]
-                z = features[feature[tree, node + 2], first:]
-                x_limit, y_limit, z_limit = (
-                    threshold[tree, node],
-                    threshold[tree, node + 1],
-                    threshold[tree, node + 2],
-                )
+            # Each of the four nodes on the third level chooses among four leaves, and the root among those nodes.
+            for branch in range(4):
+                node, leaves = 3 + branch, leaf[tree, 4 * branch :]
+                x, x_limit = fork(tree, node, first)
+                y, y_limit = fork(tree, 2 * node + 1, first)
+                z, z_limit = fork(tree, 2 * node + 2, first)
+                a, b, c, d, chosen = leaves[0], leaves[1], leaves[2], leaves[3], below[branch]
                 for at in range(size):
-                    bits = np.int32(x[at] >= x_limit) | np.int32(y[at] >= y_limit) << 1
-                    turns[at] |= np.int32(bits | np.int32(z[at] >= z_limit) << 2) << node
+                    left, right = b if y[at] >= y_limit else a, d if z[at] >= z_limit else c
+                    chosen[at] = right if x[at] >= x_limit else left
+            x, x_limit = fork(tree, 0, first)
+            y, y_limit = fork(tree, 1, first)
+            z, z_limit = fork(tree, 2, first)
             for at in range(size):
-                bits, reached = turns[at], np.int32(0)
-                for _ in range(DEPTH):
-                    reached = np.int32(2 * reached + 1 + (np.int32(bits >> (reached & 31)) & 1))
-                turns[at] = reached - NODES
-            leaves = leaf[tree]
-            for at in range(size):
-                block[at] += leaves[np.uint32(turns[at])]
+                a, b, c, d = below[0, at], below[1, at], below[2, at], below[3, at]
+                left, right = b if y[at] >= y_limit else a, d if z[at] >= z_limit else c
+                block[at] += right if x[at] >= x_limit else left
     return total
 
 
