@@ -2,6 +2,7 @@
 
 import http.server
 import logging
+import math
 import os
 import platform
 import random
@@ -14,7 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
+from alsobought.backends import Entry, Job
 from alsobought.backends.hadoop.failure import Node, failure_in
+from alsobought.backends.hadoop.runner import HadoopRunner
 from alsobought.backends.hadoop.security import Security
 from alsobought.backends.hadoop.shipping import TASK_SCRIPT
 from alsobought.backends.hadoop.site import Site
@@ -126,6 +129,23 @@ def test_shards_follow_the_data_and_always_fit_in_memory():
     for _ in range(1000):
         needed, tasks = rng.expovariate(0.05), rng.randrange(1, 200)
         assert max(2, needed) <= shard_count(needed=needed, rows=10 ** rng.uniform(0, 9), tasks=tasks)
+
+
+def test_containers_grow_by_what_shards_cannot_divide(described, tmp_path):
+    runner = HadoopRunner(described(f"fs.defaultFS=hdfs://lake {TWO_MASTERS}", "hadoop.containers=8"))
+
+    def containers(*, users, beyond_shard):
+        """Return the gibibytes of a mapper and a reducer, given a dictionary of UUIDs in files that are all holes."""
+        (table := tmp_path / str(users)).mkdir()
+        for name, width in (("ids.arrow", 44), ("number.int32.bin", 4), ("position.int32.bin", 4)):
+            with (table / name).open("wb") as file:
+                file.truncate(users * width)
+        job = Job("j", "j", [Entry("/in", 1, 0)], "out", tmp_path, side=(table,), beyond_shard=beyond_shard)
+        asked = runner._properties(job)
+        return [math.ceil(asked[f"mapreduce.{task}.memory.mb"] / 1024) for task in ("map", "reduce")]
+
+    assert containers(users=5_000_000, beyond_shard=2**31) == [3, 5]
+    assert containers(users=20_000_000, beyond_shard=2**28) == [5, 3]
 
 
 def test_split_points_cut_evenly_and_hold_no_whole_id():

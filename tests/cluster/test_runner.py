@@ -8,7 +8,7 @@ import time
 
 import psutil
 import pytest
-from shops import DAY, Shop, clicks, random_rows
+from shops import DAY, Shop, clicks, limit_task_memory, random_rows
 
 from alsobought.backends import Job, records_in, storage_for
 from alsobought.core.errors import Problem
@@ -44,7 +44,7 @@ def task_of(cluster, script):
     return None
 
 
-def test_hadoop_gives_the_local_tables_from_logs_in_hdfs(shop, remote):
+def test_hadoop_gives_the_local_tables_from_logs_in_hdfs(shop, remote, monkeypatch):
     settings = [
         "model.algorithm=user",
         "model.max_users_per_item=20",
@@ -58,12 +58,16 @@ def test_hadoop_gives_the_local_tables_from_logs_in_hdfs(shop, remote):
     for file in logs.iterdir():
         hdfs.copy(file, f"incoming/{file.name}")
 
+    limit_task_memory(monkeypatch, 8000, stage="baskets")
     report = run_all(remote.settings(*settings), [hdfs.url("incoming")])
     assert remote.tables() == shop.tables()
     pairs = remote.table("neighbours").select("item_id", "neighbour_id", "cooccurrence").rows()
     assert [pair for pair in pairs if pair[0] == "A"] == [("A", "B", 2)]
     jobs = {stage["name"]: stage["counters"] for stage in report["stages"] if "job_id" in stage}
     assert {"clean", "histories", "similarity", "user-similarity", "user-recommend"} <= set(jobs)
+    # The baskets take 4 bytes an interaction, so they go in four parts to each of two groups of users.
+    assert 3000 < jobs["histories"]["interactions"] <= 4000
+    assert jobs["baskets"]["hadoop.reduce_input_groups"] == 4 * 2
     assert jobs["similarity"]["hadoop.launched_reduce_tasks"] >= 2
     assert not hdfs.walk("runs")
 
