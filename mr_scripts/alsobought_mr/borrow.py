@@ -34,9 +34,9 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
         owner = np.repeat(np.arange(len(row)), alike["size"])[close]
         namesake, likeness = alike["number"][close], alike["score"][close] ** 2
         # Together, the namesakes count as much as the item's own list would with `borrowing` users.
-        share = (
-            likeness / np.bincount(owner, likeness)[owner] * parameters.borrowing / (users[row[owner]] + 1)
-        )
+        # They count less if there are only a few faint ones, such as the only other item of a category.
+        total = np.maximum(np.bincount(owner, likeness)[owner], 1)
+        share = likeness / total * parameters.borrowing / (users[row[owner]] + 1)
         task.counters["items_with_namesakes"] += len(np.unique(owner))
         for name, lists in tables.items():
             voters = _voters(

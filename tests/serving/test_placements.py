@@ -108,6 +108,17 @@ def test_a_catalogue_does_not_give_away_the_basket_of_an_only_buyer(tmp_path):
     assert scores == sorted(scores, reverse=True)
 
 
+def test_one_faint_namesake_does_not_displace_what_every_buyer_chose(tmp_path):
+    (file := tmp_path / "c.csv").write_text(
+        "id,name,category\ndripper,Dripper,Brewers\npot,Pot,Brewers\npapers,Paper filters,Filters\n"
+    )
+    shop = auto(tmp_path, f"catalogue.path={file}")
+    shop.run(shop.log([(f"u{n}", item, "buy", noon()) for n in range(25) for item in ("dripper", "papers")]))
+    reader = Recommender(shop.settings())
+    assert ids(reader.similar("dripper", placement="bought-together")) == ["papers", "pot"]
+    assert ids(reader.similar("pot", placement="bought-together"), "content") == ["dripper", "papers"]
+
+
 def test_an_order_id_joins_purchases_that_are_hours_apart(tmp_path):
     lines = [
         (user, item, "buy", noon() - hours * HOUR, f"{user}-{order}")
