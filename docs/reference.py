@@ -9,6 +9,7 @@ from pydantic import BaseModel, ByteSize
 from pydantic_core import to_jsonable_python
 
 from alsobought.cli import app
+from alsobought.cli.lists import LIST_OPTIONS
 from alsobought.cli.options import COMMON
 from alsobought.settings import Settings
 
@@ -16,9 +17,9 @@ SETTINGS = """# Settings
 
 <!-- Written by `make docs` from the docstrings in include/alsobought/settings. -->
 
-Settings come from a TOML file, then from `ALSOBOUGHT_*` variables, then from `--set`; the later wins.
-An unknown key is an error. The file is `--config`, else `$ALSOBOUGHT_CONFIG`, else `alsobought.toml` in the home.
-These three say the same:
+Write settings in `alsobought.toml` in the home, which by default is `.alsobought/alsobought.toml`. To use another
+file, give `--config` or `$ALSOBOUGHT_CONFIG`. A variable overrides the file, and `--set` overrides both. An unknown key
+is an error. These three say the same:
 
 | Where | How |
 |---|---|
@@ -33,6 +34,10 @@ COMMANDS = """# Commands
 Results go to stdout, progress and messages to stderr. A failure exits non-zero with its cause and remedy.
 Every command takes these options:
 """
+LIST_HEADING = """
+## List options
+
+The commands that show a list take these options too. [Placements and rules](placements.md) explains them."""
 
 
 def row(*cells: str) -> str:
@@ -61,7 +66,7 @@ def parameters(listed: list) -> Iterator[str]:
     if listed:
         yield from ("", row("Parameter", "Meaning"), "|---|---|")
     for each in listed:
-        name = ", ".join(each.opts) if each.param_type_name == "option" else each.name.upper()
+        name = ", ".join(each.opts) if each.param_type_name == "option" else each.metavar or each.name.upper()
         yield row(f"`{name}`", each.help or "")
 
 
@@ -70,16 +75,21 @@ def commands_of(group, prefix: str) -> Iterator[str]:
         if hasattr(command, "commands"):
             yield from commands_of(command, f"{prefix} {name}")
         else:
-            yield from ("", f"## {prefix} {name}", "", command.help)
-            yield from parameters([each for each in command.params if each.name not in COMMON])
+            own = [each for each in command.params if each.name not in COMMON | LIST_OPTIONS]
+            shows_a_list = any(each.name in LIST_OPTIONS for each in command.params)
+            note = " It also takes the [list options](#list-options)." if shows_a_list else ""
+            yield from ("", f"## {prefix} {name}", "", command.help + note)
+            yield from parameters(own)
 
 
 def pages() -> dict[str, str]:
     root = typer.main.get_command(app)
     common = [each for each in root.commands["run"].params if each.name in COMMON]
+    for_lists = [each for each in root.commands["similar"].params if each.name in LIST_OPTIONS]
+    commands = [*parameters(common), *commands_of(root, "alsobought"), LIST_HEADING, *parameters(for_lists)]
     return {
         "settings.md": SETTINGS + "\n".join(settings_of(Settings, "")) + "\n",
-        "commands.md": COMMANDS + "\n".join([*parameters(common), *commands_of(root, "alsobought")]) + "\n",
+        "commands.md": COMMANDS + "\n".join(commands) + "\n",
     }
 
 

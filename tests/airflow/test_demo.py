@@ -60,6 +60,9 @@ def test_the_demo_runs_the_dag_can_be_repeated_and_gives_way(shop):
     assert again.stdout == first.stdout
     [spaghetti] = (line for line in first.stdout.splitlines() if line.startswith("  Spaghetti"))
     assert "Pasta sauce" in spaghetti
+    for readme in Path(__file__).parents[2].glob("README*.md"):
+        shown = re.search(r"\$ make demo.*?\n(.*?)  \.\.\.", readme.read_text(encoding="utf-8"), re.DOTALL)
+        assert shown[1] in first.stdout
     assert "84.51°" in first.stdout
     assert Path(re.search(r"ids are in (.*)", first.stdout)[1]).is_file()
     assert len(first.stderr.splitlines()) < 30

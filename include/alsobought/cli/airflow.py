@@ -81,8 +81,8 @@ def down(settings: Settings) -> None:
 def backfill(
     settings: Settings,
     context: typer.Context,
-    first: Annotated[dt.datetime, typer.Argument(formats=DAY_FORMATS, metavar="FROM")],
-    last: Annotated[dt.datetime, typer.Argument(formats=DAY_FORMATS, metavar="TO")],
+    first: Annotated[dt.datetime, typer.Argument(formats=DAY_FORMATS, metavar="FROM", help="The first day.")],
+    last: Annotated[dt.datetime, typer.Argument(formats=DAY_FORMATS, metavar="TO", help="The last day.")],
     logs: Annotated[
         list[str] | None, typer.Argument(help="Files or folders to take in first; airflow.logs by default.")
     ] = None,

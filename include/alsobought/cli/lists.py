@@ -24,9 +24,14 @@ LIST_OPTIONS = {
     "category": Annotated[list[str] | None, typer.Option(help="Only items of this category. Repeatable.")],
     "filter": Annotated[list[str] | None, typer.Option(help="A condition, such as brand=Acme. Repeatable.")],
     "pin": Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Put this first. Repeatable.")],
-    "boost": Annotated[list[str] | None, typer.Option(help="Such as brand=Acme*1.5. Repeatable.")],
+    "boost": Annotated[
+        list[str] | None,
+        typer.Option(help="A condition and a factor for the score, such as brand=Acme*1.5. Repeatable."),
+    ],
     "max_per_category": Annotated[int | None, typer.Option(help="At most so many of one category.")],
-    "one_per": Annotated[str | None, typer.Option(metavar="COLUMN", help="One item for each of its values.")],
+    "one_per": Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Show one item for each value in this column.")
+    ],
 }
 with_list_options = gathering(
     "options", LIST_OPTIONS, lambda **given: {name: value for name, value in given.items() if value}

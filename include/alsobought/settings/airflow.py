@@ -13,19 +13,19 @@ class Airflow(Section):
     marker: str = ""
     """A file, such as `_SUCCESS`, without which the logs in a folder are not complete."""
     settle_seconds: float = Field(60, ge=0)
-    """A log that changed this recently is still being written, unless a newer marker vouches for it."""
+    """The DAG waits until a log has not changed for this long, unless it has a newer marker."""
     grace_minutes: float = Field(60, ge=0)
-    """Time after midnight for a day's last logs to turn up, unless a marker says that they have."""
+    """The DAG waits this long after midnight for more logs, unless the day's own folder has a marker."""
     wait_hours: float = Field(12, ge=0)
     """How long a run waits for its day's logs before it fails."""
     retries: int = Field(2, ge=0)
-    """Further attempts at a task that failed for a reason that may pass."""
+    """How often a failed task is retried. Bad data and bad settings are not retried."""
     retry_seconds: float = Field(120, ge=0)
-    """The pause before each of them."""
+    """The pause before each retry."""
     notifier: str = ""
-    """The class told of a failure, such as `airflow.providers.smtp.notifications.smtp.SmtpNotifier`."""
+    """The Airflow notifier for failures, such as `airflow.providers.smtp.notifications.smtp.SmtpNotifier`."""
     notifier_arguments: dict[str, Any] = Field(default_factory=dict)
-    """Its arguments, as in `airflow.notifier_arguments.to=ops@example.com`."""
+    """The notifier's arguments, as in `airflow.notifier_arguments.to=ops@example.com`."""
     hdfs_conn_id: str = ""
     """A `webhdfs` connection that supplies `hadoop.webhdfs` and `hadoop.user` to the DAG."""
     hive_conn_id: str = ""
@@ -33,4 +33,4 @@ class Airflow(Section):
     host: str = "127.0.0.1"
     """The address on which `alsobought up` serves Airflow's UI."""
     port: int = Field(8080, ge=1, le=65_535)
-    """Its port."""
+    """The port of Airflow's UI."""

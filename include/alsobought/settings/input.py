@@ -20,7 +20,7 @@ class Input(Section):
     time: str | None = None
     """The time's column, or `none` if the log has no times. Default: by header name, else 4."""
     visitor: str | None = None
-    """The column under which a row with no user counts, or `none` to leave such rows out. Default: by name."""
+    """The column of ids for rows that have no user, or `none` to leave such rows out. Default: by header name."""
     order: str | None = None
     """The column of order ids, or `none`. Default: by header name."""
     quantity: str | None = None
@@ -35,11 +35,11 @@ class Input(Section):
     time_format: str | None = None
     """A strptime pattern such as `%d/%m/%Y %H:%M`, for times that are ambiguous or not recognised."""
     timezone: str = "UTC"
-    """Zone of times without an offset, and of day boundaries."""
+    """The time zone in which days begin, and of times that have no offset."""
     encoding: str = "utf-8"
     """Encoding of text logs, such as `cp1252`, `gb18030` or `utf-16`."""
     max_rejected_share: float = Field(0.05, ge=0, le=1)
-    """Above this share of rejected rows the run stops and nothing is published."""
+    """A log with more than this share of rejected rows is set aside, and the run that read it fails."""
 
     @field_validator("user", "item", "behaviour", "time", "visitor", "order", "quantity", "status")
     @classmethod

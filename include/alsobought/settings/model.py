@@ -17,7 +17,7 @@ class ModelSettings(Section):
     similarity: Literal["cosine", "jaccard", "llr", "bm25"] = "cosine"
     """How co-occurrence becomes a score; `llr` is the log-likelihood ratio."""
     window_days: int = Field(90, ge=0)
-    """Days used, ending with the model's day; 0 is all."""
+    """How many days of events the model uses, ending with its own day; 0 uses all."""
     neighbours: int | None = Field(None, ge=1, le=10_000)
     """Length of a neighbour list. Classic: 100."""
     top_n: int = Field(10, ge=1, le=1_000)
@@ -29,7 +29,7 @@ class ModelSettings(Section):
     max_users_per_item: int = Field(1000, ge=0)
     """In the user-based model only an item's newest users count; 0 lifts the cap."""
     sample_share: float = Field(1, gt=0, le=1)
-    """Share of user-item pairs kept, chosen by hash."""
+    """The share of user-item pairs that the model uses. They are chosen by hash."""
     exclude: Literal["seen", "bought", "none"] | None = None
     """Which of a user's own items are never recommended to them. Auto: `bought`. Classic: `seen`."""
     placements: Several[Literal["bought-together", "also-viewed", "buy-again", "trending"]] | None = None
@@ -39,15 +39,15 @@ class ModelSettings(Section):
     min_voter_users: int | None = Field(None, ge=1)
     """An item with fewer users casts no votes for other items. Auto: 3. Classic: 1."""
     borrowing: float | None = Field(None, ge=0)
-    """With a catalogue, an item of this many users takes half its list from its namesakes. Auto: 10. Classic: 0."""
+    """An item with this many users takes half its list from items with similar names. Auto: 10. Classic: 0."""
     ranker: bool | None = None
-    """`auto` learns a ranker, and uses it where it beats the sum of the votes. Set this to false to stop that."""
+    """Set this to false to stop `auto` from learning a ranker, which it uses where that beats the sum of the votes."""
     click_weight: float | None = Field(None, gt=0, le=10)
     """What an item counts if the user only clicked it. Classic: 1."""
     fav_weight: float | None = Field(None, gt=0, le=10)
-    """What an item counts if the user's strongest act was to mark it as a favourite. Classic: 1."""
+    """What an item counts if the user's strongest behaviour was to mark it as a favourite. Classic: 1."""
     cart_weight: float | None = Field(None, gt=0, le=10)
-    """What an item counts if the user's strongest act was to put it in the cart. Classic: 1."""
+    """What an item counts if the user's strongest behaviour was to put it in the cart. Classic: 1."""
     buy_weight: float | None = Field(None, gt=0, le=10)
     """What an item counts if the user bought it. Classic: 1."""
     half_life_days: float | None = Field(None, ge=0)

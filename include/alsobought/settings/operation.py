@@ -18,9 +18,9 @@ def _half_of_the_machine() -> ByteSize:
 
 class Resources(Section):
     memory: ByteSize = Field(default_factory=_half_of_the_machine, ge=500_000_000)
-    """Memory for a run on this machine, such as `4GB`; half of it by default. Shard counts follow from it."""
+    """Memory for a run on this machine, such as `4GB`; by default half of what the machine has."""
     cores: int = Field(0, ge=0)
-    """Tasks run at once on this machine; 0 is one for each core that the memory can feed."""
+    """Tasks run at once on this machine; 0 is one for each core, or fewer if memory is short."""
     shards: int = Field(0, ge=0, le=100_000)
     """Shards of each shuffle; 0 derives them from the data and the memory. Results do not depend on it."""
 
@@ -59,7 +59,7 @@ class Hadoop(Section):
     python: str = ""
     """The interpreter on the nodes. By default `bin/python` in `hadoop.environment`, else this Python's version."""
     container_memory: ByteSize = Field(ByteSize(3 * 2**30), ge=2**30)
-    """Memory of each map or reduce container. Shard counts follow from it."""
+    """Memory of each map or reduce container. The data is cut into shards that fit in it."""
     containers: int = Field(0, ge=0)
     """Tasks that a job aims to run at once; 0 asks YARN what fits in the queue."""
     properties: dict[str, str] = {}
