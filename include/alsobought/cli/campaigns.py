@@ -64,7 +64,7 @@ def export_all(settings: Settings, generation: str, folder: Path) -> None:
 @with_settings
 def buyers(
     settings: Settings,
-    item: str,
+    item: Annotated[str, typer.Argument(help="The item's id.")],
     n: Annotated[int, typer.Option("-n", min=1, help="At most so many.")] = 1_000,
     format: Format = None,
     out: Out = None,

@@ -42,7 +42,11 @@ with_list_options = gathering(
 @with_settings
 @with_list_options
 def similar(
-    settings: Settings, options: dict[str, Any], item: str, n: Count = 10, as_json: AsJson = False
+    settings: Settings,
+    options: dict[str, Any],
+    item: Annotated[str, typer.Argument(help="The item's id.")],
+    n: Count = 10,
+    as_json: AsJson = False,
 ) -> None:
     """Show the items that go with an item."""
     from alsobought import Recommender
@@ -62,7 +66,7 @@ def similar(
 def recommend(
     settings: Settings,
     options: dict[str, Any],
-    user: str,
+    user: Annotated[str, typer.Argument(help="The user's id.")],
     n: Count = 10,
     explain: Explain = False,
     as_json: AsJson = False,
