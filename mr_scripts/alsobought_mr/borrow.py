@@ -45,6 +45,9 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
             blended = best_items(
                 voters, themselves, users=everyone, length=parameters.page_length, items=len(users)
             )
+            # Every list starts at 1, or a new item's would outvote those of all the other items in a cart.
+            best = np.repeat(arrays.offsets(blended["size"])[:-1], blended["size"])
+            blended["score"] = blended["score"] / blended["score"][best]
             yield name.encode(), task.pack({"row": row, **blended})
 
 

@@ -224,3 +224,15 @@ def test_a_placement_that_was_not_built_is_refused(tmp_path):
     (shop := Shop(tmp_path)).run("u1:A,B")
     with pytest.raises(Refusal, match=r"model\.placements"):
         Recommender(shop.settings()).similar("A", placement="bought-together")
+
+
+def test_an_item_that_nobody_has_bought_does_not_outvote_the_rest_of_a_cart(tmp_path):
+    names = {"new": "green tea", "sencha": "green tea", "pot": "teapot", "cup": "mug", "lid": "cover"}
+    (file := tmp_path / "catalogue.csv").write_text(
+        "id,name\n" + "".join(f"{id},{name}\n" for id, name in names.items())
+    )
+    shop = auto(tmp_path, f"catalogue.path={file}")
+    orders = [(f"u{n}", "buy", {"pot", "cup", "lid"}, noon()) for n in range(10)]
+    shop.run(shop.log(rows([*orders, ("ann", "buy", {"sencha"}, noon())])))
+    answer = Recommender(shop.settings()).cart(["new", "pot", "cup"], 2, placement="bought-together")
+    assert ids(answer) == ["lid", "sencha"]
