@@ -54,8 +54,9 @@ def similar(
     recommender = Recommender(settings)
     answer, product = recommender.similar(item, n, **options), recommender.product(item)
     named = f"{product.name} ({item})" if product and product.name else item
-    _show(f"Customers who chose {named} also chose", answer, as_json)
-    if not product and not any(each["source"] == "cf" for each in answer["items"]):
+    is_backed = any(each["source"] == "cf" for each in answer["items"])
+    _show(f"Customers who chose {named} also chose" if is_backed else f"Shown with {named}", answer, as_json)
+    if not product and not is_backed:
         for match in recommender.search(item, 3):
             typer.echo(f"Did you mean the id {match.item_id!r}?", err=True)
 
