@@ -22,7 +22,8 @@ def imported_in(folder):
 
 
 def test_the_scripts_need_only_what_is_shipped_to_the_nodes():
-    assert imported_in("mr_scripts") == {"alsobought_mr", "llvmlite", "numba", "numpy", "polars"}
+    for_hbase = {"happybase", "pyhive", "thriftpy2"}
+    assert imported_in("mr_scripts") == {"alsobought_mr", "llvmlite", "numba", "numpy", "polars", *for_hbase}
 
 
 def test_only_the_plugins_and_the_dag_import_airflow():

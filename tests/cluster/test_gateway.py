@@ -29,7 +29,7 @@ def test_a_missing_table_is_told_from_other_errors(tmp_path, on_hadoop):
 
 def test_a_load_fits_in_the_frames_of_a_framed_gateway(tmp_path, cluster, on_hadoop):
     """The rows' sizes are very uneven, so that batches of equally many rows would not fit."""
-    from alsobought.stores.hbase import target
+    from alsobought.stores.hbase.target import HBase
 
     record, port = cluster._record(), free_port()
     classpath = [cluster.folder / "conf/hbase", *jars(record.bundles["hbase"])]
@@ -48,11 +48,11 @@ def test_a_load_fits_in_the_frames_of_a_framed_gateway(tmp_path, cluster, on_had
     with subprocess.Popen([*command, "org.apache.hadoop.hbase.thrift.ThriftServer", *options]) as server:
         try:
             eventually(lambda: port in listening(psutil.Process(server.pid)))
-            hbase = target.HBase(settings)
+            hbase = HBase(settings)
             hbase.gateway.call(
                 lambda connection: connection.create_table(f"{settings.hbase.prefix}t", {"cf": {}})
             )
-            hbase._send_batches("t", target._put, target._split(rows))
+            hbase.writer.put("t", rows)
             assert hbase.gateway.on("t", lambda table: dict(table.scan(batch_size=20))) == dict(rows)
         finally:
             server.kill()

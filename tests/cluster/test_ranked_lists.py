@@ -1,14 +1,23 @@
-"""The ranker, the placements and borrowing on real YARN, Hive and HBase."""
+"""The ranker, the placements and borrowing on real YARN, Hive and HBase, which tasks fill."""
 
+import io
+
+import polars as pl
 import pytest
 from habits import habits, learn_quickly
+from polars.testing import assert_frame_equal
 from serving_kit import hive_rows
 from shops import Shop
 
 from alsobought import Recommender
+from alsobought.generations.tables import published
+from alsobought.pipeline.jobs import jobs_for
+from alsobought.pipeline.publishing import seal
+from alsobought.pipeline.steps import STEPS, started
 from alsobought.serving.recommender import FOR_AN_ITEM
 from alsobought.stores.hbase import rows
 from alsobought.stores.hbase.target import HBase
+from alsobought_mr.hbase.writing import Writer
 
 pytestmark = pytest.mark.cluster
 
@@ -21,8 +30,15 @@ def test_hadoop_and_hbase_rank_as_one_machine_does(tmp_path, on_hadoop, monkeypa
     )
     here = Shop(tmp_path / "here", *settings)
     there = Shop(tmp_path / "there", *settings, *on_hadoop, "phoenix.enabled=false")
-    for shop in (here, there):
-        shop.run(shop.log(habits()))
+    here.run(here.log(habits()))
+    monkeypatch.delattr(Writer, "_send")  # This process cannot load or expire HBase, so tasks must.
+    all_in_tasks, results = there.settings("hadoop.driver_limit=0"), {}
+    with started(there.settings(), logs=[str(there.log(habits()))]) as run:
+        for step in STEPS:
+            if step.applies(run.settings):
+                results[step.name] = run.do(step)
+            if step is seal:
+                run.settings = all_in_tasks
     assert there.live.manifest.model.ranker and there.tables() == here.tables()
 
     def answers(shop):
@@ -42,9 +58,20 @@ def test_hadoop_and_hbase_rank_as_one_machine_does(tmp_path, on_hadoop, monkeypa
         ]
 
     assert answers(there) == answers(here)
-    for name in ("bought-together", "also-viewed", "buy-again", "trending"):
-        counted = hive_rows(there.settings(), f"SELECT count(*) FROM {name.replace('-', '_')}")
-        assert counted == [(len(here.table(name)),)]
-    store = HBase(there.settings())
-    store.remove([there.live.id])
-    assert not store.gateway.on(rows.GENERATIONS, lambda table: list(table.scan()))
+    for table in published():
+        expected = here.table(table.name)
+        assert results["parquet"].counters[table.name] == len(expected)
+        assert hive_rows(there.settings(), f"SELECT count(*) FROM {table.name.replace('-', '_')}") == [
+            (len(expected),)
+        ]
+        files = run.storage.walk(f"generations/{there.live.id}/{table.name}")
+        assert files[0].path.endswith("part-00000.parquet") == (not table.entry), "tasks write the lists"
+        found = pl.concat(pl.read_parquet(io.BytesIO(run.storage.open(each.path).read())) for each in files)
+        assert_frame_equal(found, expected, check_row_order=False)
+
+    with started(all_in_tasks) as run:
+        store = HBase(all_in_tasks, jobs_for(run, there.live))
+        removed = store.remove([there.live.id])["hbase_rows_removed"]
+    assert removed == results["hbase"].counters[rows.ITEMS] + results["hbase"].counters[rows.USERS]
+    for name in (rows.ITEMS, rows.USERS, rows.GENERATIONS):
+        assert not store.gateway.on(name, lambda table: list(table.scan()))

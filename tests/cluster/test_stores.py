@@ -15,6 +15,7 @@ from shops import DAY, Shop, random_rows
 from alsobought import Recommender
 from alsobought.core.errors import Problem
 from alsobought.pipeline.intake import plan
+from alsobought.pipeline.publishing import STAGING
 from alsobought.publishing.switching import rollback
 from alsobought.stores.hbase import rows
 from alsobought.stores.hbase.target import HBase
@@ -24,15 +25,15 @@ pytestmark = pytest.mark.cluster
 DYING_LOAD = """
 import os, signal, sys
 from alsobought.pipeline.run import Run
-from alsobought.stores.hbase import target as hbase
+from alsobought_mr.hbase import writing
 from alsobought.pipeline.publishing import STAGING
 from alsobought.settings import load
 
-def put_then_die(table, rows, put=hbase._put):
+def put_then_die(table, rows, put=writing._put):
     put(table, rows[: len(rows) // 2])
     os.kill(os.getpid(), signal.SIGKILL)
 
-hbase._put = put_then_die
+writing._put = put_then_die
 Run(load(sys.argv[1], None, sys.argv[3:]), sys.argv[2]).do(STAGING[-1])
 """
 
@@ -71,6 +72,21 @@ def test_a_killed_load_is_never_served_and_is_completed_or_cleared(publisher):
     assert reader.generation == new
     assert stored(publisher) == {("A", old), ("B", old), *((item, new) for item in shop.lists("neighbours"))}
     assert not retried.storage.walk(f"generations/{litter}")
+
+
+def test_the_driver_does_what_failed_jobs_leave_undone(publisher, caplog):
+    """These jobs cannot be submitted, because the archive that they should ship is missing."""
+    publisher.publish("u1:A,B")
+    run = publisher.build("u1:C,D; u2:C", 1, "retention.generation_hours=0")
+    run.settings = publisher.shop.settings(
+        "retention.generation_hours=0", "hadoop.driver_limit=0", "hadoop.environment=absent.tar"
+    )
+    del run.runner
+    new = publisher.do(run)
+    assert caplog.text.count("does the job's work instead") == 3
+    assert stored(publisher) == {("C", new), ("D", new)}
+    assert stored(publisher, rows.USERS) == {("u1", new), ("u2", new)}
+    assert run.result(STAGING[0]).counters["neighbours"] == 2
 
 
 def test_verification_and_a_half_done_switch(publisher, monkeypatch):

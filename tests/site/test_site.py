@@ -201,6 +201,46 @@ print(json.dumps(Gateway(settings, 60).on("user_recommendations", sizes)))
     assert max(sizes) < sum(sizes) / 4
 
 
+def test_tasks_store_the_items_again_with_a_ticket_that_opens_only_hbase(site, shop, local):
+    """The run has ended and its customers' lists have left HDFS, so those are the driver's to store."""
+    keytab = site.home / "patient.keytab"  # On a busy machine, etl's own tickets end before a task starts.
+    site.run(
+        "kadmin.local", input=f"addprinc -randkey etl/patient\nktadd -k {keytab} etl/patient\n", root=True
+    )
+    site.give(keytab)
+    code = """
+import base64
+from alsobought.generations.archive import Archive
+from alsobought.pipeline.jobs import jobs_for
+from alsobought.pipeline.steps import started
+from alsobought.publishing.targets import targets_for
+from alsobought_mr.hbase.writing import Writer
+
+live, by_driver, put = Archive(settings.home).live(), [], Writer.put
+Writer.put = lambda self, table, rows: by_driver.append(table) or put(self, table, rows)
+with started(settings) as run:
+    for name in ("parquet", "hbase"):
+        targets_for(settings)[name].remove([live.id])
+        target = targets_for(settings, jobs_for(run, live))[name]
+        target.stage(live)
+    ticket = base64.b64decode(target.gateway.ticket(scratch=run.work))
+    files = [each.path for each in run.storage.walk(f"generations/{live.id}/neighbours")]
+print(json.dumps([by_driver, files, [name for name in ("hbase", "krbtgt", "HTTP") if name.encode() in ticket]]))
+"""
+    by_driver, [file], services = shop.python(
+        code, "hadoop.driver_limit=0", "phoenix.enabled=false", f"hadoop.keytab={keytab}"
+    )
+    assert (by_driver, services) == (["user_recommendations"], ["hbase"])
+    assert not file.endswith("part-00000.parquet"), "the driver wrote it"
+    neighbours = local.lists("neighbours")
+    code = f"""
+from alsobought import Recommender
+reader = Recommender(settings)  # Unlike the API, it has no rows in its cache.
+print(json.dumps([reader.similar(item, 100) for item in {list(neighbours)!r}]))
+"""
+    assert list(map(pairs, shop.python(code))) == list(neighbours.values())
+
+
 def test_a_strict_hive_in_another_zone_shows_the_tables_and_the_reports(shop, local):
     reports = (f"reports/{name}.hql" for name in ("coverage", "daily-funnel"))
     coverage, funnel = (

@@ -62,6 +62,10 @@ class Job:
     """A reducer may need so many bytes on top of the runner's `task_memory`."""
     sink: Sink | None = None
     """This is given the output's records, one at a time, in any order."""
+    clients: tuple[str, ...] = ()
+    """The script needs these installed packages, besides those that every script may use."""
+    secret: Callable[[], str] = str
+    """This is called just before submission. The secret travels in the job's credentials, and never in HDFS."""
 
 
 @dataclass(frozen=True)

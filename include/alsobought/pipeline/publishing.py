@@ -13,6 +13,7 @@ from alsobought.generations.manifest import Manifest, StepReport
 from alsobought.generations.tables import RANKER, TABLES
 from alsobought.models.namesakes import BLENDED
 from alsobought.pipeline.intake import Cleaned, Plan, clean, plan
+from alsobought.pipeline.jobs import jobs_for
 from alsobought.pipeline.judging import Judged, evaluate
 from alsobought.pipeline.run import Run, Step, step
 from alsobought.pipeline.tuning import Tuned, tune
@@ -56,7 +57,7 @@ def staging(target: str, summary: str, applies: Callable[[Settings], object]) ->
         sealed = (
             Generation(run.draft) if run.draft.exists() else Archive(run.settings.home).get(plan.generation)
         )
-        return StepReport(counters=targets_for(run.settings)[target].stage(sealed))
+        return StepReport(counters=targets_for(run.settings, jobs_for(run, sealed))[target].stage(sealed))
 
     return Step(
         name=target,

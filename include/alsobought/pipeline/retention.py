@@ -15,6 +15,7 @@ from alsobought.ingest.ledger import volume_by_day
 from alsobought.ingest.rejected import rejected_files
 from alsobought.pipeline import intake
 from alsobought.pipeline.intake import Plan
+from alsobought.pipeline.jobs import jobs_for
 from alsobought.pipeline.judging import Judged, evaluate
 from alsobought.pipeline.publishing import publish
 from alsobought.pipeline.run import Run, step
@@ -81,4 +82,5 @@ def expire(run: Run) -> StepReport:
         plans = (other.result(intake.plan) for other in Run.all_in(run.settings) if not other.result(publish))
         return {each.generation for each in plans if each}
 
-    return StepReport(counters=expiry.expire(run.settings, unpublished=unpublished))
+    jobs = jobs_for(run, Archive(run.settings.home).live())  # The old generations are about as large.
+    return StepReport(counters=expiry.expire(run.settings, unpublished=unpublished, jobs=jobs))

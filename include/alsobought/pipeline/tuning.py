@@ -26,7 +26,6 @@ from alsobought_mr.model.parameters import Parameters
 log = logging.getLogger(__name__)
 
 GROUP = "tuning"
-LIGHT_BYTES = 2**30
 
 
 class Sampled(StepReport):
@@ -55,7 +54,7 @@ def run_light(run: Run, job: Job) -> Outcome:
     """Run a job on this machine, whatever the back end, unless its input is large and outweighs its side tables."""
     side_bytes = sum(file.stat().st_size for table in job.side for file in table.iterdir())
     input_bytes = sum(entry.size for entry in job.inputs)
-    here = run.settings.backend != "local" and input_bytes < max(LIGHT_BYTES, side_bytes)
+    here = run.settings.backend != "local" and input_bytes < max(run.settings.hadoop.driver_limit, side_bytes)
     return (local_runner(run) if here else run.runner).run(job)
 
 

@@ -8,14 +8,15 @@ from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
+from alsobought.stores.jobs import Jobs
 
 
-def expire(settings: Settings, *, unpublished: Callable[[], set[str]]) -> Counters:
+def expire(settings: Settings, *, unpublished: Callable[[], set[str]], jobs: Jobs | None = None) -> Counters:
     """Drop expired generations from the register, and then remove from every store what it does not name.
 
     `unpublished` returns the generations that runs are still working on.
     """
-    archive, targets = Archive(settings.home), list(targets_for(settings).values())
+    archive, targets = Archive(settings.home), list(targets_for(settings, jobs).values())
     with archive.home.locked(Lock.GENERATIONS):
         register = archive.register()
         # These are listed before the runs are, so that a load which begins meanwhile is not removed.

@@ -3,20 +3,21 @@
 from alsobought.backends import sites
 from alsobought.core.home import Home
 from alsobought.settings import Settings
+from alsobought.stores.jobs import Jobs
 from alsobought.stores.target import Target
 
 
-def targets_for(settings: Settings) -> dict[str, Target]:
+def targets_for(settings: Settings, jobs: Jobs | None = None) -> dict[str, Target]:
     """Return the targets in use, in the order in which they switch. A client is imported only if it is needed."""
     targets: dict[str, Target] = {}
     if settings.backend == "hadoop":
         from alsobought.stores.parquet import Parquet
 
-        targets["parquet"] = Parquet(settings)
+        targets["parquet"] = Parquet(settings, jobs)
     if sites.hbase(settings):
         from alsobought.stores.hbase.target import HBase
 
-        targets["hbase"] = HBase(settings)
+        targets["hbase"] = HBase(settings, jobs)
     if sites.hive(settings):
         from alsobought.stores.hive import Hive
 

@@ -62,6 +62,9 @@ class Hadoop(Section):
     """Memory of each map or reduce container. The data is cut into shards that fit in it."""
     containers: int = Field(0, ge=0)
     """Tasks that a job aims to run at once; 0 asks YARN what fits in the queue."""
+    driver_limit: ByteSize = ByteSize(2**30)
+    """Light work on less data than this is done on the driver, since a job would take longer to start. Such work is
+    sampling, counting items, writing Parquet, and loading and expiring HBase."""
     properties: dict[str, str] = {}
     """Further `-D` properties for every job, such as `mapreduce.job.queuename`."""
 

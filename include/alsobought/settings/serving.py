@@ -60,7 +60,7 @@ class HBase(Section):
     prefix: str = Field("", pattern=r"^(\w+:)?([A-Za-z0-9_][A-Za-z0-9_-]*)?$")
     """Put before each table's name, such as `shop_` or the namespace `shop:`."""
     writers: int = Field(3, ge=1, le=64)
-    """Connections that load a generation at once."""
+    """Connections over which the driver, or each task, loads a generation."""
     timeout: float = Field(2, gt=0)
     """Seconds that a look-up waits for HBase before the API answers 503."""
     cached_lists: int = Field(100_000, ge=0)

@@ -18,10 +18,12 @@ from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.core.documents import Document
 from alsobought.core.home import Home, Lock
 from alsobought.generations.generation import Generation
-from alsobought.generations.tables import published
+from alsobought.generations.tables import Table, published
 from alsobought.ingest.ledger import Ledger, Part
 from alsobought.settings import Settings
+from alsobought.stores.jobs import Jobs
 from alsobought.stores.target import Target
+from alsobought_mr import parquet as script
 from alsobought_mr.clean import CODES
 from alsobought_mr.records import blocks
 
@@ -41,9 +43,9 @@ class Index(Document):
 
 
 class Parquet(Target):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, jobs: Jobs | None = None) -> None:
         super().__init__(settings)
-        self.hdfs = Hdfs(settings)
+        self.hdfs, self.jobs = Hdfs(settings), jobs
 
     def generations(self) -> set[str]:
         return {self._relative(entry.path).parts[1] for entry in self.hdfs.walk("generations")}
@@ -51,7 +53,7 @@ class Parquet(Target):
     def has(self, id: str) -> bool:
         """Tell whether every file that the generation's index names is there."""
         folder = f"generations/{id}"
-        present = {str(self._relative(entry.path).relative_to(folder)) for entry in self.hdfs.walk(folder)}
+        present = set(self._files_in(folder))
         if "index.json" not in present:
             return False
         with self.hdfs.open(f"{folder}/index.json") as stream:
@@ -62,22 +64,40 @@ class Parquet(Target):
             return {}
         folder = f"generations/{generation.id}"
         tables = [each for each in published() if each in generation.tables]
-        counts: Counters = {table.name: 0 for table in tables}
-        files: list[str] = []
-        pending: list[Future] = []
         self.hdfs.delete(folder)
+        counts = self._write_in_tasks(self.jobs, tables, folder) if self.jobs else {}
+        counts |= self._write_here(generation, [each for each in tables if each.name not in counts], folder)
+        with self._uploading(f"{folder}/index.json") as file:
+            Index(files=self._files_in(folder)).write(file)
+        return counts
+
+    def _write_in_tasks(self, jobs: Jobs, tables: list[Table], folder: str) -> Counters:
+        """Return the number of rows of each table that the tasks have written whole."""
+        shown = {
+            each.name: {"entry": each.entry.column, "columns": [*each.columns]}
+            for each in tables
+            if each.entry
+        }
+        counters = jobs.over_lists("parquet", params={"tables": shown})
+        written = {each.name: counters[each.name] for each in tables if jobs.took_whole(each, counters)}
+        for name in written:
+            self.hdfs.move(f"{jobs.output('parquet')}/{script.FOLDER}/{name}", f"{folder}/{name}")
+        return written
+
+    def _write_here(self, generation: Generation, tables: list[Table], folder: str) -> Counters:
+        counts: Counters = {table.name: 0 for table in tables}
+        pending: list[Future] = []
         with ThreadPoolExecutor(WRITERS) as pool:
             for table in tables:
                 for number, batch in enumerate(generation.batches(table)):
                     counts[table.name] += len(batch)
-                    files.append(f"{table.name}/part-{number:05}.parquet")
-                    pending.append(pool.submit(self.write, batch, f"{folder}/{files[-1]}"))
+                    pending.append(
+                        pool.submit(self.write, batch, f"{folder}/{table.name}/part-{number:05}.parquet")
+                    )
                     if len(pending) > WRITERS:
                         pending.pop(0).result()
             for future in pending:
                 future.result()
-        with self._uploading(f"{folder}/index.json") as file:
-            Index(files=files).write(file)
         return counts
 
     def remove(self, ids: Collection[str]) -> Counters:
@@ -144,6 +164,9 @@ class Parquet(Target):
         with tempfile.TemporaryDirectory(dir=self.settings.home) as folder:
             yield Path(folder, "file")
             self.hdfs.put(Path(folder, "file"), path)
+
+    def _files_in(self, folder: str) -> list[str]:
+        return [str(self._relative(entry.path).relative_to(folder)) for entry in self.hdfs.walk(folder)]
 
     def _relative(self, path: str) -> PurePosixPath:
         return PurePosixPath(path).relative_to(self.hdfs.root)

@@ -7,6 +7,7 @@ Between a mapper and a reducer the key is a shard. In a stage's output it says w
 import itertools
 import json
 import os
+import re
 import sys
 import threading
 import urllib.parse
@@ -26,6 +27,8 @@ PARAMS_VARIABLE = "STAGE_PARAMS"
 COUNTER_GROUP = "alsobought"
 KEY_DIGITS = 4
 MOST_SHARDS = 31**KEY_DIGITS
+SECRET = "<alsobought>{}</alsobought>"
+"""A job's secret is marked like this, so that a task finds it in any of Hadoop's formats of credentials."""
 
 
 @dataclass
@@ -97,6 +100,12 @@ def reduce_sorted(reducer: Reducer, task: Task, records: Iterable[Record]) -> It
     """One reduce task may get many shards. It holds one at a time, which is what bounds its memory."""
     for key, group in itertools.groupby(records, key=lambda record: record[0]):
         yield from reducer(task, shard_of(key), (value for _, value in group))
+
+
+def job_secret() -> str:
+    """Hadoop gives a task the job's secret in the private file that also has its tokens for HDFS."""
+    credentials = Path(os.environ["HADOOP_TOKEN_FILE_LOCATION"]).read_text("latin-1")
+    return re.findall(SECRET.format("(.*?)"), credentials)[0]
 
 
 @contextmanager

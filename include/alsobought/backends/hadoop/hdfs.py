@@ -61,6 +61,10 @@ class Hdfs:
         with file.open("rb") as source:
             self._do(lambda target: self._upload(source, target), path)
 
+    def move(self, source: str, path: str) -> None:
+        """Rename a file or a folder to a path where nothing is."""
+        self._do(lambda target: self._move(self.absolute(source), target), path)
+
     def delete(self, path: str) -> None:
         self._do(self._delete, path)
 
@@ -87,6 +91,11 @@ class Hdfs:
         self.web.write(_partial(target), source)
         if not self.web.rename(_partial(target), target, renameoptions="OVERWRITE"):
             self._replace_in_steps(_partial(target), target)
+
+    def _move(self, source: str, target: str) -> None:
+        self.web.call("PUT", "MKDIRS", posixpath.dirname(target))
+        if not self.web.rename(source, target) and (self.web.status(source) or not self.web.status(target)):
+            raise Problem(f"HDFS could not rename {source} to {target}. `alsobought doctor` checks it.")
 
     def _delete(self, path: str) -> None:
         for target, waiting in self._waiting().items():

@@ -2,9 +2,10 @@
 
 import json
 import math
+import tempfile
 import urllib.parse
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -16,7 +17,7 @@ from alsobought.backends.hadoop.yarn import Yarn
 from alsobought.backends.protocols import Job, Outcome, output_of, records_in
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
-from alsobought_mr.records.streaming import PARAMS_VARIABLE
+from alsobought_mr.records.streaming import PARAMS_VARIABLE, SECRET
 from alsobought_mr.records.tables import Dictionary
 
 MB = 2**20
@@ -52,9 +53,11 @@ class HadoopRunner:
         self.cancel(job.work)
         self.hdfs.delete(job.output)
         properties = job.work / "job.xml"
-        properties.write_text(_xml(self._properties(job)), encoding="utf-8")
+        command = self._command(job, properties)
         try:
-            job_id, counters = follow(self._command(job, properties), job, self.yarn, on_submitted)
+            with _credentials(job) as credentials:
+                properties.write_text(_xml(self._properties(job) | credentials), encoding="utf-8")
+                job_id, counters = follow(command, job, self.yarn, on_submitted)
         except BaseException:
             with suppress(Problem):
                 self.cancel(job.work)
@@ -70,7 +73,7 @@ class HadoopRunner:
         task = f"sh code/task.sh {job.script}"
         return [
             *self.site.command("streaming"),
-            *("-conf", str(properties), "-archives", ",".join(shipping.archives(self.hdfs))),
+            *("-conf", str(properties), "-archives", ",".join(shipping.archives(self.hdfs, job.clients))),
             *(("-files", ",".join(self._side_table(job, folder) for folder in job.side)) if job.side else ()),
             *("-input", self.hdfs.url(job.inputs[0].path), "-output", self.hdfs.url(job.output)),
             *("-io", "rawbytes"),
@@ -118,6 +121,15 @@ class HadoopRunner:
             "io.file.buffer.size": 131_072,
             **self.site.hadoop.properties,
         }
+
+
+@contextmanager
+def _credentials(job: Job) -> Iterator[dict[str, object]]:
+    """Yield the properties that make Hadoop's client take the job's secret from a file that only we can read."""
+    secret = job.secret()
+    with tempfile.NamedTemporaryFile(dir=job.work, buffering=0) as file:
+        file.write(json.dumps({"alsobought": SECRET.format(secret)}).encode())
+        yield {"mapreduce.job.credentials.json": file.name} if secret else {}
 
 
 def _read_by_tasks(table: Path) -> list[Path]:

@@ -1,8 +1,10 @@
 """Signing in with Kerberos, and trusting a site's own certificate authority."""
 
+import base64
 import logging
 import os
 import ssl
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +52,24 @@ class Security:
             expired = isinstance(error, gssapi.exceptions.ExpiredCredentialsError)
             cause = "It has expired" if expired else error.get_all_statuses(error.min_code, False)[-1]
             raise NotSignedIn(cause=cause, keytab=self.keytab) from None
+
+    def ticket_for(self, service: str, *, scratch: Path) -> str:
+        """Return a credential cache, in base64, with only the tickets that we hold for one kind of service.
+
+        It has no ticket-granting ticket, so it opens no other service and cannot be used to get further tickets.
+        """
+        import krb5
+
+        self.sign_in()
+        context = krb5.init_context()
+        ours = krb5.cc_default(context)
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            lent = krb5.cc_resolve(context, os.fsencode(f"FILE:{folder}/tickets"))
+            krb5.cc_initialize(context, lent, krb5.cc_get_principal(context, ours))
+            for ticket in ours:
+                if ticket.server.components[0] == service.encode():
+                    krb5.cc_store_cred(context, lent, ticket)
+            return base64.b64encode(Path(folder, "tickets").read_bytes()).decode()
 
     def for_java(self) -> dict[str, str]:
         """With these variables, Hadoop 3's client signs in from the keytab, and again when its ticket ends."""

@@ -12,7 +12,8 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -37,26 +38,23 @@ TASK_SCRIPT = f"""#!/bin/sh
 set -e
 echo "node: $(uname -m) $(getconf GNU_LIBC_VERSION) avx2 $(grep -cwm1 avx2 /proc/cpuinfo)" >&2
 [ -d own ] || {{ mkdir own && cp -RL code/alsobought_mr own && chmod -R u+w own; }}
-export PYTHONPATH="$PWD/own:$PWD/packages" PYTHONNOUSERSITE=1 POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1
+export PYTHONPATH="$PWD/own:$PWD/packages:$PWD/clients" PYTHONNOUSERSITE=1 POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1
 export {" ".join(f"{name}={value}" for name, value in PORTABLE.items())}
 exec "$STAGE_PYTHON" -m "alsobought_mr.$1" "$2"
 """
 
 
-def archives(hdfs: Hdfs) -> list[str]:
+def archives(hdfs: Hdfs, clients: Sequence[str] = ()) -> list[str]:
     """The value of `-archives`: each archive in HDFS, and the name under which a task finds it."""
-    installed = [importlib.metadata.distribution(name) for name in PACKAGES]
-    packages = _hash(
-        sys.implementation.cache_tag, *(each.read_text("RECORD") or each.version for each in installed)
-    )
+    packages = _version(PACKAGES)
     sources = (f"{file.relative_to(CODE)} {file.read_text('utf-8')}" for file in sorted(CODE.rglob("*.py")))
     shipped = {"code": _once(hdfs, f"code-{_hash(packages, TASK_SCRIPT, *sources)}.tar", _pack_code)}
+    if clients:
+        shipped["clients"] = _once(hdfs, f"clients-{_version(clients)}.tar", partial(_pack_packages, clients))
 
     environment = hdfs.site.hadoop.environment
     if not environment:
-        shipped["packages"] = _once(
-            hdfs, f"packages-{packages}.tar", lambda tar: _pack_packages(tar, installed)
-        )
+        shipped["packages"] = _once(hdfs, f"packages-{packages}.tar", partial(_pack_packages, PACKAGES))
     elif environment.startswith("hdfs://"):
         shipped["environment"] = environment
     else:
@@ -72,6 +70,17 @@ def archives(hdfs: Hdfs) -> list[str]:
             hdfs, f"environment-{digest}{ending}", lambda to: shutil.copy(file, to)
         )
     return [f"{url}#{name}" for name, url in shipped.items()]
+
+
+def _installed(names: Sequence[str]) -> list[importlib.metadata.Distribution]:
+    """A package that is not installed is one that the installed versions of the others do not need."""
+    found = (next(iter(importlib.metadata.distributions(name=name)), None) for name in names)
+    return list(filter(None, found))
+
+
+def _version(names: Sequence[str]) -> str:
+    records = (each.read_text("RECORD") or each.version for each in _installed(names))
+    return _hash(sys.implementation.cache_tag, *records)
 
 
 def _hash(*parts: str) -> str:
@@ -106,11 +115,11 @@ def _pack_code(archive: Path) -> None:
         tar.add(package.parent, ".")
 
 
-def _pack_packages(archive: Path, installed: list[importlib.metadata.Distribution]) -> None:
+def _pack_packages(names: Sequence[str], archive: Path) -> None:
     def used(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         return None if UNUSED & set(member.name.split("/")[1:]) or member.name.endswith(".pyi") else member
 
     with tarfile.open(archive, "w", dereference=True) as tar:
-        for each in installed:
+        for each in _installed(names):
             for top in sorted({file.parts[0] for file in each.files or ()} - {".."}):
                 tar.add(str(each.locate_file(top)), top, filter=used)

@@ -1,9 +1,8 @@
-"""Connections to HBase's Thrift gateway, which closes idle sockets and may restart at any time."""
+"""The driver's and the API's way to HBase: it follows the settings, signs in, and explains what fails."""
 
-import threading
 from collections.abc import Callable
-from functools import partial
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
 from alsobought.backends import sites
 from alsobought.backends.hadoop.security import NEEDS_EXTRA, NotSignedIn, Security
@@ -15,55 +14,41 @@ try:
     import happybase
     from Hbase_thrift import IOError as ServerError  # importing happybase creates this module
     from kerberos import KrbError
-    from pyhive.sasl_compat import PureSASLClient
-    from thriftpy2.thrift import TException
-    from thriftpy2.transport import TSaslClientTransport
+
+    from alsobought_mr.hbase.connections import Address, Connections, Sasl
 except ImportError:
     raise Refusal(f"HBase {NEEDS_EXTRA}") from None
 
 Result = TypeVar("Result")
 
 
-class Sasl(PureSASLClient):
-    """PyHive's class has these two the wrong way round, which breaks a gateway that signs or encrypts its frames."""
-
-    def encode(self, data: bytes) -> tuple[bool, bytes]:
-        wrapped = self.wrap(data)
-        return True, data if wrapped == data else len(wrapped).to_bytes(4) + wrapped
-
-    def decode(self, frame: bytes) -> tuple[bool, bytes]:
-        return True, self.unwrap(frame[4:])
-
-
-class Gateway:
-    """Each thread has a connection of its own."""
+class Gateway(Connections):
+    failures = (*Connections.failures, KrbError, NotSignedIn)
 
     def __init__(self, settings: Settings, timeout: float) -> None:
         address = sites.hbase(settings)
         assert address, "callers ask sites.hbase first"
         self.host, self.port = address
-        self.hbase, self.timeout = settings.hbase, timeout
-        self.security = Security(settings)
+        self.hbase, self.security = settings.hbase, Security(settings)
         self.kerberos = self.hbase.kerberos
         if self.kerberos is None:  # HBase offers no Kerberos over the framed transport.
             self.kerberos = self.security.kerberos and not self.hbase.framed
-        self._mine = threading.local()
+        super().__init__(
+            Address(
+                host=self.host,
+                port=self.port,
+                framed=self.hbase.framed,
+                kerberos_service=self.hbase.kerberos_service if self.kerberos else None,
+                prefix=self.hbase.prefix,
+                timeout=timeout,
+            )
+        )
 
     def call(self, action: Callable[[happybase.Connection], Result]) -> Result:
-        """The action must be safe to repeat: on a socket that turns out to be dead, it is tried again."""
-        while True:
-            used: happybase.Connection | None = self._mine.__dict__.pop("connection", None)
-            connection = used or self._connection()
-            try:
-                connection.open()
-                result = action(connection)
-            except (TException, OSError, KrbError, NotSignedIn) as error:
-                connection.close()
-                if used and not isinstance(error, TimeoutError):
-                    continue
-                raise self._explained(error) from error
-            self._mine.connection = connection
-            return result
+        try:
+            return super().call(action)
+        except self.failures as error:
+            raise self._explained(error) from error
 
     def on(self, table: str, action: Callable[[happybase.Table], Result]) -> Result:
         name = self.hbase.prefix + table
@@ -80,19 +65,17 @@ class Gateway:
 
         return self.call(on_table)
 
-    def _connection(self) -> happybase.Connection:
-        wire: dict[str, Any] = {"transport": "framed", "protocol": "compact"} if self.hbase.framed else {}
-        connection = happybase.Connection(
-            self.host, self.port, int(self.timeout * 1000), autoconnect=False, **wire
-        )
-        if self.kerberos:  # happybase has no option for a transport of one's own.
-            connection._transport_class = partial(TSaslClientTransport, self._sasl, "GSSAPI")
-            connection._refresh_thrift_client()
-        return connection
+    def ticket(self, *, scratch: Path) -> str:
+        """Return what lets a task sign in to this gateway, and to nothing else. Without Kerberos it is empty."""
+        if not self.kerberos:
+            return ""
+        self._mine.__dict__.clear()  # Opening a new connection fetches a ticket if ours has run out.
+        self.call(lambda connection: connection.tables())
+        return self.security.ticket_for(self.hbase.kerberos_service, scratch=scratch)
 
-    def _sasl(self) -> "Sasl":
+    def _sasl(self) -> Sasl:
         self.security.sign_in()
-        return Sasl(self.host, service=self.hbase.kerberos_service)
+        return super()._sasl()
 
     def _explained(self, error: Exception) -> Unavailable:
         said = getattr(error, "message", None) or str(error) or type(error).__name__

@@ -1,17 +1,10 @@
-"""How a generation lies in HBase. An item or a user is one row of JSON cells, which Phoenix shows as text.
-
-A key is the id, a zero byte and the generation. With the id first, a load is spread over all the
-regions that the last one filled, where a leading generation would send every write to the last region.
-"""
+"""How a generation lies in HBase, and how it is read back. `alsobought_mr.hbase.cells` makes the rows of lists."""
 
 import json
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-import polars as pl
-import pyarrow as pa
 from pydantic_core import from_json
 
 from alsobought.generations.generation import Generation
@@ -22,13 +15,12 @@ from alsobought.generations.tables import (
     NEIGHBOURS,
     POPULARITY,
     RECOMMENDATIONS,
-    Ids,
     Table,
 )
 from alsobought.stores.reading import RANKED_ITEMS, Entries
+from alsobought_mr.hbase.cells import MAIN_CELLS, Cells
 from alsobought_mr.parsing.text import ID_LIMIT
 from alsobought_mr.records import arrays
-from alsobought_mr.records.tables import Dictionary, Lists
 
 FORMAT = 2
 ITEMS, USERS = "item_recommendations", "user_recommendations"
@@ -36,8 +28,6 @@ GENERATIONS, POINTER = "recommendation_generations", "live_generation"
 LIVE = b"live"
 HBASE_TABLES = {ITEM: ITEMS, CUSTOMER: USERS}
 MAIN_TABLES = {ITEM: NEIGHBOURS, CUSTOMER: RECOMMENDATIONS}
-MAIN_CELLS = (b"cf:items", b"cf:scores", b"cf:detail")
-"""A row's main list has these cells, and `detail` also holds a user's history. Any other list has one cell."""
 PAGE_ITEMS, PAGE_BYTES = 10_000, 1_000_000
 TYPES = {
     "number": np.int32,
@@ -48,10 +38,6 @@ TYPES = {
     "hidden": bool,
     "starts_visit": bool,
 }
-BATCH_ENTRIES = 500_000
-
-Cells = dict[bytes, bytes]
-Put = tuple[bytes, Cells]
 
 
 def key(id: str, generation: str) -> bytes:
@@ -59,42 +45,8 @@ def key(id: str, generation: str) -> bytes:
     return f"{id[: ID_LIMIT + 1]}\0{generation}".encode(errors="surrogatepass")
 
 
-def encode(generation: Generation, key: Ids) -> Iterator[list[Put]]:
-    """Yield the rows of items or customers in batches. They come by number, which is unrelated to key order."""
-    items = generation.dictionary(ITEM.dictionary)
-    keys = items if key == ITEM else generation.dictionary(key.dictionary)
-    tables = {each: generation.lists(each) for each in generation.tables if each.key == key and each.entry}
-    sizes = np.sum([lists.size for lists in tables.values()], axis=0)
-    numbers = np.flatnonzero((sizes > 0) & (keys.columns["position"] >= 0))
-    for some in arrays.batches(sizes[numbers], BATCH_ENTRIES):
-        nested = {table: _nested(lists, numbers[some], items) for table, lists in tables.items()}
-        main = nested.pop(MAIN_TABLES[key])
-        if HISTORIES in nested:
-            main = main.with_columns(history=nested.pop(HISTORIES).to_struct())
-        texts = [_json(main["id"]), _json(main["score"]), _json(main.drop("id", "score").to_struct())]
-        texts += [_json(columns.to_struct()) for columns in nested.values()]
-        names = [*MAIN_CELLS, *map(_cell, nested)]
-        row_keys = keys.text(numbers[some]) + f"\0{generation.id}"
-        rows = zip(*(text.cast(pl.Binary).to_list() for text in (row_keys, *texts)), strict=True)
-        yield [(row, dict(zip(names, cells, strict=True))) for row, *cells in rows]
-
-
 def _cell(table: Table) -> bytes:
     return b"cf:popular" if table == POPULARITY else f"cf:{table.name}".encode()
-
-
-def _nested(lists: Lists, numbers: np.ndarray, items: Dictionary) -> pl.DataFrame:
-    flat: dict[str, Any] = lists.rows(numbers)
-    flat["id"] = items.text(flat["number"]).to_arrow()
-    bounds = arrays.offsets(lists.size[numbers])
-    return pl.DataFrame(
-        {name: pl.Series(pa.LargeListArray.from_arrays(bounds, flat[name])) for name in sorted(flat)}
-    )
-
-
-def _json(values: pl.Series) -> pl.Series:
-    wrapped = values.to_frame("_").to_struct().struct.json_encode()
-    return wrapped.str.strip_prefix('{"_":').str.strip_suffix("}")
 
 
 class HBaseRow:

@@ -6,11 +6,10 @@ writing, and empty the shelves after a failed night.
 """
 
 import datetime as dt
+import itertools
 import json
 import time
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -20,30 +19,45 @@ from alsobought.core.errors import Problem
 from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
+from alsobought.generations.tables import ITEM, Ids
 from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedSnapshot
 from alsobought.stores.hbase import phoenix, rows, splitting
 from alsobought.stores.hbase.gateway import Gateway
 from alsobought.stores.hbase.reader import TRUST_SECONDS, HBaseSnapshot, HBaseStore
+from alsobought.stores.jobs import Jobs, keyed_blocks, lists_of
 from alsobought.stores.reading import Snapshot
 from alsobought.stores.target import Target
+from alsobought_mr.hbase.cells import Cells, Put, encode
+from alsobought_mr.hbase.writing import Writer
+from alsobought_mr.records import keyed
+from alsobought_mr.records.streaming import shard_key
 
 GRACE_SECONDS = 3
 """Answers begun just before a switch get this long. Unlike mapped files, HBase's rows vanish under a reader."""
 TIMEOUT_SECONDS = 600
-BATCH_ROWS, BATCH_BYTES = 2_000, 1_500_000
-"""A framed gateway takes at most 2 MiB in a call."""
-CELL_OVERHEAD = 16
 SAMPLE = 200
 TABLES = (rows.ITEMS, rows.USERS, rows.GENERATIONS, rows.POINTER)
 FAMILY = {"max_versions": 1, "block_cache_enabled": True, "bloom_filter_type": "ROW"}
-KEYS_ONLY = "FirstKeyOnlyFilter() AND KeyOnlyFilter()"
+CLIENTS = (
+    "happybase",
+    "ijson",
+    "importlib-resources",
+    "kerberos",
+    "ply",
+    "pure-sasl",
+    "pyhive",
+    "six",
+    "thriftpy2",
+)
+"""Tasks need these packages to reach the gateway."""
 
 
 class HBase(Target):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, jobs: Jobs | None = None) -> None:
         super().__init__(settings)
         self.gateway = Gateway(settings, TIMEOUT_SECONDS)
+        self.writer, self.jobs = Writer(self.gateway, threads=settings.hbase.writers), jobs
 
     def stage(self, generation: Generation) -> Counters:
         """A generation that is too old to go live is loaded only if a rollback asks for it."""
@@ -82,10 +96,10 @@ class HBase(Target):
 
     def load(self, generation: Generation) -> Counters:
         self._record(generation.id, {b"cf:format": str(rows.FORMAT).encode()})
-        counts: Counters = {}
+        counts = self._load_in_tasks(self.jobs) if self.jobs else {}
         for key, name in rows.HBASE_TABLES.items():
-            batches = (some for batch in rows.encode(generation, key) for some in _split(batch))
-            counts[name] = self._send_batches(name, _put, batches)
+            if name not in counts:
+                counts[name] = self.writer.put(name, _rows_of(generation, key))
         for table in generation.tables:
             for page in () if table.entry else rows.pages(generation, table):
                 self._record(generation.id, page)
@@ -94,6 +108,30 @@ class HBase(Target):
                 self._record(rows.ranker_key(generation.id), page)
         self._record(generation.id, {b"cf:model": json.dumps(vars(generation.manifest.model)).encode()})
         return counts
+
+    def _load_in_tasks(self, jobs: Jobs) -> Counters:
+        """Return the number of rows of each of HBase's tables that the tasks have loaded whole."""
+        keys = {
+            key.column: {"table": name, "main": rows.MAIN_TABLES[key].name}
+            for key, name in rows.HBASE_TABLES.items()
+        }
+        counters = jobs.over_lists(
+            "hbase_load", **self._job_options(jobs, generation=jobs.generation.id, keys=keys)
+        )
+        return {
+            name: counters[name]
+            for key, name in rows.HBASE_TABLES.items()
+            if name in counters
+            and all(jobs.took_whole(table, counters) for table in lists_of(jobs.generation, key))
+        }
+
+    def _job_options(self, jobs: Jobs, **params: object) -> dict[str, object]:
+        params |= {"gateway": vars(self.gateway.address), "writers": self.settings.hbase.writers}
+        return {
+            "params": params,
+            "clients": CLIENTS,
+            "secret": lambda: self.gateway.ticket(scratch=jobs.work),
+        }
 
     def verify(self, generation: Generation) -> None:
         """HBase has acknowledged every write, so reading an even sample back is enough."""
@@ -134,91 +172,49 @@ class HBase(Target):
     def remove(self, ids: Collection[str]) -> Counters:
         return {"hbase_rows_removed": sum(map(self._remove, ids))}
 
-    def _remove(self, id: str) -> int:
-        """Delete a generation's rows. The keys come from a scan, so this also clears a load that died."""
+    def _remove(self, id: str) -> float:
         record = self.gateway.on(rows.GENERATIONS, lambda table: table.row(id, [b"cf:replaced"]))
         since_replaced = max(0, time.time() - float(record.get(b"cf:replaced", 0)))
         time.sleep(max(0, GRACE_SECONDS - since_replaced))
         self._mark_incomplete(id)
-        row_filter = f"RowFilter(=, 'substring:{id}') AND {KEYS_ONLY}"
-        removed = 0
-        for table in rows.HBASE_TABLES.values():
-            batches = (
-                [k for k in keys if k.endswith(rows.key("", id))] for keys in self._keys(table, row_filter)
-            )
-            removed += self._send_batches(table, _delete, batches)
+        removed = self._clear_in_tasks(self.jobs, id) if self.jobs else None
+        if removed is None:
+            removed = sum(self.writer.clear(table, id) for table in rows.HBASE_TABLES.values())
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(rows.ranker_key(id)))
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(id))
         return removed
+
+    def _clear_in_tasks(self, jobs: Jobs, id: str) -> float | None:
+        """Return the number of rows removed, or None if the job failed. The ranges cover every possible key."""
+        texts = EmbeddedSnapshot(jobs.generation).texts
+        ranges = [
+            json.dumps([table, start.hex(), stop.hex()]).encode()
+            for key, table in rows.HBASE_TABLES.items()
+            for start, stop in itertools.pairwise(
+                [b"", *splitting.split_points(_sample(texts[key.dictionary])), b""]
+            )
+        ]
+        records = [(shard_key(shard), each) for shard, each in enumerate(ranges)]
+        counters = jobs.over_shards("hbase_expire", records, **self._job_options(jobs, generation=id))
+        return counters.get("removed", 0) if counters else None
 
     def forget(self, users: Collection[str]) -> None:
         if self.missing_tables():
             return
         keys = [rows.key(user, id) for id in self.generations() for user in users]
-        batches = (keys[at : at + BATCH_ROWS] for at in range(0, len(keys), BATCH_ROWS))
-        self._send_batches(rows.USERS, _delete, batches)
+        self.writer.delete(rows.USERS, keys)
 
-    def _record(self, id: str, cells: rows.Cells) -> None:
+    def _record(self, id: str, cells: Cells) -> None:
         self.gateway.on(rows.GENERATIONS, lambda table: table.put(id, cells))
 
     def _mark_incomplete(self, id: str) -> None:
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(id, [b"cf:model"]))
 
-    def _keys(self, table: str, filter: str) -> Iterator[list[bytes]]:
-        """Each batch is a short scan of its own, so that no scanner has to outlive a slow delete."""
-        start = b""
 
-        def scan(opened: Any) -> list[bytes]:
-            found = opened.scan(start, filter=filter, limit=BATCH_ROWS, batch_size=BATCH_ROWS)
-            return [key for key, _ in found]
-
-        while keys := self.gateway.on(table, scan):
-            yield keys
-            start = keys[-1] + b"\0"
-
-    def _send_batches(self, table: str, write: Callable[[Any, list], None], batches: Iterable[list]) -> int:
-        """Send batches over several connections, with only a few in memory. Return the number of rows."""
-        writers, count = self.settings.hbase.writers, 0
-        pending: deque[Future] = deque()
-
-        def send(batch: list) -> None:
-            self.gateway.on(table, lambda opened: write(opened, batch))
-
-        with ThreadPoolExecutor(writers) as pool:
-            for batch in batches:
-                if len(pending) > 2 * writers:
-                    pending.popleft().result()
-                pending.append(pool.submit(send, batch))
-                count += len(batch)
-            for future in pending:
-                future.result()
-        return count
-
-
-def _split(batch: list[rows.Put]) -> Iterator[list[rows.Put]]:
-    some: list[rows.Put] = []
-    size = 0
-    for key, cells in batch:
-        own = len(key) + sum(len(name) + len(cell) + CELL_OVERHEAD for name, cell in cells.items())
-        if some and (size + own > BATCH_BYTES or len(some) == BATCH_ROWS):
-            yield some
-            some, size = [], 0
-        some.append((key, cells))
-        size += own
-    if some:
-        yield some
-
-
-def _put(table: Any, some: list[rows.Put]) -> None:
-    with table.batch() as batch:
-        for key, cells in some:
-            batch.put(key, cells)
-
-
-def _delete(table: Any, keys: list[bytes]) -> None:
-    with table.batch() as batch:
-        for key in keys:
-            batch.delete(key, [b"cf"])
+def _rows_of(generation: Generation, key: Ids) -> Iterator[Put]:
+    items, main = generation.dictionary(ITEM.dictionary), rows.MAIN_TABLES[key].name
+    for _, block in keyed_blocks(generation, key):
+        yield from encode(*keyed.unpack(block), main=main, items=items, generation=generation.id)
 
 
 def _sample(texts: Any) -> list[str]:

@@ -1,0 +1,24 @@
+"""Decide whether the cluster's tasks store a generation, or the driver does."""
+
+from alsobought.backends import output_of
+from alsobought.generations.generation import Generation
+from alsobought.models import MODELS
+from alsobought.pipeline.run import Run
+from alsobought.stores.jobs import Jobs
+
+
+def jobs_for(run: Run, generation: Generation | None) -> Jobs | None:
+    """Return None if the generation is so small that the driver is done before a job would have started."""
+    settings = run.settings
+    if settings.backend != "hadoop" or not generation:
+        return None
+    if sum(generation.manifest.files.values()) < settings.hadoop.driver_limit:
+        return None
+    return Jobs(
+        generation=generation,
+        runner=run.runner,
+        storage=run.storage,
+        work=run.work,
+        scratch=run.scratch("stores"),
+        customers=output_of(run.storage, run.scratch(MODELS[settings.model.algorithm].stages[-1].name)),
+    )
