@@ -70,6 +70,8 @@ def test_hadoop_gives_the_local_tables_from_logs_in_hdfs(shop, remote, monkeypat
     assert jobs["baskets"]["hadoop.reduce_input_groups"] == 4 * 2
     assert jobs["similarity"]["hadoop.launched_reduce_tasks"] >= 2
     assert not hdfs.walk("runs")
+    upload = report["stages"][0]["counters"]
+    assert upload["driver_bytes"] == sum(file.stat().st_size for file in logs.iterdir()) + upload["bytes"]
 
     assert forget(remote.settings(), ["x1"])["events"] == 2
     events = records_in(hdfs, (entry.path for entry in hdfs.walk("events")))

@@ -17,6 +17,7 @@ from typing import Any, Generic, TypeVar, get_type_hints
 from filelock import FileLock, Timeout
 
 from alsobought.backends import Runner, Storage, runner_for, storage_for
+from alsobought.backends.traffic import TRAFFIC
 from alsobought.core.documents import Document
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replace_text
@@ -132,10 +133,12 @@ class Run:
         """Steps take turns, since each may use all the memory. A step is safe to repeat, so it can be retried."""
         try:
             with self.lock:
-                began = time.monotonic()
+                began, moved_before = time.monotonic(), TRAFFIC.bytes
                 self._note_progress()
                 result = step.action(self, **{name: self.result(each) for name, each in step.inputs.items()})
                 result.name, result.seconds = step.name, round(time.monotonic() - began, 2)
+                if moved := TRAFFIC.bytes - moved_before:
+                    result.counters["driver_bytes"] = moved
                 self.save(step, result)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT) and shutil.disk_usage(self.work).free > 2**20:

@@ -21,8 +21,8 @@ CELL_OVERHEAD = 16
 class Writer:
     """Each method returns its number of rows."""
 
-    def __init__(self, gateway: Connections, *, threads: int) -> None:
-        self.gateway, self.threads = gateway, threads
+    def __init__(self, gateway: Connections, *, threads: int, count_bytes: Callable[[int], None]) -> None:
+        self.gateway, self.threads, self.count_bytes = gateway, threads, count_bytes
 
     def put(self, table: str, rows: Iterable[Put]) -> int:
         return self._send(table, _put, self._batches(rows))
@@ -44,6 +44,7 @@ class Writer:
             return [key for key, _ in found]
 
         while keys := self.gateway.on(table, scan):
+            self.count_bytes(sum(map(len, keys)))
             yield from keys
             start = keys[-1] + b"\0"
 
@@ -53,11 +54,13 @@ class Writer:
         for key, cells in rows:
             own = len(key) + sum(len(name) + len(cell) + CELL_OVERHEAD for name, cell in cells.items())
             if batch and (size + own > BATCH_BYTES or len(batch) == BATCH_ROWS):
+                self.count_bytes(size)
                 yield batch
                 batch, size = [], 0
             batch.append((key, cells))
             size += own
         if batch:
+            self.count_bytes(size)
             yield batch
 
     def _send(self, table: str, write: Callable[[Any, list[Put]], None], batches: Iterable[list[Put]]) -> int:
@@ -87,7 +90,11 @@ def writer_of(task: Task) -> Iterator[Writer]:
         if address.kerberos_service:
             tickets.write(base64.b64decode(job_secret()))
             os.environ["KRB5CCNAME"] = f"FILE:{tickets.name}"
-        yield Writer(Connections(address), threads=task.params["writers"])
+        yield Writer(
+            Connections(address),
+            threads=task.params["writers"],
+            count_bytes=lambda count: task.counters.update(hbase_bytes=count),
+        )
 
 
 def _put(table: Any, rows: list[Put]) -> None:

@@ -10,6 +10,7 @@ import requests
 import urllib3
 
 from alsobought.backends.hadoop.web import Absent, Refused, WebService
+from alsobought.backends.traffic import TRAFFIC
 
 BROKEN_READS = 3
 
@@ -38,6 +39,7 @@ class WebHdfs(WebService):
 
     def write(self, path: str, file: IO[bytes]) -> None:
         self._transfer("PUT", path, {"op": "CREATE", "overwrite": "true"}, file)
+        TRAFFIC.add(file.seek(0, io.SEEK_END))
 
     def read(self, path: str, offset: int) -> requests.Response:
         return self._transfer("GET", path, {"op": "OPEN", "offset": offset})
@@ -94,6 +96,7 @@ class Download(io.RawIOBase):
             with suppress(urllib3.exceptions.HTTPError):
                 count = self.response.raw.readinto(buffer)
                 self.offset += count
+                TRAFFIC.add(count)
                 return count
             self.response.close()
             self.response = self.web.on_active(lambda: self.web.read(self.path, self.offset))

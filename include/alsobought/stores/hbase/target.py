@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from alsobought.backends import Counters
+from alsobought.backends.traffic import TRAFFIC
 from alsobought.core.errors import Problem
 from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
@@ -57,7 +58,8 @@ class HBase(Target):
     def __init__(self, settings: Settings, jobs: Jobs | None = None) -> None:
         super().__init__(settings)
         self.gateway = Gateway(settings, TIMEOUT_SECONDS)
-        self.writer, self.jobs = Writer(self.gateway, threads=settings.hbase.writers), jobs
+        self.writer = Writer(self.gateway, threads=settings.hbase.writers, count_bytes=TRAFFIC.add)
+        self.jobs = jobs
 
     def stage(self, generation: Generation) -> Counters:
         """A generation that is too old to go live is loaded only if a rollback asks for it."""
