@@ -1,13 +1,14 @@
 """Time the API with wrk, and the loading and expiry of HBase.
 
 wrk keeps 16 connections busy with uniformly random ids among 60,000 items, on the server's own cores.
-`build` makes the model in a home; `hbase` starts an HBase of its own there, and stops it.
+`build` makes the model in a home; `hbase` and `morning` start an HBase of their own, and stop it.
 """
 
 import re
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -111,6 +112,28 @@ def hbase(home: Path) -> None:
         cluster.down()
 
 
+@app.command()
+def morning(home: Path) -> None:
+    """Load a new cluster's HBase as a run does, and time the first 20 s of look-ups after the switch."""
+    from alsobought.stores.hbase.target import HBase
+
+    generation = Archive(home).live()
+    assert generation, "run `build` first"
+    with tempfile.TemporaryDirectory() as scratch:
+        site = ["backend=hadoop", f"cluster.home={scratch}", f"cluster.port_offset={free_offset()}"]
+        settings = load(home, overrides=site)
+        cluster = LocalCluster(settings)
+        try:
+            cluster.up()
+            store = HBase(settings)
+            for step in (store.stage, store.verify, lambda loaded: store.switch(loaded, days=())):
+                step(generation)
+            with server(home, *site) as url:
+                wrk(home, url, "HBase just loaded", "similar", seconds=20)
+        finally:
+            cluster.down()
+
+
 @contextmanager
 def server(home: Path, *settings: str) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -130,12 +153,12 @@ def server(home: Path, *settings: str) -> Iterator[str]:
             process.terminate()
 
 
-def wrk(home: Path, url: str, label: str, kind: str) -> None:
+def wrk(home: Path, url: str, label: str, kind: str, seconds: int = SECONDS) -> None:
     script = home / "requests.lua"
     script.write_text(
         f"math.randomseed(os.time())\nfunction request() return wrk.format({(REQUESTS | FILTERED)[kind]}) end"
     )
-    command = ["wrk", "-t1", "-c16", f"-d{SECONDS}s", "--latency", "-s", str(script), url]
+    command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "--latency", "-s", str(script), url]
     said = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     figures = re.findall(r"(?m)^\s*((?:50%|99%|Requests/sec|Non-2xx|Socket errors).*)$", said)
     print(f"{label}, {kind}: " + "; ".join(" ".join(figure.split()) for figure in figures), flush=True)

@@ -9,9 +9,12 @@ from typing import Any, TypeVar
 import happybase
 from pyhive.sasl_compat import PureSASLClient
 from thriftpy2.thrift import TException
-from thriftpy2.transport import TSaslClientTransport
+from thriftpy2.transport import TBufferedTransport, TSaslClientTransport
 
 Result = TypeVar("Result")
+
+BUFFER_BYTES = 2**18
+"""With Thrift's own 4 KiB, every row would take a system call and hand the interpreter to another thread."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +76,9 @@ class Connections:
         )
         if address.kerberos_service:  # happybase has no option for a transport of one's own.
             connection._transport_class = partial(TSaslClientTransport, self._sasl, "GSSAPI")
-            connection._refresh_thrift_client()
+        elif not address.framed:
+            connection._transport_class = partial(TBufferedTransport, buf_size=BUFFER_BYTES)
+        connection._refresh_thrift_client()
         return connection
 
     def _sasl(self) -> Sasl:

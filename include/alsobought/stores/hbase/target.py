@@ -10,6 +10,7 @@ import itertools
 import json
 import time
 from collections.abc import Collection, Iterator
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ GRACE_SECONDS = 3
 """Answers begun just before a switch get this long. Unlike mapped files, HBase's rows vanish under a reader."""
 TIMEOUT_SECONDS = 600
 SAMPLE = 200
+WARM_ITEMS, WARM_BATCH = 60_000, 4
 TABLES = (rows.ITEMS, rows.USERS, rows.GENERATIONS, rows.POINTER)
 FAMILY = {"max_versions": 1, "block_cache_enabled": True, "bloom_filter_type": "ROW"}
 CLIENTS = (
@@ -68,7 +70,22 @@ class HBase(Target):
             self.create_tables(generation)
             phoenix.create_views(self.settings)
         too_old = generation.id < (archive.register().live or "")
-        return {} if too_old or self.has(generation.id) else self.load(generation)
+        if too_old or self.has(generation.id):
+            return {}
+        counts = self.load(generation)
+        self._warm_up(generation)
+        return counts
+
+    def _warm_up(self, generation: Generation) -> None:
+        """Read the most popular items as the API will, so that the first shoppers do not meet a cold HBase.
+
+        This fills its block cache, and has a server that was just started compile its code for reading.
+        """
+        items = generation.dictionary(ITEM.dictionary)
+        keys = [rows.key(id, generation.id) for id in items.text(np.arange(min(len(items), WARM_ITEMS)))]
+        for at in range(0, len(keys), WARM_BATCH):
+            found = self.gateway.on(rows.ITEMS, methodcaller("rows", keys[at : at + WARM_BATCH]))
+            TRAFFIC.add(sum(len(cell) for _, cells in found for cell in cells.values()))
 
     def missing_tables(self) -> list[str]:
         present = self.gateway.call(lambda connection: connection.tables())
