@@ -36,6 +36,8 @@ def test_run_prints_one_object_and_export_gives_each_format(shop):
 
 def test_a_run_exports_each_table_as_parquet_that_reads_as_text(shop):
     rows = random_rows(5, count=3_000, users=200, items=90)
+    (shop.folder / "out").mkdir()
+    (shop.folder / "out" / "trending.parquet").write_text("from an earlier model")
     assert not shop.cli("run", shop.log(rows), "--export", shop.folder / "out").returncode
     files = {file.stem: pq.read_table(file) for file in (shop.folder / "out").iterdir()}
     assert set(files) == {"neighbours", "recommendations", "popularity"}

@@ -12,7 +12,7 @@ import typer
 from alsobought.cli.options import with_settings
 from alsobought.core.errors import Problem
 from alsobought.core.files import replacing
-from alsobought.generations.tables import PLACEMENTS, exported
+from alsobought.generations.tables import PLACEMENTS, Table, exported
 from alsobought.settings import Settings
 
 if TYPE_CHECKING:
@@ -52,12 +52,16 @@ def export_all(settings: Settings, generation: str, folder: Path) -> None:
 
     built = Archive(settings.home).get(generation)
 
-    def write(name: str) -> None:
-        with replacing(folder / f"{name}.parquet") as file:
-            campaigns.write(settings, built, name, format="parquet", file=file)
+    def write(table: Table) -> None:
+        path = folder / f"{table.name}.parquet"
+        if table not in built.tables:  # An earlier model's lists must not pass for this one's.
+            path.unlink(missing_ok=True)
+            return
+        with replacing(path) as file:
+            campaigns.write(settings, built, table.name, format="parquet", file=file)
 
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(write, (table.name for table in PLACEMENTS.values() if table in built.tables)))
+        list(pool.map(write, PLACEMENTS.values()))
 
 
 @app.command()
