@@ -130,6 +130,13 @@ def test_an_order_id_joins_purchases_that_are_hours_apart(tmp_path):
     assert ids(Recommender(shop.settings()).similar("milk", placement="bought-together"), "cf") == ["tea"]
 
 
+def test_nothing_is_trending_without_an_earlier_period(tmp_path):
+    shop = auto(tmp_path)
+    shop.run("u1:A,B; u2:A,B")
+    assert shop.table("trending").is_empty()
+    assert ids(Recommender(shop.settings()).popular(placement="trending"), "popular") == ["A", "B"]
+
+
 def test_trending_is_what_rises_and_not_what_sells_most(tmp_path):
     steady = [
         (f"u{day}-{n}", "bread", "buy", noon() - 24 * HOUR * day) for day in range(28) for n in range(10)

@@ -88,7 +88,8 @@ class ItemsCollector(UsersCollector):
             scored = items.with_columns(
                 score=((lately - expected) / (lately + expected + 1).sqrt()).cast(pl.Float32)
             )
-            rising = scored.filter(pl.col("score") > 0, lately >= parameters.min_shared_users)
+            has_a_past = before.sum() > 0  # Without one, nothing can be said to rise.
+            rising = scored.filter(has_a_past, pl.col("score") > 0, lately >= parameters.min_shared_users)
             self._write(
                 "trending",
                 rising.select("number", "score").sort("score", descending=True, maintain_order=True),
