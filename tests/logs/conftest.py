@@ -64,7 +64,10 @@ def take(tmp_path_factory):
                     taken.days[day[0]] += len(blocks.frame(value))
         total = sum(tallies.values(), Counter())
         assert total["read"] == sum(total[name] for name in logs.COUNTERS[1:]) == taken.counters["read"]
-        assert (total["kept"] - total["repeated"], total["rejected"]) == (len(taken.events), len(taken.rejected))
+        assert (total["kept"] - total["repeated"], total["rejected"]) == (
+            len(taken.events),
+            len(taken.rejected),
+        )
         assert {key[4:]: count for key, count in total.items() if key.startswith("day:")} == taken.days
         if judge and (reasons := logs.judge(tallies, settings, clicks_before)):
             raise RefusedLogs(reasons)
