@@ -1,7 +1,6 @@
 """Collectors turn a stage's output, which comes in any order, into tables that can be memory-mapped."""
 
 import shutil
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -13,7 +12,7 @@ from alsobought.catalogue.products import Catalogue
 from alsobought.generations.tables import RANKER
 from alsobought.models import rankers
 from alsobought_mr.model.parameters import Parameters
-from alsobought_mr.records import arrays, blocks
+from alsobought_mr.records import arrays, blocks, keyed
 from alsobought_mr.records.streaming import Record
 from alsobought_mr.records.tables import Dictionary, ListsWriter, text_order
 
@@ -119,22 +118,18 @@ class ListsCollector:
 
 
 class CustomersCollector:
-    """This numbers the customers as they come, and gathers each of their tables, whose columns are `TABLE.COLUMN`."""
+    """This numbers the customers as they come, and gathers each of their tables from keyed blocks."""
 
     def __init__(self, build: Build) -> None:
         self.folder, self.ids = build.tables / "customers", pl.Series(dtype=pl.String)
         self.writers: dict[str, ListsWriter] = {}
 
     def add(self, record: Record) -> None:
-        block = blocks.unpack(record[1])
-        ids, tables = block.pop("user_id"), defaultdict[str, arrays.Arrays](dict)
-        for name, column in block.items():
-            table, _, name = name.partition(".")
-            tables[table][name] = column.to_numpy()
-        for table, columns in tables.items():
+        ids, tables = keyed.unpack(record[1])
+        for table, lists in tables.items():
             if table not in self.writers:
                 self.writers[table] = ListsWriter(self.folder.parent / table)
-            self.writers[table].add(np.arange(len(ids)) + len(self.ids), columns.pop("size"), columns)
+            self.writers[table].add(np.arange(len(ids)) + len(self.ids), lists.size, lists.columns)
         self.ids.append(ids)
 
     def close(self) -> None:
