@@ -33,7 +33,7 @@ class TargetContract:
     def test_a_new_table_is_staged_switched_rolled_back_forgotten_and_removed(self, publisher, shown):
         def assert_shown(*users, item):
             found = shown()
-            assert found.keys() == targets_for(publisher.settings).keys()
+            assert found.keys() == targets_for(publisher.settings).keys() - {"customers"}
             assert found == {target: [(user, item, 0.5) for user in users] for target in found}
 
         first = publisher.do(publisher.build("u1:A,B; u2:A", 0, add_tables=wish_for_the_best_seller))

@@ -38,8 +38,17 @@ class Storage(Protocol):
     def put(self, file: Path, path: str) -> None:
         """Move a local file in. It appears whole or not at all, in place of any earlier one."""
 
+    def copy(self, file: Path, path: str) -> None:
+        """Do as `put` does, but keep the local file."""
+
+    def move(self, source: str, path: str) -> None:
+        """Rename a file to a path where nothing is."""
+
     def delete(self, path: str) -> None:
         """Remove a file or a folder, if it is there."""
+
+    def url(self, path: str) -> str:
+        """Name a path as other programs do."""
 
 
 @dataclass(frozen=True)

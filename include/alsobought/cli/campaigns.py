@@ -49,8 +49,9 @@ def export_all(settings: Settings, generation: str, folder: Path) -> None:
     """Write the table of each placement that a generation has, side by side, as TABLE.parquet."""
     from alsobought.generations.archive import Archive
     from alsobought.serving import campaigns
+    from alsobought.stores.customers import fetch_customers
 
-    built = Archive(settings.home).get(generation)
+    fetch_customers(settings, built := Archive(settings.home).get(generation))
 
     def write(table: Table) -> None:
         path = folder / f"{table.name}.parquet"
@@ -76,8 +77,10 @@ def buyers(
     """Write the customers who are likeliest to buy an item."""
     from alsobought.generations.export import write
     from alsobought.serving import campaigns
+    from alsobought.stores.customers import fetch_customers
 
-    found = campaigns.buyers(_live(settings), item, n)
+    fetch_customers(settings, live := _live(settings))
+    found = campaigns.buyers(live, item, n)
     with _output(format=format, out=out) as (chosen, file):
         write(iter([found]), chosen, file)
 

@@ -12,7 +12,6 @@ from alsobought.serving.recommender import Recommender
 from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedStore
 
-BATCH_ENTRIES = 5_000_000
 
 
 def show_samples(settings: Settings, generation: str) -> None:
@@ -23,7 +22,6 @@ def show_samples(settings: Settings, generation: str) -> None:
 def _show(settings: Settings, generation: str) -> None:
     # The generation need not have gone live, so it is read where it was built.
     recommender = Recommender(settings, generation=generation, store=EmbeddedStore(settings.home))
-    built = Archive(settings.home).get(generation)
     best_sellers = recommender.popular(100)["items"]
     samples = [best_sellers[at] for at in (0, 1, 9, 99) if at < len(best_sellers)]
 
@@ -38,12 +36,7 @@ def _show(settings: Settings, generation: str) -> None:
         [[each.get("name") or each["item_id"], names(each["item_id"])] for each in samples],
     )
 
-    numbers = built.lists(RECOMMENDATIONS).columns.get("number", np.empty(0, np.int32))
-    lists = np.zeros(numbers.max(initial=0) + 1, np.int64)
-    for start in range(0, len(numbers), BATCH_ENTRIES):
-        lists += np.bincount(numbers[start : start + BATCH_ENTRIES], minlength=len(lists))
-    most = np.argsort(-lists, kind="stable")[: min(100, np.count_nonzero(lists))]
-    counts = dict(zip(built.dictionary(ITEM.dictionary).text(most), lists[most].tolist(), strict=True))
+    counts = Archive(settings.home).get(generation).manifest.most_recommended
     allowed = [
         each
         for each in recommender.popular(len(counts) or 1, pin=counts)["items"]

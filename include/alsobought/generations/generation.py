@@ -1,5 +1,6 @@
 """A generation on disk: a folder of memory-mapped tables, and the manifest that vouches for them."""
 
+import copy
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import sync
 from alsobought.generations.manifest import Manifest
-from alsobought.generations.tables import POPULARITY, RANKER, TABLES, Table
+from alsobought.generations.tables import CUSTOMER, POPULARITY, RANKER, TABLES, Table
 from alsobought.generations.texts import mapped
 from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Dictionary, Lists
@@ -20,9 +21,24 @@ BATCH_ROWS = 1_000_000
 
 class Generation:
     def __init__(self, path: Path) -> None:
-        self.path, self.manifest = path, Manifest.read(path / "manifest.json")
+        self.path, self._sample_will_do = path, False
+        self.reopen()
         self.id, self.day = self.manifest.id, self.manifest.day
-        self.folder = tables_folder(path, self.manifest.revision)
+
+    def reopen(self) -> None:
+        self.manifest = Manifest.read(self.path / "manifest.json")
+        self.folder = tables_folder(self.path, self.manifest.revision)
+
+    def at_home(self) -> "Generation":
+        """Return a view that reads whichever customers the home has, even if they are only a sample."""
+        view = copy.copy(self)
+        view._sample_will_do = True
+        return view
+
+    def check_whole(self, dictionary: str) -> None:
+        """A sample must never pass for all customers."""
+        if self.manifest.in_hdfs and dictionary == CUSTOMER.dictionary and not self._sample_will_do:
+            raise Problem(f"The customers' lists of generation {self.id} are in HDFS, and have not been fetched.")
 
     @classmethod
     def seal(cls, path: Path, manifest: Manifest) -> "Generation":
@@ -50,10 +66,18 @@ class Generation:
         return [table for table in TABLES.values() if table.name in folders or table == POPULARITY]
 
     def dictionary(self, name: str) -> Dictionary:
+        self.check_whole(name)
         return Dictionary(self.folder / name)
 
     def lists(self, table: Table) -> Lists:
+        self.check_whole(table.key.dictionary)
         return Lists.open(self.folder / table.name)
+
+    def entries(self, table: Table) -> int:
+        """Count the entries of all lists of a table, wherever they lie."""
+        if self.manifest.in_hdfs and table.key == CUSTOMER:
+            return self.manifest.in_hdfs.entries[table.name]
+        return int(self.lists(table).size.sum())
 
     def ranking(self, table: Table) -> arrays.Arrays:
         """Return the `number` and the columns of a table without lists."""

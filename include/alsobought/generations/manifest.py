@@ -45,8 +45,17 @@ class Quality(TypedDict, total=False):
     gate: str
 
 
+class InHdfs(BaseModel):
+    """The customers' lists of a generation whose tables at home have only a sample of them."""
+
+    files: int
+    size: int
+    entries: dict[str, int]
+    """The number of entries in each of their tables."""
+
+
 class Manifest(Document):
-    format: int = 2
+    format: int = 3
     id: str
     """Ids sort by day, and then by when the run chose its events."""
     day: dt.date
@@ -60,7 +69,10 @@ class Manifest(Document):
     """The deliveries among those logs that have a file of rejected rows."""
     stages: list[StepReport] = []
     quality: Quality = {}
+    most_recommended: dict[str, int] = {}
+    """The items that are on most customers' lists, each with the number of those."""
+    in_hdfs: InHdfs | None = None
     revision: int = 0
-    """This names the folder of tables. Only `forget` raises it."""
+    """This names the folder of tables. Forgetting or fetching customers raises it."""
     files: dict[str, int] = {}
     """The size of every file in that folder."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
+from alsobought.backends.errands import Errands
 from alsobought.core.errors import RefusedLogs
 from alsobought.core.home import Lock
 from alsobought.ingest import logs
@@ -47,15 +48,16 @@ class Intake:
 class CleanOutput:
     """Sorts the stage's records into local files. None of them is stored until its log has been judged."""
 
-    def __init__(self, settings: Settings, upload: Upload, scratch: Path) -> None:
-        self.folder = scratch / "cleaned"
+    def __init__(self, upload: Upload, *, folder: Path, forgotten: Forgotten) -> None:
+        self.folder, self.forgotten = folder, forgotten
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
         self.names = {each.delivery: each.name for each in reversed(upload.logs)}
-        self.forgotten = Forgotten(settings.home)
         self.tallies: dict[str, Counter[str]] = {id: Counter() for id in upload.unread}
         self.ends: dict[str, dict[int, list[int]]] = defaultdict(dict)
         """For each delivery, the fingerprints of each chunk's first and last event, by the chunk's line."""
+        self.staged: list[Piece] = []
+        """The files of events that tasks have left in the storage."""
 
     def add(self, record: Record) -> None:
         key, value = record
@@ -74,8 +76,18 @@ class CleanOutput:
                 seqfile.append(self.folder / f"{day}.{id}.seq", (b"events", value))
             case ["rejected"]:
                 rows = self.forgotten.from_rejected(blocks.frame(value))
-                with (self.folder / f"{id}.jsonl").open("ab") as file:
+                with self.rejected_file(id).open("ab") as file:
                     rows.select(pl.lit(self.names[id]).alias("file"), pl.all()).write_ndjson(file)
+
+    def counters(self) -> dict[str, int]:
+        """Add up what became of the rows that were read."""
+        total: Counter[str] = Counter()
+        for tally in self.tallies.values():
+            total.update({name: count for name, count in tally.items() if name.startswith(logs.COUNTERS)})
+        return total
+
+    def rejected_file(self, id: str) -> Path:
+        return self.folder / f"{id}.jsonl"
 
     def delivery(self, id: str) -> Delivery:
         chunks = [ends for _, ends in sorted(self.ends[id].items())]
@@ -85,7 +97,7 @@ class CleanOutput:
         return Delivery(id=id, log=self.names[id], state="stored", tally=tally, ends=ends)
 
     def pieces(self) -> list[Piece]:
-        found = []
+        found = list(self.staged)
         for file in sorted(self.folder.glob("*.*.seq")):
             day, id, _ = file.name.split(".")
             if events := self.tallies[id][f"day:{day}"]:
@@ -94,14 +106,14 @@ class CleanOutput:
         return found
 
 
-def store(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledger) -> Intake:
+def store(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledger, errands: Errands | None) -> Intake:
     """File the good logs, even beside bad ones, since they may be overwritten before the next run."""
     refused = upload.refused | _judge(settings, upload, output, ledger)
     accepted = [each for each in upload.logs if each.name not in refused]
     with ledger.home.locked(Lock.EVENTS):
         ids = {each.delivery for each in accepted}
         filing = Filing(ledger, accepted, arrivals=[output.delivery(id) for id in upload.unread if id in ids])
-        filing.add(output.pieces(), scratch=output.folder, timezone=settings.input.timezone)
+        filing.add(output.pieces(), scratch=output.folder, timezone=settings.input.timezone, errands=errands)
         corrected = filing.correct(settings)
         filing.commit()
         _set_aside(settings, upload, refused, ledger)

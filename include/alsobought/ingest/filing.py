@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from alsobought.backends.errands import Errands
 from alsobought.ingest.corrections import Comparison
 from alsobought.ingest.finding import find
 from alsobought.ingest.ledger import Delivery, Ledger, Log, Part, parts_by_delivery, volume
-from alsobought.ingest.separation import Piece, by_day, separate
+from alsobought.ingest.separation import Piece, by_day, separate_days
 from alsobought.ingest.upload import stamp_of
 from alsobought.settings import Settings
 
@@ -44,7 +45,7 @@ class Filing:
         self.doubted: set[Part] = set()
         self.repeated = 0
 
-    def add(self, files: Sequence[Piece], *, scratch: Path, timezone: str) -> None:
+    def add(self, files: Sequence[Piece], *, scratch: Path, timezone: str, errands: Errands | None = None) -> None:
         """Separate the new files from each other and from the stored parts of their days."""
         files, storage = [piece for piece in files if piece.holders <= self.new.keys()], self.ledger.storage
         self.timezone = timezone if files else None
@@ -62,10 +63,8 @@ class Filing:
         for piece in [*(Piece(part, frozenset(self.holders[part])) for part in stored), *files]:
             days[piece.part.day].append(piece)
         ends = [end for each in (self.known | self.new).values() for end in each.ends]
-        for pieces in days.values():
-            self.pieces |= {
-                each.part: each for each in separate(pieces, storage=storage, scratch=scratch, ends=ends)
-            }
+        separated = separate_days(days.values(), storage=storage, scratch=scratch, ends=ends, errands=errands)
+        self.pieces |= {each.part: each for each in separated}
         self.repeated = volume([*stored, *(piece.part for piece in files)]) - volume(self.pieces)
         self.holders |= {part: set() for part in stored}
         self.holders |= {part: set(piece.holders) for part, piece in self.pieces.items()}
@@ -134,10 +133,10 @@ class Filing:
             log.info("%s was overwritten. Its earlier events stay: %d.", pair.new.log, staying)
 
     def commit(self) -> None:
-        local = {piece.file: part for part, piece in self.pieces.items() if piece.file and self.holders[part]}
-        self.ledger.note(local.values())
+        new = [each for part, each in self.pieces.items() if (each.file or each.staged) and self.holders[part]]
+        self.ledger.note(piece.part for piece in new)
         with ThreadPoolExecutor(WRITERS) as pool:
-            list(pool.map(self.ledger.storage.put, local, (part.path for part in local.values())))
+            list(pool.map(self._store, new))
         self.ledger.commit(
             logs=self.logs,
             deliveries=[*self.new.values(), *self.corrected],
@@ -146,3 +145,9 @@ class Filing:
             separated=self.days,
             timezone=self.timezone,
         )
+
+    def _store(self, piece: Piece) -> None:
+        if piece.file:
+            self.ledger.storage.put(piece.file, piece.part.path)
+        else:
+            self.ledger.storage.move(piece.path, piece.part.path)

@@ -10,14 +10,16 @@ import secrets
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from alsobought.backends import Storage, records_in
+from alsobought.backends import Entry, Storage, records_in
+from alsobought.backends.errands import Errand, Errands
 from alsobought.backends.local.disk import Disk
-from alsobought.ingest.ledger import Part
+from alsobought.ingest.ledger import Part, volume
 from alsobought_mr.parsing.times import days
 from alsobought_mr.records import arrays, blocks, seqfile
 
@@ -26,23 +28,36 @@ OWN, REPEAT = 0, -1
 """These regions hold the events of one piece alone, and the rows that repeat an earlier row. Overlaps count from 1."""
 BATCH_REPEATS, MOST_BATCHES = 125_000, 32
 """Grouping repeats takes several times the memory of their keys, so a large day is grouped in batches."""
+EVENT_BYTES = 60
+"""Separating a day takes this much memory for each of its events."""
 
 
 @dataclass(frozen=True)
 class Piece:
-    """A file of one day's events. It is a stored part, or else a local `file` that will become one."""
+    """A file of one day's events. It is a stored part, or else a local `file` or a `staged` one that will become one."""
 
     part: Part
     holders: frozenset[str]
     file: Path | None = None
+    staged: str | None = None
+    """The path in the storage where a task has left it."""
     earliest: int = 0
     latest: int = 0
     """The times of its events, which are known once it has been separated."""
     ends: frozenset[int] = field(default_factory=frozenset)
     """The fingerprints of those of its events that begin or end a delivery, if the piece is an overlap."""
 
+    @property
+    def path(self) -> str:
+        """Return where it lies in the storage, unless it is a local file."""
+        return self.staged or self.part.path
+
+    def staged_in(self, folder: str) -> "Piece":
+        """Return a file that an errand has made, as it is found in the storage."""
+        return replace(self, file=None, staged=f"{folder}/{self.file.name}") if self.file else self
+
     def blocks(self, storage: Storage) -> Iterator[bytes]:
-        place, path = (Disk(self.file.parent), self.file.name) if self.file else (storage, self.part.path)
+        place, path = (Disk(self.file.parent), self.file.name) if self.file else (storage, self.path)
         return (block for _, block in records_in(place, [path]))
 
 
@@ -89,6 +104,31 @@ def separate(
                     each if inside.all() else _extract(each, inside, sizes[number], storage, scratch)
                 )
     return separated
+
+
+def separate_days(
+    days: Collection[list[Piece]], *, storage: Storage, scratch: Path, ends: Collection[int], errands: Errands | None
+) -> Iterator[Piece]:
+    """A day whose new events were left in the storage by tasks is separated by a task too."""
+    sent = []
+    for pieces in days:
+        if errands and any(each.staged for each in pieces) and not any(each.file for each in pieces):
+            inputs = [Entry(path=each.path, size=each.part.size, modified=0) for each in pieces]
+            function = partial(_separate_copies, pieces=pieces, ends=ends)
+            memory = EVENT_BYTES * volume(each.part for each in pieces)
+            sent.append(Errand(function=function, inputs=inputs, memory=memory))
+        else:
+            yield from separate(pieces, storage=storage, scratch=scratch, ends=ends)
+    if errands and sent:
+        for pieces, folder in errands.run("separate", sent, returns=list[Piece]):
+            yield from (each.staged_in(folder) for each in pieces)
+
+
+def _separate_copies(copies: list[Path], folder: Path, *, pieces: list[Piece], ends: Collection[int]) -> list[Piece]:
+    """This is the errand. A piece that stays whole keeps its place in the storage."""
+    local = [replace(piece, file=copy) for piece, copy in zip(pieces, copies, strict=True)]
+    separated = separate(local, storage=Disk(folder), scratch=folder, ends=ends)
+    return [replace(each, file=None) if each.file in copies else each for each in separated]
 
 
 def by_day(piece: Piece, timezone: str, *, storage: Storage, scratch: Path) -> list[Piece]:
@@ -160,7 +200,7 @@ def _extract(piece: Piece, wanted: np.ndarray, sizes: list[int], storage: Storag
     for block in _in_parallel(filtered, (pair for pair in pairs if pair[1].any())):
         seqfile.append(file, (b"events", block))
     part = Part(day=piece.part.day, name=name, events=int(wanted.sum()), size=file.stat().st_size)
-    return replace(piece, part=part, file=file)
+    return replace(piece, part=part, file=file, staged=None)
 
 
 def _in_parallel(work: Callable, items: Iterator) -> Iterator:

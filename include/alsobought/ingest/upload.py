@@ -1,4 +1,4 @@
-"""Cut the logs that are new or changed into chunks, and put those where the clean stage can read them."""
+"""Put the logs that are new or changed where the clean step can read them: in chunks or, if they are large, whole."""
 
 import hashlib
 import logging
@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from alsobought.backends import Entry, Storage
+from alsobought.backends.errands import Errands
+from alsobought.backends.local.disk import Disk
 from alsobought.core.errors import Problem, Refusal
 from alsobought.ingest import logs
 from alsobought.ingest.finding import Found, find_all
 from alsobought.ingest.ledger import CONTENT_DIGITS, Ledger, Log
 from alsobought.settings import Settings
+from alsobought.settings.input import Input
 from alsobought_mr.records import seqfile
 from alsobought_mr.records.streaming import Record
 
@@ -30,57 +33,85 @@ class Upload:
     """The deliveries among them that the ledger lacks. Their chunks were uploaded."""
     refused: dict[str, str] = field(default_factory=dict)
     """Why a log could not be cut into chunks, by its name."""
+    in_place: dict[str, Entry] = field(default_factory=dict)
+    """The file of each log that was left whole for a task, by its name. Its delivery is not known yet."""
     size: int = 0
 
 
+class Admission:
+    """This decides, for one log after another, whether its content has to be read."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.known, deliveries = ledger.logs(), ledger.deliveries()
+        self.retired = {each.content: each for each in deliveries.values() if each.state != "stored"}
+        self.taken = set(deliveries)
+        """The deliveries that need no reading. The caller adds those that it reads."""
+
+    def settled(self) -> set[str]:
+        """Return the deliveries that need no reading, under whichever name they come."""
+        return {id for id in self.taken if id[:CONTENT_DIGITS] not in self.retired}
+
+    def delivery_of(self, name: str, id: str) -> str:
+        """A stale copy does not undo a correction, but putting the old rows back in their place does."""
+        if earlier := self.retired.get(id[:CONTENT_DIGITS]):
+            if earlier.state == "withdrawn" or name not in self.known or self.known[name].delivery == earlier.id:
+                return earlier.id
+            del self.retired[earlier.content]
+            self.taken.discard(id)
+        return id
+
+
 def upload_logs(
-    settings: Settings, places: Sequence[str], *, ledger: Ledger, folder: str, scratch: Path
+    settings: Settings, places: Sequence[str], *, ledger: Ledger, errands: Errands | None, folder: str, scratch: Path
 ) -> Upload:
     """`folder` is in the ledger's storage, and `scratch` is a local one."""
-    found, result = find_all(settings, places), Upload()
-    known, deliveries = ledger.logs(), ledger.deliveries()
-    retired = {each.content: each for each in deliveries.values() if each.state != "stored"}
-    chunks, taken, told = _ChunkFiles(ledger.storage, folder, scratch), set(deliveries), time.monotonic()
+    found, result, admission = find_all(settings, places), Upload(), Admission(ledger)
+    stamps = {each.name: stamp_of(settings, each.entry) for each in found}
+    unchanged = {name: each for name, each in admission.known.items() if each.stamp == stamps.get(name)}
+    size = sum(each.entry.size for each in found if each.name not in unchanged)
+    chunks, told = _ChunkFiles(ledger.storage, folder, scratch), time.monotonic()
     columns_told: set[str] = set()
 
     def read(each: Found, path: Path) -> str:
         """Return the id of the log's delivery, having uploaded it if it is new."""
-        id = delivery_id(settings, path, each.name)
-        if earlier := retired.get(id[:CONTENT_DIGITS]):
-            # A stale copy does not undo a correction, but putting the old rows back in their place does.
-            if (
-                earlier.state == "withdrawn"
-                or each.name not in known
-                or known[each.name].delivery == earlier.id
-            ):
-                return earlier.id
-            del retired[earlier.content]
-            taken.discard(id)
-        if id not in taken:
+        id = admission.delivery_of(each.name, delivery_id(settings.input, path, each.name))
+        if id not in admission.taken:
             for record in logs.chunks(path, each.name, id, settings.input, told=columns_told):
                 chunks.add(record)
-            taken.add(id)
+            admission.taken.add(id)
             result.unread.append(id)
         return id
 
     for number, each in enumerate(found, 1):
-        stamp = stamp_of(settings, each.entry)
-        if each.name in known and known[each.name].stamp == stamp:
-            result.logs.append(known[each.name])
+        if each.name in unchanged:
+            result.logs.append(unchanged[each.name])
             continue
-        try:
-            with each.on_disk(scratch) as path:
-                id = read(each, path)
-        except Refusal as refusal:
-            id, result.refused[each.name] = "", str(refusal)
-        if each.storage.walk(each.entry.path) != [each.entry]:
-            raise Problem(f"{each.name} changed while it was being read. Run again when it is complete.")
-        result.logs.append(Log(name=each.name, stamp=stamp, delivery=id))
+        id = ""
+        if errands and errands.are_worth_it(size):
+            result.in_place[each.name] = _in_storage(each, ledger.storage, path=f"{folder}/log-{number}")
+        else:
+            try:
+                with each.on_disk(scratch) as path:
+                    id = read(each, path)
+            except Refusal as refusal:
+                result.refused[each.name] = str(refusal)
+        check_unchanged(each.name, each.entry, each.storage)
+        result.logs.append(Log(name=each.name, stamp=stamps[each.name], delivery=id))
         if time.monotonic() - told > PROGRESS_SECONDS:
             log.info("upload: %d of %d files", number, len(found))
             told = time.monotonic()
-    result.size = chunks.close()
+    result.size = size if result.in_place else chunks.close()
     return result
+
+
+def _in_storage(found: Found, storage: Storage, *, path: str) -> Entry:
+    """A log in HDFS stays where it is. One on this machine is copied to `path`."""
+    if not isinstance(found.storage, Disk):
+        return found.entry
+    with logs.naming(found.name):
+        storage.copy(Path(found.entry.path), path)
+    [entry] = storage.walk(path)
+    return entry
 
 
 class _ChunkFiles:
@@ -103,13 +134,18 @@ class _ChunkFiles:
         return self.size
 
 
-def delivery_id(settings: Settings, path: Path, name: str) -> str:
+def check_unchanged(name: str, entry: Entry, storage: Storage) -> None:
+    if storage.walk(entry.path) != [entry]:
+        raise Problem(f"{name} changed while it was being read. Run again when it is complete.")
+
+
+def delivery_id(settings: Input, path: Path, name: str) -> str:
     content = _digest(f"{logs.fingerprint(path, name)} {logs.partitions(name)}")
     return content[:CONTENT_DIGITS] + _digest(_reading(settings))[CONTENT_DIGITS:]
 
 
 def stamp_of(settings: Settings, entry: Entry) -> str:
-    return _digest(f"{entry.size} {entry.modified} {_reading(settings)}")
+    return _digest(f"{entry.size} {entry.modified} {_reading(settings.input)}")
 
 
 def refused_version(settings: Settings, stamp: str) -> str:
@@ -117,9 +153,9 @@ def refused_version(settings: Settings, stamp: str) -> str:
     return f"{stamp} {settings.input.max_rejected_share}"
 
 
-def _reading(settings: Settings) -> str:
+def _reading(settings: Input) -> str:
     """Spell out the settings that decide which events a log gives."""
-    return settings.input.model_dump_json(exclude={"max_rejected_share"}, exclude_defaults=True)
+    return settings.model_dump_json(exclude={"max_rejected_share"}, exclude_defaults=True)
 
 
 def _digest(text: str) -> str:

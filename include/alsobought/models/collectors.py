@@ -14,7 +14,10 @@ from alsobought.models import rankers
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays, blocks, keyed
 from alsobought_mr.records.streaming import Record
-from alsobought_mr.records.tables import Dictionary, ListsWriter, text_order
+from alsobought_mr.records.tables import Dictionary, Lists, ListsWriter, text_order
+
+RECOMMENDED = "recommended"
+"""This side table says how many customers' lists each item is on."""
 
 
 class Collector(Protocol):
@@ -53,14 +56,8 @@ class UsersCollector:
 
     def _number(self, totals: pl.DataFrame) -> pl.DataFrame:
         totals = totals[text_order(totals["id"])].sort("users", descending=True, maintain_order=True)
-        Dictionary.write(self._write(self.dictionary, totals.drop("id")), totals["id"])
+        Dictionary.write(_write(self.build.tables / self.dictionary, totals.drop("id")), totals["id"])
         return totals.with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
-
-    def _write(self, table: str, columns: pl.DataFrame) -> Path:
-        shutil.rmtree(folder := self.build.tables / table, ignore_errors=True)
-        folder.mkdir(parents=True)
-        arrays.append(folder, {column.name: column.to_numpy() for column in columns})
-        return folder
 
 
 class ItemsCollector(UsersCollector):
@@ -79,7 +76,7 @@ class ItemsCollector(UsersCollector):
                 self.build.tables / RANKER, self.build.taught, Dictionary(self.build.tables / "items")
             )
         popular = items.select("number", users="all_users").filter(pl.col("users") > 0)
-        self._write("popularity", popular.sort("users", descending=True, maintain_order=True))
+        _write(self.build.tables / "popularity", popular.sort("users", descending=True, maintain_order=True))
         if "trending" in parameters.placements:
             # The score is the rise over the item's earlier share of the shop, in standard deviations.
             lately, before = pl.col("users_lately"), pl.col("users_before")
@@ -89,8 +86,8 @@ class ItemsCollector(UsersCollector):
             )
             has_a_past = before.sum() > 0  # Without one, nothing can be said to rise.
             rising = scored.filter(has_a_past, pl.col("score") > 0, lately >= parameters.min_shared_users)
-            self._write(
-                "trending",
+            _write(
+                self.build.tables / "trending",
                 rising.select("number", "score").sort("score", descending=True, maintain_order=True),
             )
 
@@ -117,23 +114,53 @@ class ListsCollector:
             writer.close(self.count)
 
 
-class CustomersCollector:
-    """This numbers the customers as they come, and gathers each of their tables from keyed blocks."""
+class CustomerTables:
+    """This numbers the customers as they come, and writes each of their tables."""
 
-    def __init__(self, build: Build) -> None:
-        self.folder, self.ids = build.tables / "customers", pl.Series(dtype=pl.String)
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.ids = folder, pl.Series(dtype=pl.String)
         self.writers: dict[str, ListsWriter] = {}
 
-    def add(self, record: Record) -> None:
-        ids, tables = keyed.unpack(record[1])
+    def add(self, ids: pl.Series, tables: dict[str, Lists]) -> None:
         for table, lists in tables.items():
             if table not in self.writers:
-                self.writers[table] = ListsWriter(self.folder.parent / table)
+                self.writers[table] = ListsWriter(self.folder / table)
             self.writers[table].add(np.arange(len(ids)) + len(self.ids), lists.size, lists.columns)
         self.ids.append(ids)
 
     def close(self) -> None:
         for writer in self.writers.values():
             writer.close(len(self.ids))
-        shutil.rmtree(self.folder, ignore_errors=True)
-        Dictionary.write(self.folder, self.ids.rechunk())
+        shutil.rmtree(self.folder / "customers", ignore_errors=True)
+        Dictionary.write(self.folder / "customers", self.ids.rechunk())
+
+
+class CustomersCollector:
+    """This gathers the customers' tables from keyed blocks, and counts the lists that recommend each item."""
+
+    def __init__(self, build: Build) -> None:
+        self.tables = CustomerTables(build.tables)
+        self.lists = np.zeros(len(Dictionary(build.tables / "items")), np.int64)
+
+    def add(self, record: Record) -> None:
+        ids, tables = keyed.unpack(record[1])
+        self.tables.add(ids, tables)
+        np.add.at(self.lists, tables["recommendations"].columns["number"], 1)
+
+    def add_survey(self, record: Record) -> None:
+        """Take the survey's output instead, which has only a sample of the customers but the counts of all."""
+        if record[0] == RECOMMENDED.encode():
+            self.lists += blocks.unpack(record[1])["lists"].to_numpy()
+        else:
+            self.tables.add(*keyed.unpack(record[1]))
+
+    def close(self) -> None:
+        self.tables.close()
+        _write(self.tables.folder / RECOMMENDED, pl.DataFrame({"lists": self.lists}))
+
+
+def _write(folder: Path, columns: pl.DataFrame) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    arrays.append(folder, {column.name: column.to_numpy() for column in columns})
+    return folder

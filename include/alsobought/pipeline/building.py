@@ -2,26 +2,31 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from alsobought.backends import Entry, Job, Runner, Storage, output_of, records_in
 from alsobought.backends.protocols import Counters
 from alsobought.catalogue.products import Catalogue
 from alsobought.core.errors import Refusal
-from alsobought.generations.manifest import StepReport
+from alsobought.generations.manifest import InHdfs, StepReport
 from alsobought.ingest.ledger import volume
 from alsobought.models import MODELS
-from alsobought.models.collectors import Build
+from alsobought.models.collectors import Build, CustomersCollector
 from alsobought.models.rankers import Taught
 from alsobought.models.sizing import Workload, shard_count
 from alsobought.models.stage import Stage
+from alsobought.pipeline.customers import collect_or_survey, may_stay_in_hdfs
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.run import Run, Step
 from alsobought.pipeline.tuning import Products, Tuned, catalogue, run_light, tune
 from alsobought_mr.records import seqfile
 
 log = logging.getLogger(__name__)
+
+
+class Built(StepReport):
+    in_hdfs: InHdfs | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +43,7 @@ class Builder:
 
     def run_stage(
         self, stage: Stage, source: StepReport | None, joined: StepReport | None = None
-    ) -> StepReport:
+    ) -> Built:
         parameters = self.build.parameters if stage.weighted else self.build.parameters.unweighted()
         counted: Counters = source.counters if source else {"interactions": self.volume}
         work = Workload(
@@ -75,7 +80,7 @@ class Builder:
                 for record in records_in(self.storage, (entry.path for entry in self._output(stage))):
                     collector.add(record)
             collector.close()
-        return StepReport(**vars(outcome))
+        return Built(**vars(outcome))
 
     def _scratch(self, stage: Stage) -> str:
         return self.run.scratch(self.prefix + stage.name)
@@ -100,7 +105,7 @@ class Builder:
 
 
 @cache
-def step_of(stage: Stage) -> Step[StepReport]:
+def step_of(stage: Stage) -> Step[Built]:
     def action(
         run: Run,
         plan: Plan,
@@ -108,10 +113,10 @@ def step_of(stage: Stage) -> Step[StepReport]:
         products: Products | None,
         source: StepReport | None = None,
         joined: StepReport | None = None,
-    ) -> StepReport:
+    ) -> Built:
         found = Catalogue(products.file) if products and products.file else None
         if stage.prepare and not found:
-            return StepReport()
+            return Built()
         builder = Builder(
             run=run,
             runner=run.runner,
@@ -125,7 +130,12 @@ def step_of(stage: Stage) -> Step[StepReport]:
                 taught=Taught.read(tuned.taught) if tuned.taught else None,
             ),
         )
-        report = builder.run_stage(stage, source, joined)
+        if stage.collector is CustomersCollector and may_stay_in_hdfs(run):
+            report = builder.run_stage(replace(stage, collector=None), source, joined)
+            output = run.scratch(stage.name)
+            report.in_hdfs = collect_or_survey(run, builder.build, output=output, generation=plan.generation)
+        else:
+            report = builder.run_stage(stage, source, joined)
         if stage.must_count and not report.counters.get(stage.must_count[0]):
             _explain_emptiness(stage, tuned, pairs=source.counters["pairs"] if source else 0)
         return report
@@ -141,6 +151,13 @@ def step_of(stage: Stage) -> Step[StepReport]:
         after=[step_of(each) for each in stage.after],
         applies=lambda settings: stage in MODELS[settings.model.algorithm].stages and stage.applies(settings),
     )
+
+
+def last_stage(run: Run) -> Built:
+    """Return the report of the stage that made the customers' lists."""
+    report = run.result(step_of(MODELS[run.settings.model.algorithm].stages[-1]))
+    assert report
+    return report
 
 
 def _explain_emptiness(stage: Stage, tuned: Tuned, *, pairs: float) -> None:

@@ -66,7 +66,8 @@ def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
             settings = settings.model_copy(update={"backend": backend})
             removed["events"] += _from_events(settings, forgotten, lookalikes)
         with archive.home.locked(Lock.GENERATIONS):
-            removed["generations"] = sum(erase(archive.get(id), forgotten.among) for id in archive.ids())
+            with archive.home.locked(Lock.TABLES):
+                removed["generations"] = sum(erase(archive.get(id), forgotten.among) for id in archive.ids())
             for target in targets_for(settings).values():
                 try:
                     target.forget(users)

@@ -10,6 +10,8 @@ from alsobought.generations.archive import Archive
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest import logs, window
 from alsobought.ingest.clean import CleanOutput, Intake, store
+from alsobought.ingest.forgotten import Forgotten
+from alsobought.ingest.in_place import clean_in_place
 from alsobought.ingest.ledger import Part, volume, volume_by_day
 from alsobought.ingest.upload import Upload, upload_logs
 from alsobought.pipeline.run import Run, step
@@ -35,19 +37,28 @@ class Plan(StepReport):
 
 @step(group=GROUP)
 def upload(run: Run) -> Uploaded:
-    """Cuts new and changed logs into chunks and puts them in the storage."""
+    """Puts new and changed logs in the storage, unless they are large and lie there already."""
     done = upload_logs(
-        run.settings, run.request.logs, ledger=run.ledger, folder=run.scratch("upload"), scratch=run.work
+        run.settings,
+        run.request.logs,
+        ledger=run.ledger,
+        errands=run.errands(),
+        folder=run.scratch("upload"),
+        scratch=run.work,
     )
-    return Uploaded(
-        upload=done, counters={"files": len(done.logs), "new_files": len(done.unread), "bytes": done.size}
-    )
+    new_files = len(done.in_place or done.unread)
+    return Uploaded(upload=done, counters={"files": len(done.logs), "new_files": new_files, "bytes": done.size})
 
 
 @step(group=GROUP, inputs={"uploaded": upload})
 def clean(run: Run, uploaded: Uploaded) -> Cleaned:
-    """Parses the chunks, keeps rejected rows aside and stores each new event once."""
-    output, outcome = CleanOutput(run.settings, uploaded.upload, run.work), Outcome({})
+    """Parses the logs, keeps rejected rows aside and stores each new event once."""
+    given, errands, folder, outcome = uploaded.upload, run.errands(), run.work / "cleaned", Outcome({})
+    if errands and given.in_place:
+        given, output = clean_in_place(run.settings, given, ledger=run.ledger, errands=errands, folder=folder)
+        outcome = errands.outcomes[0] if errands.outcomes else outcome
+    else:
+        output = CleanOutput(given, folder=folder, forgotten=Forgotten(run.settings.home))
     if chunks := output_of(run.storage, run.scratch("upload")):
         job = Job(
             name="clean",
@@ -59,8 +70,9 @@ def clean(run: Run, uploaded: Uploaded) -> Cleaned:
             sink=output.add,
         )
         outcome = run.runner.run(job)
-    intake = store(run.settings, uploaded.upload, output, run.ledger)
-    counters = {**outcome.counters, **intake.rows, "repeated": intake.repeated, "corrected": intake.corrected}
+    counted = output.counters()
+    intake = store(run.settings, given, output, run.ledger, errands)
+    counters = {**outcome.counters, **counted, **intake.rows, "repeated": intake.repeated, "corrected": intake.corrected}
     return Cleaned(intake=intake, counters=counters, job_id=outcome.job_id, url=outcome.url)
 
 

@@ -20,7 +20,7 @@ from alsobought.generations.manifest import Quality, StepReport
 from alsobought.models.collectors import Build
 from alsobought.models.item_based import HISTORIES, POPULARITY, RECOMMEND, SIMILARITY
 from alsobought.models.rankers import Taught
-from alsobought.pipeline.building import STAGE_STEPS, Builder
+from alsobought.pipeline.building import STAGE_STEPS, Builder, last_stage
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.run import Run, step
 from alsobought.pipeline.tuning import Sampled, Tuned, local_runner, sample, tune
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 class Judged(StepReport):
     quality: Quality
+    most_recommended: dict[str, int]
 
 
 def measure(run: Run, sampled: Sampled, tuned: Tuned) -> tuple[Quality, "Evaluation | None"]:
@@ -89,7 +90,7 @@ def _backtest_placements(
 @step(group="publishing", inputs={"plan": plan, "sampled": sample, "tuned": tune}, after=STAGE_STEPS)
 def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned) -> Judged:
     """Measures the model on a holdout, and stops one that is clearly worse than the live one."""
-    from alsobought.evaluation.gate import Gate, coverage
+    from alsobought.evaluation.gate import Gate, coverage, most_recommended
 
     with ThreadPoolExecutor(
         1
@@ -97,10 +98,9 @@ def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned) -> Judged:
         synced = disk.map(sync, run.tables.rglob("*.bin"))
         quality, evaluation = measure(run, sampled, tuned)
         list(synced)
-    quality["coverage"], quality["gate"] = (
-        coverage(run.tables),
-        "Not judged, since it replaces no generation.",
-    )
+    counted = last_stage(run).counters
+    quality["coverage"] = coverage(run.tables, users=counted["users"], lists=counted.get("lists", 0))
+    quality["gate"] = "Not judged, since it replaces no generation."
     if (live := Archive(run.settings.home).live()) and plan.day >= live.day:
         gate = Gate(
             limits=run.settings.quality,
@@ -123,4 +123,4 @@ def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned) -> Judged:
     for row in quality["evaluation"]:
         name = f"{row['model']}_{row['metric']}"
         counters |= {name: row["value"], f"{name}_low": row["low"], f"{name}_high": row["high"]}
-    return Judged(quality=quality, counters=counters)
+    return Judged(quality=quality, most_recommended=most_recommended(run.tables), counters=counters)

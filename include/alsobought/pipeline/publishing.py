@@ -12,6 +12,7 @@ from alsobought.generations.generation import Generation
 from alsobought.generations.manifest import Manifest, StepReport
 from alsobought.generations.tables import RANKER, TABLES
 from alsobought.models.namesakes import BLENDED
+from alsobought.pipeline.building import last_stage
 from alsobought.pipeline.intake import Cleaned, Plan, clean, plan
 from alsobought.pipeline.jobs import jobs_for
 from alsobought.pipeline.judging import Judged, evaluate
@@ -47,6 +48,8 @@ def seal(run: Run, cleaned: Cleaned, plan: Plan, tuned: Tuned, judged: Judged) -
         rejected=cleaned.intake.with_rejects,
         stages=run.reports(),
         quality=judged.quality,
+        most_recommended=judged.most_recommended,
+        in_hdfs=last_stage(run).in_hdfs,
     )
     return StepReport(counters={"bytes": sum(Generation.seal(run.draft, manifest).manifest.files.values())})
 
@@ -57,7 +60,8 @@ def staging(target: str, summary: str, applies: Callable[[Settings], object]) ->
         sealed = (
             Generation(run.draft) if run.draft.exists() else Archive(run.settings.home).get(plan.generation)
         )
-        return StepReport(counters=targets_for(run.settings, jobs_for(run, sealed))[target].stage(sealed))
+        targets = targets_for(run.settings, jobs_for(run, sealed), run.errands())
+        return StepReport(counters=targets[target].stage(sealed))
 
     return Step(
         name=target,

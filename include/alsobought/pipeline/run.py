@@ -17,6 +17,7 @@ from typing import Any, Generic, TypeVar, get_type_hints
 from filelock import FileLock, Timeout
 
 from alsobought.backends import Runner, Storage, runner_for, storage_for
+from alsobought.backends.errands import Errands
 from alsobought.backends.traffic import TRAFFIC
 from alsobought.core.documents import Document
 from alsobought.core.errors import Problem, Refusal
@@ -124,6 +125,18 @@ class Run:
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.settings, self.storage)
+
+    def errands(self) -> Errands | None:
+        """On one machine there is nobody to send."""
+        if self.settings.backend == "local":
+            return None
+        return Errands(
+            runner=self.runner,
+            storage=self.storage,
+            work=self.work,
+            scratch=self.scratch("errands"),
+            limit=self.settings.hadoop.driver_limit,
+        )
 
     def scratch(self, name: str) -> str:
         """Name a folder in the storage that goes when the run does."""

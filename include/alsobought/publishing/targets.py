@@ -1,18 +1,21 @@
 """Where generations are published. To add a store, implement `stores.target.Target` and list it here."""
 
 from alsobought.backends import sites
+from alsobought.backends.errands import Errands
 from alsobought.core.home import Home
 from alsobought.settings import Settings
 from alsobought.stores.jobs import Jobs
 from alsobought.stores.target import Target
 
 
-def targets_for(settings: Settings, jobs: Jobs | None = None) -> dict[str, Target]:
+def targets_for(settings: Settings, jobs: Jobs | None = None, errands: Errands | None = None) -> dict[str, Target]:
     """Return the targets in use, in the order in which they switch. A client is imported only if it is needed."""
     targets: dict[str, Target] = {}
     if settings.backend == "hadoop":
+        from alsobought.stores.customers import Customers
         from alsobought.stores.parquet import Parquet
 
+        targets["customers"] = Customers(settings)
         targets["parquet"] = Parquet(settings, jobs)
     if sites.hbase(settings):
         from alsobought.stores.hbase.target import HBase
@@ -21,7 +24,7 @@ def targets_for(settings: Settings, jobs: Jobs | None = None) -> dict[str, Targe
     if sites.hive(settings):
         from alsobought.stores.hive import Hive
 
-        targets["hive"] = Hive(settings)
+        targets["hive"] = Hive(settings, errands)
     if settings.sql.targets or Home(settings.home).sql_tables.exists():
         from alsobought.publishing.sql import SqlTables
 

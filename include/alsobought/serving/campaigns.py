@@ -18,6 +18,7 @@ from alsobought.serving.recommender import known_ids
 from alsobought.serving.rules import Placements, Policy
 from alsobought.serving.shelf import Shelf
 from alsobought.settings import Settings
+from alsobought.stores.customers import fetch_customers
 from alsobought.stores.embedded import EmbeddedRow, EmbeddedSnapshot
 from alsobought_mr.parsing import guests
 from alsobought_mr.parsing.text import normalise_id
@@ -33,8 +34,15 @@ def table_of(settings: Settings, name: str) -> Table:
     return source.table if isinstance(source, Policy) else source
 
 
+def prepare(settings: Settings, generation: Generation, name: str) -> None:
+    """Fetch what is needed to read a placement or a table."""
+    if table_of(settings, name).key == CUSTOMER:
+        fetch_customers(settings, generation)
+
+
 def batches(settings: Settings, generation: Generation, name: str) -> Iterator[pl.DataFrame]:
     """Yield the rows of a placement or a table. Its lists follow the rules, but best-sellers do not fill them."""
+    prepare(settings, generation, name)
     source = _source(settings, name)
     return (
         _with_rules(settings, generation, source)
@@ -44,6 +52,7 @@ def batches(settings: Settings, generation: Generation, name: str) -> Iterator[p
 
 
 def write(settings: Settings, generation: Generation, name: str, *, format: str, file: IO[bytes]) -> None:
+    prepare(settings, generation, name)
     if format == "parquet" and isinstance(table := _source(settings, name), Table):
         export.write_parquet(generation.coded_batches(table, rows=export.ROW_GROUP), file)
     else:

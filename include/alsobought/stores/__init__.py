@@ -2,6 +2,7 @@
 
 from alsobought.backends import sites
 from alsobought.core.errors import Refusal
+from alsobought.generations.generation import Generation
 from alsobought.settings import Settings
 from alsobought.stores.reading import Store
 
@@ -16,4 +17,10 @@ def store_for(settings: Settings) -> Store:
         raise Refusal("api.store=hbase needs backend=hadoop, and hbase.host or `alsobought cluster up`.")
     from alsobought.stores.embedded import EmbeddedStore
 
-    return EmbeddedStore(settings.home)
+    def fetch(generation: Generation) -> None:
+        if generation.manifest.in_hdfs:
+            from alsobought.stores.customers import fetch_customers  # Other homes' workers stay small without it.
+
+            fetch_customers(settings, generation)
+
+    return EmbeddedStore(settings.home, fetch=fetch)

@@ -1,5 +1,6 @@
 """Look-ups in the home's own generations, straight from their memory-mapped files."""
 
+import copy
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,8 +21,9 @@ from alsobought_mr.records.tables import Lists
 class EmbeddedStore:
     remote = False
 
-    def __init__(self, home: Path) -> None:
-        self.archive = Archive(home)
+    def __init__(self, home: Path, *, fetch: Callable[[Generation], None] = lambda generation: None) -> None:
+        """`fetch` brings a generation's customers home. Without it, perhaps only items can be looked up."""
+        self.archive, self.fetch = Archive(home), fetch
         self._opened: dict[str | None, tuple[list[str], object, EmbeddedSnapshot]] = {}
 
     def snapshot(self, generation: str | None = None) -> "EmbeddedSnapshot":
@@ -42,7 +44,8 @@ class EmbeddedStore:
             watched = [str(home.register), str(home.generations / id / "manifest.json")]
             stamps = [before, _stamp(watched[1])]
             try:
-                snapshot = EmbeddedSnapshot(Generation(home.generations / id))
+                self.fetch(found := Generation(home.generations / id))
+                snapshot = EmbeddedSnapshot(found)
             except (Problem, OSError, KeyError, ValueError) as error:
                 if list(map(_stamp, watched)) == stamps:
                     cause = (
@@ -72,6 +75,7 @@ class EmbeddedSnapshot:
 
     def __init__(self, generation: Generation) -> None:
         self.id, self.parameters = generation.id, generation.manifest.model
+        self.check_whole, generation = copy.copy(generation).check_whole, generation.at_home()
         dictionaries = {key.dictionary: generation.dictionary(key.dictionary) for key in (ITEM, CUSTOMER)}
         self.texts = {name: Texts.mapped(each.file) for name, each in dictionaries.items()}
         self.numbers = {name: each.columns["number"] for name, each in dictionaries.items()}
@@ -90,6 +94,7 @@ class EmbeddedSnapshot:
         }
 
     def rows(self, key: Ids, ids: Sequence[str]) -> "list[EmbeddedRow | None]":
+        self.check_whole(key.dictionary)
         places, numbers = map(self.texts[key.dictionary].find, ids), self.numbers[key.dictionary]
         return [None if at is None else EmbeddedRow(self, numbers.item(at)) for at in places]
 
@@ -97,6 +102,7 @@ class EmbeddedSnapshot:
         return self.rankings[table.name]
 
     def whole(self, table: Table) -> tuple[Lists, Callable[[int], str]]:
+        self.check_whole(table.key.dictionary)
         return self.lists[table.name], self.id_of
 
     def items(self, columns: dict[str, np.ndarray]) -> Entries:

@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Collection
 
 from alsobought.backends import Counters
+from alsobought.backends.errands import Errands
 from alsobought.core.documents import check_format
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Lock
@@ -12,6 +13,7 @@ from alsobought.generations.generation import Generation
 from alsobought.generations.register import day_of
 from alsobought.generations.tables import Table, published
 from alsobought.settings import Settings
+from alsobought.stores.event_copy import copy_events
 from alsobought.stores.hive_session import Session, session
 from alsobought.stores.parquet import Parquet
 from alsobought.stores.target import Target
@@ -20,8 +22,9 @@ FORMAT = 1
 
 
 class Hive(Target):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, errands: Errands | None = None) -> None:
         super().__init__(settings)
+        self.errands = errands
         self.parquet, self.archive = Parquet(settings), Archive(settings.home)
         self.tables = {table.name: _columns(table) for table in published()}
 
@@ -66,7 +69,7 @@ class Hive(Target):
             )
 
     def _show_events(self, hive: Session) -> Counters:
-        days, written = self.parquet.copy_events()
+        days, written = copy_events(self.settings, self.parquet.hdfs, self.errands)
         shown = {dt.date.fromisoformat(name.removeprefix("day=")) for (name,) in hive.run("event_days.hql")}
         hive.run("event_partitions.hql", added=sorted(days - shown), dropped=sorted(shown - days))
         return {"event_days": len(days), "events_written": written}

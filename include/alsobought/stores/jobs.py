@@ -12,7 +12,7 @@ from alsobought.backends import Counters, Entry, Job, Runner, Storage
 from alsobought.core.errors import Problem
 from alsobought.generations.generation import Generation
 from alsobought.generations.tables import ITEM, Ids, Table
-from alsobought_mr.records import arrays, blocks, seqfile
+from alsobought_mr.records import arrays, keyed, seqfile
 from alsobought_mr.records.streaming import Record
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Jobs:
 
     def took_whole(self, table: Table, counters: Counters) -> bool:
         """Tell whether a job's tasks met as many entries as the generation has in a table of lists."""
-        return bool(table.entry) and counters.get(table.name) == self.generation.lists(table).size.sum()
+        return bool(table.entry) and counters.get(table.name) == self.generation.entries(table)
 
     def output(self, script: str) -> str:
         return f"{self.scratch}/{script}"
@@ -77,11 +77,8 @@ def keyed_blocks(generation: Generation, key: Ids) -> Iterator[Record]:
     sizes = np.sum([lists.size for lists in tables.values()], axis=0)
     numbers = np.flatnonzero((sizes > 0) & (keys.columns["position"] >= 0))
     for some in arrays.batches(sizes[numbers], BLOCK_ENTRIES):
-        block: dict[str, Any] = {key.column: keys.text(numbers[some])}
-        for name, lists in tables.items():
-            columns = {"size": lists.size[numbers[some]], **lists.rows(numbers[some])}
-            block |= {f"{name}.{column}": values for column, values in columns.items()}
-        yield key.dictionary.encode(), blocks.pack(block, "lz4")
+        ids = keys.text(numbers[some]).alias(key.column)
+        yield key.dictionary.encode(), keyed.pack(ids, tables, numbers=numbers[some])
 
 
 def lists_of(generation: Generation, key: Ids) -> list[Table]:

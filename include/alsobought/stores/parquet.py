@@ -1,4 +1,4 @@
-"""Parquet in HDFS: each generation's tables, and a copy of the events. Hive's tables lie over these files."""
+"""Parquet in HDFS: each generation's tables. Hive's tables lie over these files."""
 
 import datetime as dt
 import io
@@ -18,17 +18,17 @@ from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.core.documents import Document
 from alsobought.core.home import Home, Lock
 from alsobought.generations.generation import Generation
-from alsobought.generations.tables import Table, published
+from alsobought.generations.tables import CUSTOMER, Table, published
 from alsobought.ingest.ledger import Ledger, Part
 from alsobought.settings import Settings
+from alsobought.stores.customers import fetch_customers
+from alsobought.stores.event_copy import copy_events
 from alsobought.stores.jobs import Jobs
 from alsobought.stores.target import Target
 from alsobought_mr import parquet as script
 from alsobought_mr.clean import CODES
 from alsobought_mr.records import blocks
 
-EVENTS = "tables/events"
-BEHAVIOURS = {code: name for name, code in CODES.items() if name != "ignore"}
 EVALUATION = {
     **dict.fromkeys(("generation", "model", "metric"), pl.String),
     **dict.fromkeys(("value", "low", "high"), pl.Float64),
@@ -86,6 +86,8 @@ class Parquet(Target):
 
     def _write_here(self, generation: Generation, tables: list[Table], folder: str) -> Counters:
         counts: Counters = {table.name: 0 for table in tables}
+        if any(table.key == CUSTOMER for table in tables):
+            fetch_customers(self.settings, generation)
         pending: list[Future] = []
         with ThreadPoolExecutor(WRITERS) as pool:
             for table in tables:
@@ -105,7 +107,7 @@ class Parquet(Target):
             self.hdfs.delete(f"generations/{id}/index.json")
             self.hdfs.delete(f"generations/{id}")
         if not sites.hive(self.settings):  # Otherwise Hive has done this.
-            self.copy_events()
+            copy_events(self.settings, self.hdfs)
         return {}
 
     def write(self, frame: pl.DataFrame, path: str) -> None:
@@ -117,29 +119,6 @@ class Parquet(Target):
         found = generation.manifest.quality.get("evaluation", [])
         rows = pl.DataFrame([{**row, "generation": generation.id} for row in found], EVALUATION)
         self.write(rows, f"tables/evaluation/day={generation.day}/part-00000.parquet")
-
-    def copy_events(self) -> tuple[set[dt.date], int]:
-        """Make the copy match the ledger. Return the days that have events, and how many events were written.
-
-        A file is named after its part, so only new and changed parts are read. Without Hive, none is added.
-        """
-        with Home(self.settings.home).locked(Lock.EVENTS):
-            parts = {_event_file(part): part for part in Ledger(self.settings, self.hdfs).parts()}
-            present = {self._relative(entry.path) for entry in self.hdfs.walk(EVENTS)}
-            days = {file.parent for file in parts}
-            for stale in {file if file.parent in days else file.parent for file in present - parts.keys()}:
-                self.hdfs.delete(str(stale))
-            new = [part for file, part in parts.items() if sites.hive(self.settings) and file not in present]
-            with ThreadPoolExecutor(WRITERS) as pool:
-                list(pool.map(self._copy_part, new))
-        return {part.day for part in parts.values()}, sum(part.events for part in new)
-
-    def _copy_part(self, part: Part) -> None:
-        tables = (frame.to_arrow() for frame in _events(records_in(self.hdfs, [part.path])))
-        if (first := next(tables, None)) is None:
-            return
-        with self._uploading(str(_event_file(part))) as file:
-            write_events(file, first, tables)
 
     def forget(self, users: Collection[str]) -> None:
         """Replace each file by a copy without these people, so that a query meanwhile misses nobody else."""
@@ -156,7 +135,7 @@ class Parquet(Target):
             others = frame.remove(pl.any_horizontal(pl.col(personal[path.parent.name]).is_in(list(users))))
             if len(others) < len(frame):
                 self.write(others, entry.path)
-        self.copy_events()
+        copy_events(self.settings, self.hdfs)
 
     @contextmanager
     def _uploading(self, path: str) -> Iterator[Path]:
@@ -172,24 +151,3 @@ class Parquet(Target):
         return PurePosixPath(path).relative_to(self.hdfs.root)
 
 
-def write_events(file: Path, first: pa.Table, others: Iterable[pa.Table]) -> None:
-    """Hive 3 reads times only as INT96, and moves them to its own zone unless the file names the writer's."""
-    with pq.ParquetWriter(file, first.schema, use_deprecated_int96_timestamps=True) as writer:
-        writer.add_key_value_metadata({"writer.time.zone": "UTC"})
-        for table in itertools.chain([first], others):
-            writer.write_table(table)
-
-
-def _event_file(part: Part) -> PurePosixPath:
-    """Files without `int96` in their names are from 0.1.0. They match no part, and so are written again."""
-    return PurePosixPath(EVENTS, f"day={part.day}", f"{part.name}-{part.events}-{part.size}-int96.parquet")
-
-
-def _events(records: Iterable[tuple[bytes, bytes]]) -> Iterator[pl.DataFrame]:
-    for _, block in records:
-        yield blocks.frame(block).select(
-            user_id="user",
-            item_id="item",
-            behaviour=pl.col("behaviour").replace_strict(BEHAVIOURS, return_dtype=pl.String),
-            event_time=pl.col("time").cast(pl.Datetime("us")),
-        )

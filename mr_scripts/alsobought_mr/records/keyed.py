@@ -4,11 +4,22 @@ It has a column of the ids, and `TABLE.size` and `TABLE.COLUMN` for each table. 
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.tables import Lists
+
+
+def pack(ids: pl.Series, tables: Mapping[str, Lists], *, numbers: np.ndarray) -> bytes:
+    """The lists with these `numbers` are those of the `ids`."""
+    block: dict[str, pl.Series | np.ndarray] = {ids.name: ids}
+    for table, lists in tables.items():
+        columns = {"size": lists.size[numbers], **lists.rows(numbers)}
+        block |= {f"{table}.{name}": column for name, column in columns.items()}
+    return blocks.pack(block, "lz4")
 
 
 def unpack(value: bytes) -> tuple[pl.Series, dict[str, Lists]]:

@@ -31,7 +31,6 @@ class Hdfs:
         return posixpath.normpath(posixpath.join(self.root, path))
 
     def url(self, path: str) -> str:
-        """Name a path as Hadoop's own programs do."""
         return self.site.filesystem + self.absolute(path)
 
     def walk(self, path: str) -> list[Entry]:
@@ -57,7 +56,6 @@ class Hdfs:
         file.unlink()
 
     def copy(self, file: Path, path: str) -> None:
-        """Do as `put` does, but keep the local file."""
         with file.open("rb") as source:
             self._do(lambda target: self._upload(source, target), path)
 

@@ -19,13 +19,15 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+import alsobought
 import alsobought_mr
 from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.core.errors import Refusal
 
 log = logging.getLogger(__name__)
 
-CODE = Path(alsobought_mr.__file__).parent
+CODE, DRIVER = Path(alsobought_mr.__file__).parent, Path(alsobought.__file__).parent
+"""The driver's package travels too, for the tasks that run its errands."""
 PACKAGES = ("llvmlite", "numba", "numpy", "polars", "polars-runtime-32")
 UNUSED = {"tests", "include", "cuda", "f2py", "_examples"}
 """Folders that the scripts never load. YARN spends milliseconds on every file that it unpacks."""
@@ -38,7 +40,7 @@ TASK_SCRIPT = f"""#!/bin/sh
 set -e
 echo "node: $(uname -m) $(getconf GNU_LIBC_VERSION) avx2 $(grep -cwm1 avx2 /proc/cpuinfo)" >&2
 [ -d own ] || {{ mkdir own && cp -RL code/alsobought_mr own && chmod -R u+w own; }}
-export PYTHONPATH="$PWD/own:$PWD/packages:$PWD/clients" PYTHONNOUSERSITE=1 POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1
+export PYTHONPATH="$PWD/own:$PWD/code:$PWD/packages:$PWD/clients" PYTHONNOUSERSITE=1 POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1
 export {" ".join(f"{name}={value}" for name, value in PORTABLE.items())}
 exec "$STAGE_PYTHON" -m "alsobought_mr.$1" "$2"
 """
@@ -47,7 +49,7 @@ exec "$STAGE_PYTHON" -m "alsobought_mr.$1" "$2"
 def archives(hdfs: Hdfs, clients: Sequence[str] = ()) -> list[str]:
     """The value of `-archives`: each archive in HDFS, and the name under which a task finds it."""
     packages = _version(PACKAGES)
-    sources = (f"{file.relative_to(CODE)} {file.read_text('utf-8')}" for file in sorted(CODE.rglob("*.py")))
+    sources = (f"{name} {file.read_text('utf-8')}" for name, file in _sources().items())
     shipped = {"code": _once(hdfs, f"code-{_hash(packages, TASK_SCRIPT, *sources)}.tar", _pack_code)}
     if clients:
         shipped["clients"] = _once(hdfs, f"clients-{_version(clients)}.tar", partial(_pack_packages, clients))
@@ -70,6 +72,11 @@ def archives(hdfs: Hdfs, clients: Sequence[str] = ()) -> list[str]:
             hdfs, f"environment-{digest}{ending}", lambda to: shutil.copy(file, to)
         )
     return [f"{url}#{name}" for name, url in shipped.items()]
+
+
+def _sources() -> dict[Path, Path]:
+    """Map the name of each source file in the archive to the file."""
+    return {file.relative_to(top.parent): file for top in (CODE, DRIVER) for file in sorted(top.rglob("*.py"))}
 
 
 def _installed(names: Sequence[str]) -> list[importlib.metadata.Distribution]:
@@ -101,18 +108,20 @@ def _once(hdfs: Hdfs, name: str, make: Callable[[Path], object]) -> str:
 
 def _pack_code(archive: Path) -> None:
     """The kernels are compiled here, for any processor of this family, so that no task has to."""
-    package = archive.parent / "code" / "alsobought_mr"
-    for old in package.rglob("*.py"):
+    folder = archive.parent / "code"
+    for old in folder.rglob("*.py"):
         old.unlink()
-    shutil.copytree(CODE, package, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
-    (package.parent / "task.sh").write_text(TASK_SCRIPT)
+    for name, file in _sources().items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(file, folder / name)
+    (folder / "task.sh").write_text(TASK_SCRIPT)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     imports = "; ".join(f"import alsobought_mr.kernels.{file.stem}" for file in CODE.glob("kernels/[!_]*.py"))
     subprocess.run(
-        [sys.executable, "-c", imports], cwd=package.parent, env=environment | PORTABLE, check=True
+        [sys.executable, "-c", imports], cwd=folder, env=environment | PORTABLE, check=True
     )
     with tarfile.open(archive, "w") as tar:
-        tar.add(package.parent, ".")
+        tar.add(folder, ".")
 
 
 def _pack_packages(names: Sequence[str], archive: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from alsobought.backends.protocols import Entry
-from alsobought.core.files import sync
+from alsobought.core.files import replacing, sync
 from alsobought.core.home import Home
 
 
@@ -34,6 +34,16 @@ class Disk:
         file.replace(target)
         if durable:
             sync(target.parent)
+
+    def copy(self, file: Path, path: str) -> None:
+        with replacing(Path(self.root, path)) as target, file.open("rb") as source:
+            shutil.copyfileobj(source, target)
+
+    def move(self, source: str, path: str) -> None:
+        self.put(Path(self.root, source), path)
+
+    def url(self, path: str) -> str:
+        return Path(self.root, path).as_uri()
 
     def delete(self, path: str) -> None:
         target = Path(self.root, path)

@@ -3,8 +3,8 @@
 The rows themselves are read by `alsobought_mr.clean`, on this machine or on the cluster's nodes.
 """
 
-from alsobought.ingest.logs.intake import chunks, clean_params, fingerprint, is_log, partitions
+from alsobought.ingest.logs.intake import chunks, clean_params, fingerprint, is_log, naming, partitions
 from alsobought.ingest.logs.judgement import judge
 from alsobought_mr.clean import COUNTERS
 
-__all__ = ["COUNTERS", "chunks", "clean_params", "fingerprint", "is_log", "judge", "partitions"]
+__all__ = ["COUNTERS", "chunks", "clean_params", "fingerprint", "is_log", "judge", "naming", "partitions"]

@@ -21,8 +21,9 @@ from alsobought.core.errors import Problem
 from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
-from alsobought.generations.tables import ITEM, Ids
+from alsobought.generations.tables import CUSTOMER, ITEM, Ids
 from alsobought.settings import Settings
+from alsobought.stores.customers import fetch_customers
 from alsobought.stores.embedded import EmbeddedSnapshot
 from alsobought.stores.hbase import phoenix, rows, splitting
 from alsobought.stores.hbase.gateway import Gateway
@@ -96,7 +97,7 @@ class HBase(Target):
         """Tables that the site has made itself, pre-split or compressed, are used as they are."""
         if not (missing := self.missing_tables()):
             return
-        texts, prefix = EmbeddedSnapshot(generation).texts, self.settings.hbase.prefix
+        texts, prefix = EmbeddedSnapshot(generation.at_home()).texts, self.settings.hbase.prefix
         samples = {prefix + name: _sample(texts[key.dictionary]) for key, name in rows.HBASE_TABLES.items()}
         splitting.create_split(self.settings, {name: ids for name, ids in samples.items() if name in missing})
         for name in self.missing_tables():
@@ -118,6 +119,8 @@ class HBase(Target):
         counts = self._load_in_tasks(self.jobs) if self.jobs else {}
         for key, name in rows.HBASE_TABLES.items():
             if name not in counts:
+                if key == CUSTOMER:
+                    fetch_customers(self.settings, generation)
                 counts[name] = self.writer.put(name, _rows_of(generation, key))
         for table in generation.tables:
             for page in () if table.entry else rows.pages(generation, table):
@@ -159,7 +162,7 @@ class HBase(Target):
             self.load(generation)
         store = HBaseStore(self.settings)
         store.gateway = self.gateway
-        here = EmbeddedSnapshot(generation)
+        here = EmbeddedSnapshot(generation.at_home())
         samples = {key: _sample(here.texts[key.dictionary]) for key in rows.HBASE_TABLES}
 
         def read(snapshot: Snapshot) -> list[list[str]]:
@@ -205,7 +208,7 @@ class HBase(Target):
 
     def _clear_in_tasks(self, jobs: Jobs, id: str) -> float | None:
         """Return the number of rows removed, or None if the job failed. The ranges cover every possible key."""
-        texts = EmbeddedSnapshot(jobs.generation).texts
+        texts = EmbeddedSnapshot(jobs.generation.at_home()).texts
         ranges = [
             json.dumps([table, start.hex(), stop.hex()]).encode()
             for key, table in rows.HBASE_TABLES.items()
