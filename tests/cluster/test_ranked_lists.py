@@ -1,5 +1,6 @@
-"""The ranker, the placements and borrowing on real YARN, Hive and HBase, which tasks fill."""
+"""The default preset on real YARN, Hive and HBase, as for a large shop: tasks read the logs and fill the stores."""
 
+import gzip
 import io
 
 import polars as pl
@@ -10,14 +11,19 @@ from serving_kit import hive_rows
 from shops import Shop
 
 from alsobought import Recommender
+from alsobought.backends import records_in, storage_for
+from alsobought.backends.errands import Errands
+from alsobought.core.errors import Problem
 from alsobought.generations.tables import published
+from alsobought.pipeline.forget import forget
 from alsobought.pipeline.jobs import jobs_for
-from alsobought.pipeline.publishing import seal
 from alsobought.pipeline.steps import STEPS, started
 from alsobought.serving.recommender import FOR_AN_ITEM
+from alsobought.stores.customers import Customers
 from alsobought.stores.hbase import rows
 from alsobought.stores.hbase.target import HBase
 from alsobought_mr.hbase.writing import Writer
+from alsobought_mr.records import keyed
 
 pytestmark = pytest.mark.cluster
 
@@ -30,16 +36,34 @@ def test_hadoop_and_hbase_rank_as_one_machine_does(tmp_path, on_hadoop, monkeypa
     )
     here = Shop(tmp_path / "here", *settings)
     there = Shop(tmp_path / "there", *settings, *on_hadoop, "phoenix.enabled=false")
-    here.run(here.log(habits()))
-    monkeypatch.delattr(Writer, "_send")  # This process cannot load or expire HBase, so tasks must.
+    rows_of_logs = habits()
+    logs = {"dt=1/a [1] é%.csv.gz": rows_of_logs[:12_000], "dt=2/b.csv": [*rows_of_logs[11_000:], ("cut",)]}
     all_in_tasks, results = there.settings("hadoop.driver_limit=0"), {}
-    with started(there.settings(), logs=[str(there.log(habits()))]) as run:
+    hdfs = storage_for(all_in_tasks)
+    for name, some in logs.items():
+        log = here.log(some, name)
+        log.write_bytes(gzip.compress(log.read_bytes()) if name.endswith(".gz") else log.read_bytes())
+        hdfs.copy(log, f"logs/{name}")
+    report = here.run(here.folder / "logs")
+    with monkeypatch.context() as patch, started(all_in_tasks, logs=[hdfs.url("logs")]) as run:
+        patch.delattr(Writer, "_send")  # This process cannot load HBase or run errands, so tasks must.
+        patch.delattr(Errands, "_here")
         for step in STEPS:
             if step.applies(run.settings):
+                small = step.name in (
+                    "sample",
+                    "tune",
+                    "popularity",
+                    "borrow",
+                )  # Other tests run these as jobs.
+                run.settings = there.settings() if small else all_in_tasks
                 results[step.name] = run.do(step)
-            if step is seal:
-                run.settings = all_in_tasks
-    assert there.live.manifest.model.ranker and there.tables() == here.tables()
+    assert here.counters(report, "clean").items() <= results["clean"].counters.items()
+    assert sorted(there.events()) == sorted(here.events())
+    assert hive_rows(all_in_tasks, "SELECT count(*) FROM events") == [(len(here.events()),)]
+    assert there.live.manifest.model.ranker and there.live.manifest.in_hdfs
+    assert there.live.manifest.quality["coverage"] == here.live.manifest.quality["coverage"]
+    assert there.live.manifest.most_recommended == here.live.manifest.most_recommended
 
     def answers(shop):
         reader = Recommender(shop.settings())
@@ -69,9 +93,24 @@ def test_hadoop_and_hbase_rank_as_one_machine_does(tmp_path, on_hadoop, monkeypa
         found = pl.concat(pl.read_parquet(io.BytesIO(run.storage.open(each.path).read())) for each in files)
         assert_frame_equal(found, expected, check_row_order=False)
 
+    assert there.cli("export", "similar").stdout == here.cli("export", "similar").stdout
+    with pytest.raises(Problem, match="are in HDFS"):
+        there.table("recommendations")
+    at_home = set(there.live.at_home().dictionary("customers").ids)
+    gone = [min(at_home), min({user for user, *_ in rows_of_logs} - at_home)]
+    for shop in (here, there):
+        assert forget(shop.settings(), gone)["generations"] == 1
+    kept = records_in(hdfs, (each.path for each in Customers(all_in_tasks).files(there.live.id)))
+    assert {user for _, block in kept for user in keyed.unpack(block)[0]}.isdisjoint(gone)
+    embedded = Recommender(there.settings("api.store=embedded"))  # This fetches the customers.
+    assert embedded.recommend("u899")["items"] == Recommender(here.settings()).recommend("u899")["items"]
+    assert not there.live.manifest.in_hdfs and there.tables() == here.tables()
+
+    monkeypatch.delattr(Writer, "_send")
     with started(all_in_tasks) as run:
         store = HBase(all_in_tasks, jobs_for(run, there.live))
         removed = store.remove([there.live.id])["hbase_rows_removed"]
-    assert removed == results["hbase"].counters[rows.ITEMS] + results["hbase"].counters[rows.USERS]
+    loaded = results["hbase"].counters
+    assert removed == loaded[rows.ITEMS] + loaded[rows.USERS] - len(gone)
     for name in (rows.ITEMS, rows.USERS, rows.GENERATIONS):
         assert not store.gateway.on(name, lambda table: list(table.scan()))

@@ -264,6 +264,20 @@ def test_a_strict_hive_in_another_zone_shows_the_tables_and_the_reports(shop, lo
     }
 
 
+def test_tasks_read_a_log_where_it_lies_and_store_its_events(shop):
+    shop.deliver(shop.log(rows_of(NEXT), f"{NEXT}.csv"), NEXT)
+    code = """
+from alsobought.backends.errands import Errands
+from alsobought.ingest.ledger import Ledger, volume
+from alsobought.pipeline.steps import INTAKE, run_all
+
+del Errands._here
+run_all(settings, ["hdfs:///user/etl/logs"], steps=INTAKE)
+print(volume(Ledger(settings, storage_for(settings)).parts()))
+"""
+    assert shop.python(code, "hadoop.driver_limit=0") == len({*rows_of(DAY), *rows_of(NEXT)})
+
+
 def test_a_run_outlives_a_node_and_both_active_masters(site, shop, local, api):
     def node_of(word):
         for node in NODES:

@@ -42,7 +42,7 @@ class Storage(Protocol):
         """Do as `put` does, but keep the local file."""
 
     def move(self, source: str, path: str) -> None:
-        """Rename a file to a path where nothing is."""
+        """Rename a file or a folder to a path where nothing is."""
 
     def delete(self, path: str) -> None:
         """Remove a file or a folder, if it is there."""

@@ -9,6 +9,7 @@ import typer
 
 from alsobought.cli.campaigns import export_all
 from alsobought.cli.options import AsJson, with_settings, without_demo
+from alsobought.core.process import prepare_for_a_run
 from alsobought.settings import Settings
 
 app = typer.Typer()
@@ -44,6 +45,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Take in logs, build the model and publish it: the DAG's stages without Airflow."""
+    prepare_for_a_run()
     from alsobought.pipeline.steps import run_all
 
     settings = without_demo(context, settings, logs) if logs else settings

@@ -2,16 +2,12 @@
 
 from contextlib import suppress
 
-import numpy as np
-
 from alsobought.cli.display import show_table
 from alsobought.core.errors import Problem
 from alsobought.generations.archive import Archive
-from alsobought.generations.tables import ITEM, RECOMMENDATIONS
 from alsobought.serving.recommender import Recommender
 from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedStore
-
 
 
 def show_samples(settings: Settings, generation: str) -> None:

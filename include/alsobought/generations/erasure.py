@@ -1,7 +1,5 @@
 """Remove people from a generation's personal tables."""
 
-import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 FORMULA = r"^[=+\-@\t\r]"
-ROW_GROUP = 4_000_000
+ROW_GROUP = 6_000_000
 """Each row group spells out its ids again, so large groups are quicker and smaller."""
 
 

@@ -38,7 +38,9 @@ class Generation:
     def check_whole(self, dictionary: str) -> None:
         """A sample must never pass for all customers."""
         if self.manifest.in_hdfs and dictionary == CUSTOMER.dictionary and not self._sample_will_do:
-            raise Problem(f"The customers' lists of generation {self.id} are in HDFS, and have not been fetched.")
+            raise Problem(
+                f"The customers' lists of generation {self.id} are in HDFS, and have not been fetched."
+            )
 
     @classmethod
     def seal(cls, path: Path, manifest: Manifest) -> "Generation":
@@ -106,28 +108,33 @@ class Generation:
 
     def coded_batches(self, table: Table, *, rows: int) -> Iterator[pa.RecordBatch]:
         """Like `batches`, but each id is spelled out once a batch, as Parquet stores it."""
+        from alsobought_mr.kernels import layout  # Airflow's DAG parser must not load numba.
+
         if table not in self.tables:
             raise Refusal(f"Generation {self.id} has no {table.name}, because its model builds none.")
         keys = self.dictionary(table.key.dictionary)
-        key_ids = mapped(keys.file)
         if not table.entry:
             ranking = self.ranking(table)
             for first in range(0, len(ranking["number"]) or 1, rows):
                 found = {name: column[first : first + rows] for name, column in ranking.items()}
-                ids = {table.key.column: _coded(key_ids, keys.columns["position"].take(found["number"]))}
+                ids = {table.key.column: _coded(keys, found["number"])}
                 yield _without_nulls(ids | {name: found[name] for name in table.columns})
             return
         entries, lists = self.dictionary(table.entry.dictionary), self.lists(table)
-        entry_ids, in_order = mapped(entries.file), keys.columns["number"]
+        key_ids, in_order = mapped(keys.file), keys.columns["number"]
         for some in list(arrays.batches(lists.size[in_order], rows)) or [slice(0, 0)]:
-            size, found = lists.size[in_order[some]], lists.rows(in_order[some])
-            owner = np.repeat(np.arange(len(size), dtype=np.int32), size)
+            start, size = lists.start[in_order[some]], lists.size[in_order[some]]
+            found = {
+                name: layout.end_to_end(lists.columns[name].view(np.int32), start, size).view(lists.columns[name].dtype)
+                for name in ("number", *table.columns)
+            }
+            owner, rank = layout.owners_and_ranks(size)
             yield _without_nulls(
                 {
                     table.key.column: pa.DictionaryArray.from_arrays(owner, key_ids[some], safe=False),
-                    "rank": arrays.spans(np.ones_like(size), size).astype(np.int32),
-                    table.entry.column: _coded(entry_ids, entries.columns["position"].take(found["number"])),
-                    **{name: found[name] for name in table.columns},
+                    "rank": rank,
+                    table.entry.column: _coded(entries, found.pop("number")),
+                    **found,
                 }
             )
 
@@ -140,11 +147,12 @@ def _without_nulls(columns: dict[str, pa.Array | np.ndarray]) -> pa.RecordBatch:
     )
 
 
-def _coded(ids: pa.Array, positions: np.ndarray) -> pa.DictionaryArray:
-    used = np.zeros(len(ids), bool)
-    used[positions] = True
-    codes = (np.cumsum(used, dtype=np.int32) - 1).take(positions)
-    return pa.DictionaryArray.from_arrays(codes, ids.filter(used), safe=False)
+def _coded(dictionary: Dictionary, numbers: np.ndarray) -> pa.DictionaryArray:
+    from alsobought_mr.kernels import layout
+
+    used, positions = layout.compacted(numbers, len(dictionary))
+    ids = mapped(dictionary.file).take(dictionary.columns["position"][used])
+    return pa.DictionaryArray.from_arrays(positions, ids, safe=False)
 
 
 def tables_folder(generation: Path, revision: int = 0) -> Path:

@@ -18,7 +18,9 @@ def revising(generation: Generation, *, replacing: Collection[str], **changes: o
     remove_other_revisions(generation)
     revision = generation.manifest.revision + 1
     folder = tables_folder(generation.path, revision)
-    shutil.copytree(generation.folder, folder, copy_function=os.link, ignore=shutil.ignore_patterns(*replacing))
+    shutil.copytree(
+        generation.folder, folder, copy_function=os.link, ignore=shutil.ignore_patterns(*replacing)
+    )
     yield folder
     Generation.seal(generation.path, generation.manifest.model_copy(update={"revision": revision, **changes}))
     generation.reopen()

@@ -106,7 +106,9 @@ class CleanOutput:
         return found
 
 
-def store(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledger, errands: Errands | None) -> Intake:
+def store(
+    settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledger, errands: Errands | None
+) -> Intake:
     """File the good logs, even beside bad ones, since they may be overwritten before the next run."""
     refused = upload.refused | _judge(settings, upload, output, ledger)
     accepted = [each for each in upload.logs if each.name not in refused]

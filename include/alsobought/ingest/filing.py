@@ -45,7 +45,9 @@ class Filing:
         self.doubted: set[Part] = set()
         self.repeated = 0
 
-    def add(self, files: Sequence[Piece], *, scratch: Path, timezone: str, errands: Errands | None = None) -> None:
+    def add(
+        self, files: Sequence[Piece], *, scratch: Path, timezone: str, errands: Errands | None = None
+    ) -> None:
         """Separate the new files from each other and from the stored parts of their days."""
         files, storage = [piece for piece in files if piece.holders <= self.new.keys()], self.ledger.storage
         self.timezone = timezone if files else None
@@ -133,7 +135,9 @@ class Filing:
             log.info("%s was overwritten. Its earlier events stay: %d.", pair.new.log, staying)
 
     def commit(self) -> None:
-        new = [each for part, each in self.pieces.items() if (each.file or each.staged) and self.holders[part]]
+        new = [
+            each for part, each in self.pieces.items() if (each.file or each.staged) and self.holders[part]
+        ]
         self.ledger.note(piece.part for piece in new)
         with ThreadPoolExecutor(WRITERS) as pool:
             list(pool.map(self._store, new))

@@ -45,7 +45,10 @@ def clean_in_place(
         settled=admission.settled(),
         told=set(),
     )
-    todo = [Errand(function=partial(clean_log, name=name), inputs=[entry]) for name, entry in upload.in_place.items()]
+    todo = [
+        Errand(function=partial(clean_log, name=name), inputs=[entry])
+        for name, entry in upload.in_place.items()
+    ]
     _check_unchanged(upload, ledger.storage)
     done = dict(zip(upload.in_place, errands.run("clean", todo, returns=CleanedLog), strict=True))
     _check_unchanged(upload, ledger.storage)

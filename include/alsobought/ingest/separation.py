@@ -34,7 +34,7 @@ EVENT_BYTES = 60
 
 @dataclass(frozen=True)
 class Piece:
-    """A file of one day's events. It is a stored part, or else a local `file` or a `staged` one that will become one."""
+    """A file of one day's events. It is a stored part, or a local `file` or a `staged` one that will be."""
 
     part: Part
     holders: frozenset[str]
@@ -107,7 +107,12 @@ def separate(
 
 
 def separate_days(
-    days: Collection[list[Piece]], *, storage: Storage, scratch: Path, ends: Collection[int], errands: Errands | None
+    days: Collection[list[Piece]],
+    *,
+    storage: Storage,
+    scratch: Path,
+    ends: Collection[int],
+    errands: Errands | None,
 ) -> Iterator[Piece]:
     """A day whose new events were left in the storage by tasks is separated by a task too."""
     sent = []
@@ -124,7 +129,9 @@ def separate_days(
             yield from (each.staged_in(folder) for each in pieces)
 
 
-def _separate_copies(copies: list[Path], folder: Path, *, pieces: list[Piece], ends: Collection[int]) -> list[Piece]:
+def _separate_copies(
+    copies: list[Path], folder: Path, *, pieces: list[Piece], ends: Collection[int]
+) -> list[Piece]:
     """This is the errand. A piece that stays whole keeps its place in the storage."""
     local = [replace(piece, file=copy) for piece, copy in zip(pieces, copies, strict=True)]
     separated = separate(local, storage=Disk(folder), scratch=folder, ends=ends)

@@ -54,7 +54,11 @@ class Admission:
     def delivery_of(self, name: str, id: str) -> str:
         """A stale copy does not undo a correction, but putting the old rows back in their place does."""
         if earlier := self.retired.get(id[:CONTENT_DIGITS]):
-            if earlier.state == "withdrawn" or name not in self.known or self.known[name].delivery == earlier.id:
+            if (
+                earlier.state == "withdrawn"
+                or name not in self.known
+                or self.known[name].delivery == earlier.id
+            ):
                 return earlier.id
             del self.retired[earlier.content]
             self.taken.discard(id)
@@ -62,7 +66,13 @@ class Admission:
 
 
 def upload_logs(
-    settings: Settings, places: Sequence[str], *, ledger: Ledger, errands: Errands | None, folder: str, scratch: Path
+    settings: Settings,
+    places: Sequence[str],
+    *,
+    ledger: Ledger,
+    errands: Errands | None,
+    folder: str,
+    scratch: Path,
 ) -> Upload:
     """`folder` is in the ledger's storage, and `scratch` is a local one."""
     found, result, admission = find_all(settings, places), Upload(), Admission(ledger)

@@ -20,6 +20,7 @@ from alsobought.generations.erasure import erase
 from alsobought.ingest.forgotten import Forgotten, spelled_out
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.rejected import read_rejected, rejected_files
+from alsobought.pipeline import carrying
 from alsobought.pipeline.run import Run
 from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
@@ -67,14 +68,15 @@ def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
             removed["events"] += _from_events(settings, forgotten, lookalikes)
         with archive.home.locked(Lock.GENERATIONS):
             with archive.home.locked(Lock.TABLES):
-                removed["generations"] = sum(erase(archive.get(id), forgotten.among) for id in archive.ids())
+                rewritten = {id for id in archive.ids() if erase(archive.get(id), forgotten.among)}
             for target in targets_for(settings).values():
                 try:
-                    target.forget(users)
+                    rewritten.update(target.forget(users) or ())
                 except Problem as problem:
                     raise Problem(
                         f"They are not yet forgotten everywhere: {problem} Then repeat this."
                     ) from problem
+    removed["generations"] = len(rewritten)
     if lookalikes.found:
         log.warning(
             "These users have the same ids in the logs, but may be other people, so they were kept: %s. "
@@ -112,6 +114,7 @@ def _from_events(settings: Settings, forgotten: Forgotten, lookalikes: Lookalike
     ledger = Ledger(settings, storage)
     rewritten = settings.home / "forgetting.seq"
     with ledger.home.locked(Lock.EVENTS):
+        carrying.drop(ledger.home, storage, backend=settings.backend)
         ledger.delete(ledger.stray_parts())
         for part in ledger.parts():
             rewritten.unlink(missing_ok=True)

@@ -47,7 +47,9 @@ def upload(run: Run) -> Uploaded:
         scratch=run.work,
     )
     new_files = len(done.in_place or done.unread)
-    return Uploaded(upload=done, counters={"files": len(done.logs), "new_files": new_files, "bytes": done.size})
+    return Uploaded(
+        upload=done, counters={"files": len(done.logs), "new_files": new_files, "bytes": done.size}
+    )
 
 
 @step(group=GROUP, inputs={"uploaded": upload})
@@ -72,7 +74,13 @@ def clean(run: Run, uploaded: Uploaded) -> Cleaned:
         outcome = run.runner.run(job)
     counted = output.counters()
     intake = store(run.settings, given, output, run.ledger, errands)
-    counters = {**outcome.counters, **counted, **intake.rows, "repeated": intake.repeated, "corrected": intake.corrected}
+    counters = {
+        **outcome.counters,
+        **counted,
+        **intake.rows,
+        "repeated": intake.repeated,
+        "corrected": intake.corrected,
+    }
     return Cleaned(intake=intake, counters=counters, job_id=outcome.job_id, url=outcome.url)
 
 

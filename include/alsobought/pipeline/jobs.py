@@ -13,7 +13,10 @@ def jobs_for(run: Run, generation: Generation | None) -> Jobs | None:
     settings = run.settings
     if settings.backend != "hadoop" or not generation:
         return None
-    if not generation.manifest.in_hdfs and sum(generation.manifest.files.values()) < settings.hadoop.driver_limit:
+    if (
+        not generation.manifest.in_hdfs
+        and sum(generation.manifest.files.values()) < settings.hadoop.driver_limit
+    ):
         return None
     output = run.scratch(MODELS[settings.model.algorithm].stages[-1].name)
     return Jobs(

@@ -8,7 +8,9 @@ from alsobought.stores.jobs import Jobs
 from alsobought.stores.target import Target
 
 
-def targets_for(settings: Settings, jobs: Jobs | None = None, errands: Errands | None = None) -> dict[str, Target]:
+def targets_for(
+    settings: Settings, jobs: Jobs | None = None, errands: Errands | None = None
+) -> dict[str, Target]:
     """Return the targets in use, in the order in which they switch. A client is imported only if it is needed."""
     targets: dict[str, Target] = {}
     if settings.backend == "hadoop":

@@ -19,7 +19,9 @@ def store_for(settings: Settings) -> Store:
 
     def fetch(generation: Generation) -> None:
         if generation.manifest.in_hdfs:
-            from alsobought.stores.customers import fetch_customers  # Other homes' workers stay small without it.
+            from alsobought.stores.customers import (
+                fetch_customers,  # Other homes' workers stay small without it.
+            )
 
             fetch_customers(settings, generation)
 

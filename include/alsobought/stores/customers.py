@@ -50,10 +50,12 @@ class Customers(Target):
             self.storage.delete(f"{FOLDER}/{id}")
         return {}
 
-    def forget(self, users: Collection[str]) -> None:
-        forgotten = Forgotten(self.settings.home)
+    def forget(self, users: Collection[str]) -> set[str]:
+        forgotten, rewritten = Forgotten(self.settings.home), set()
         for entry in self.storage.walk(FOLDER):
-            if not PurePosixPath(entry.path).name.startswith("part-"):  # An upload that died may have left it.
+            if not PurePosixPath(entry.path).name.startswith(
+                "part-"
+            ):  # An upload that died may have left it.
                 self.storage.delete(entry.path)
                 continue
             with tempfile.TemporaryDirectory(dir=self.settings.home) as folder:
@@ -64,6 +66,8 @@ class Customers(Target):
                     seqfile.append(Path(folder, "others"), (label, others))
                 if changed:
                     self.storage.put(Path(folder, "others"), entry.path)
+                    rewritten.add(PurePosixPath(entry.path).parent.name)
+        return rewritten
 
 
 def fetch_customers(settings: Settings, generation: Generation) -> None:
@@ -84,7 +88,9 @@ def fetch_customers(settings: Settings, generation: Generation) -> None:
         with revising(generation, replacing=[CUSTOMER.dictionary, *in_hdfs.entries], in_hdfs=None) as folder:
             tables = CustomerTables(folder)
             for _, block in records_in(store.storage, (entry.path for entry in files)):
-                tables.add(*keyed.unpack(_without(block, forgotten)))  # `forget` may not have come to HDFS yet.
+                tables.add(
+                    *keyed.unpack(_without(block, forgotten))
+                )  # `forget` may not have come to HDFS yet.
             tables.close()
 
 

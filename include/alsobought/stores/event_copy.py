@@ -26,7 +26,9 @@ BEHAVIOURS = {code: name for name, code in CODES.items() if name != "ignore"}
 WRITERS = 2
 
 
-def copy_events(settings: Settings, storage: Storage, errands: Errands | None = None) -> tuple[set[dt.date], int]:
+def copy_events(
+    settings: Settings, storage: Storage, errands: Errands | None = None
+) -> tuple[set[dt.date], int]:
     """Make the copy match the ledger. Return the days that have events, and how many events were written.
 
     A file is named after its part, so only new and changed parts are read. Without Hive, none is added.
@@ -46,7 +48,9 @@ def copy_events(settings: Settings, storage: Storage, errands: Errands | None = 
         new = [part for file, part in parts.items() if file not in present] if sites.hive(settings) else []
         if errands and errands.are_worth_it(sum(part.size for part in new)):
             todo = [Errand(function=_convert_copy, inputs=[part.entry(storage)]) for part in new]
-            for part, (_, folder) in zip(new, errands.run("copy-events", todo, returns=type(None)), strict=True):
+            for part, (_, folder) in zip(
+                new, errands.run("copy-events", todo, returns=type(None)), strict=True
+            ):
                 storage.move(f"{folder}/{MADE}", str(_file_of(part)))
         else:
             with ThreadPoolExecutor(WRITERS) as pool:

@@ -1,33 +1,25 @@
 """Parquet in HDFS: each generation's tables. Hive's tables lie over these files."""
 
-import datetime as dt
 import io
-import itertools
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from alsobought.backends import Counters, records_in, sites
+from alsobought.backends import Counters, sites
 from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.core.documents import Document
-from alsobought.core.home import Home, Lock
 from alsobought.generations.generation import Generation
 from alsobought.generations.tables import CUSTOMER, Table, published
-from alsobought.ingest.ledger import Ledger, Part
 from alsobought.settings import Settings
 from alsobought.stores.customers import fetch_customers
 from alsobought.stores.event_copy import copy_events
 from alsobought.stores.jobs import Jobs
 from alsobought.stores.target import Target
 from alsobought_mr import parquet as script
-from alsobought_mr.clean import CODES
-from alsobought_mr.records import blocks
 
 EVALUATION = {
     **dict.fromkeys(("generation", "model", "metric"), pl.String),
@@ -149,5 +141,3 @@ class Parquet(Target):
 
     def _relative(self, path: str) -> PurePosixPath:
         return PurePosixPath(path).relative_to(self.hdfs.root)
-
-

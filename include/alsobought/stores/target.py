@@ -40,6 +40,9 @@ class Target:
         """Remove these generations, and any copy of events that the ledger no longer has."""
         return {}
 
-    def forget(self, users: Collection[str]) -> None:
-        """Remove these people from every personal table of every generation. No target may leave this out."""
+    def forget(self, users: Collection[str]) -> set[str] | None:
+        """Remove these people from every personal table of every generation. No target may leave this out.
+
+        A target that has people whom the home's tables lack returns the generations in which it found any.
+        """
         raise NotImplementedError

@@ -1,13 +1,17 @@
 """From text ids to dense numbers, several times as fast as a join."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 from numba import int32, uint64
 
-from alsobought_mr.kernels.compiled import given, kernel
+from alsobought_mr.kernels.compiled import given, kernel, prefetch
+from alsobought_mr.kernels.layout import compacted
 from alsobought_mr.records.tables import text_order
+
+AHEAD = 12
 
 
 @kernel(given(uint64), int32[::1])
@@ -16,6 +20,8 @@ def _number(hashes: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarr
     codes, firsts = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.uint32)
     distinct, last, count = np.empty(len(hashes), np.uint64), np.uint64(len(slots) - 1), 0
     for at, value in enumerate(hashes):
+        prefetch(slots, hashes[min(at + 2 * AHEAD, len(hashes) - 1)] >> np.uint64(32) & last)
+        prefetch(distinct, slots[hashes[min(at + AHEAD, len(hashes) - 1)] >> np.uint64(32) & last])
         slot = value >> np.uint64(32) & last  # the low bits chose the shard, so they are all alike
         while slots[slot] >= 0 and distinct[slots[slot]] != value:
             slot = (slot + np.uint64(1)) & last
@@ -41,3 +47,17 @@ def encode(values: pl.Series, in_order: bool = False) -> tuple[pl.Series, np.nda
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
     return distinct.gather(order), rank[codes]
+
+
+def encode_coded(
+    values: pl.Series, coded: Sequence[tuple[pl.Series, np.ndarray]], in_order: bool = False
+) -> tuple[pl.Series, np.ndarray]:
+    """Like `encode`, for the values followed by more that are given as positions among texts."""
+    parts, places, before = [values], [], len(values)
+    for texts, positions in coded:
+        used, among_used = compacted(positions, len(texts))
+        parts.append(texts.filter(used))
+        places.append((before, among_used))
+        before += len(parts[-1])
+    distinct, codes = encode(pl.concat(parts), in_order)
+    return distinct, np.concatenate([codes[: len(values)], *(codes[first:].take(own) for first, own in places)])

@@ -1,31 +1,34 @@
-"""The kernel that turns events into histories."""
+"""The kernels that turn events into histories, and back."""
 
 import numpy as np
-from numba import int32, int64, uint8
+from numba import boolean, int32, int64, uint8
 
-from alsobought_mr.kernels.compiled import given, kernel
+from alsobought_mr.kernels.compiled import given, kernel, prefetch
 
 NEVER = np.iinfo(np.int64).min + 1
 """The time of an event that counts as seen but takes no part in the model."""
 GAPS = (3_501_671, 701_513, 140_533, 28_111, 5_623, 1_750, 701, 301, 132, 57, 23, 10, 4, 1)
+AHEAD = 12
 
 
-@kernel(int32[::1], int64[::1])
-def _newest_first(items: np.ndarray, latest: np.ndarray) -> None:
-    """Of two items with one time, the smaller number leads.
+@kernel(int32[::1], int32[::1], int64[::1])
+def _newest_first(order: np.ndarray, item: np.ndarray, latest: np.ndarray) -> None:
+    """Sort the places in `order`. Of two items with one time, the smaller number leads.
 
     Shell sort: as quick as insertion sort on the usual short history, and still quick on a robot's.
     """
     for gap in GAPS:
-        for end in range(gap, len(items)):
-            item, time, at = items[end], latest[items[end]], end
+        for end in range(gap, len(order)):
+            place, at = np.uint32(order[end]), end
             while at >= gap:
-                before = items[at - gap]
-                if latest[before] > time or (latest[before] == time and before < item):
+                before = np.uint32(order[np.uint64(at - gap)])
+                if latest[before] > latest[place] or (
+                    latest[before] == latest[place] and item[before] < item[place]
+                ):
                     break
-                items[at] = before
+                order[np.uint64(at)] = before
                 at -= gap
-            items[at] = item
+            order[np.uint64(at)] = place
 
 
 @kernel(given(int32), given(int32), given(int64), given(uint8), int64, int64, int64)
@@ -40,45 +43,95 @@ def timelines(
 ) -> tuple[np.ndarray, ...]:
     """Each user's distinct items, newest first, with the latest time and the strongest behaviour.
 
-    Returns by user `size` and `kept` (how many lead the list and count for the model), then the
-    lists end to end: `item`, `time`, `behaviour` and the number of `events`, up to 255.
+    Returns by user `size` and `kept` (how many lead the list and count for the model), then the lists
+    end to end: `item`, `time`, `behaviour` and the number of `events`, up to 255. Last comes each event's `entry`.
     """
-    ends = np.zeros(users + 1, np.int64)
+    ends, longest = np.zeros(users + 1, np.int64), 0
     for who in user:
-        ends[who + 1] += 1
+        ends[np.uint32(who + 1)] += 1
     for who in range(users):
+        longest = max(longest, ends[who + 1])
         ends[who + 1] += ends[who]
-    out_item, out_time, out_behaviour = np.empty_like(item), np.empty_like(time), np.empty_like(behaviour)
+    by_user = np.zeros(len(user) + 2 * AHEAD, np.uint32)
     for event, who in enumerate(user):
-        at = ends[who]
-        out_item[at], out_time[at], out_behaviour[at] = item[event], time[event], behaviour[event]
-        ends[who] += 1
+        by_user[np.uint64(ends[np.uint32(who)])] = event
+        ends[np.uint32(who)] += 1
 
-    size, kept = np.zeros(users, np.int32), np.zeros(users, np.int32)
-    owner, latest, strongest = (
-        np.full(items, -1, np.int32),
-        np.empty(items, np.int64),
-        np.empty(items, np.uint8),
+    size, kept, entry = np.zeros(users, np.int32), np.zeros(users, np.int32), np.empty(len(user), np.int32)
+    out_item, out_time = np.empty_like(item), np.empty_like(time)
+    out_behaviour, out_events = np.empty_like(behaviour), np.empty_like(behaviour)
+    # One user's items lie in these, as they were first met. `met` has each item's place, plus the entries before.
+    own, order, rank = np.empty(longest, np.int32), np.empty(longest, np.int32), np.empty(longest, np.int32)
+    latest, strongest, count = (
+        np.empty(longest, np.int64),
+        np.empty(longest, np.uint8),
+        np.empty(longest, np.uint8),
     )
-    count, out_events = np.empty(items, np.uint8), np.empty_like(behaviour)
+    met = np.full(items, -1, np.int32)
     read = written = 0
     for who in range(users):
-        first = written
-        for event in range(read, ends[who]):
-            what = out_item[event]
-            if owner[what] == who:
-                latest[what] = max(latest[what], out_time[event])
-                strongest[what] = max(strongest[what], out_behaviour[event])
-                count[what] += count[what] < 255
+        found = 0
+        for at in range(np.uint64(read), np.uint64(ends[who])):
+            event, later = by_user[at], by_user[at + np.uint64(2 * AHEAD)]
+            prefetch(item, later)
+            prefetch(time, later)
+            prefetch(behaviour, later)
+            prefetch(entry, later)
+            prefetch(met, item[by_user[at + np.uint64(AHEAD)]])
+            what = np.uint32(item[event])
+            if met[what] < written:
+                place = np.uint32(found)
+                met[what], own[place], order[place], count[place] = written + found, what, found, 1
+                latest[place], strongest[place] = time[event], behaviour[event]
+                found += 1
             else:
-                owner[what], latest[what], strongest[what] = who, out_time[event], out_behaviour[event]
-                out_item[written], count[what] = what, 1
-                written += 1
-        read = ends[who]
-        _newest_first(out_item[first:written], latest)
-        for entry in range(first, written):
-            out_time[entry], out_behaviour[entry] = latest[out_item[entry]], strongest[out_item[entry]]
-            out_events[entry] = count[out_item[entry]]
-            kept[who] += out_time[entry] != NEVER and (cap == 0 or entry - first < cap)
-        size[who] = written - first
-    return size, kept, out_item[:written], out_time[:written], out_behaviour[:written], out_events[:written]
+                place = np.uint32(met[what] - written)
+                latest[place] = max(latest[place], time[event])
+                strongest[place] = max(strongest[place], behaviour[event])
+                count[place] += count[place] < 255
+            entry[event] = place
+        if found > 1:
+            if latest[0] < latest[found - 1]:  # Logs mostly run forward in time, and the sort has less to do this way.
+                for place in range(found):
+                    order[place] = found - 1 - place
+            _newest_first(order[:found], own, latest)
+        for position in range(found):
+            place, to = np.uint32(order[position]), np.uint64(written + position)
+            out_item[to], out_time[to], rank[place] = own[place], latest[place], to
+            out_behaviour[to], out_events[to] = strongest[place], count[place]
+            kept[who] += latest[place] != NEVER and (cap == 0 or position < cap)
+        for at in range(np.uint64(read), np.uint64(ends[who])):
+            entry[by_user[at]] = rank[np.uint32(entry[by_user[at]])]
+        size[who], read, written = found, ends[who], written + found
+    return (
+        size,
+        kept,
+        out_item[:written],
+        out_time[:written],
+        out_behaviour[:written],
+        out_events[:written],
+        entry,
+    )
+
+
+@kernel(given(int32), given(int32), given(int64), given(uint8), given(boolean), given(int64))
+def events_within(
+    user: np.ndarray,
+    item: np.ndarray,
+    time: np.ndarray,
+    behaviour: np.ndarray,
+    wanted: np.ndarray,
+    periods: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """Return the four columns of the wanted events whose time is within a period. Those lie as start, end, start..."""
+    out_user, out_item = np.empty(len(user) + 1, np.int32), np.empty(len(user) + 1, np.int32)
+    out_time, out_behaviour = np.empty(len(user) + 1, np.int64), np.empty(len(user) + 1, np.uint8)
+    written = np.uint64(0)
+    for at in range(len(user)):
+        passed = 0
+        for edge in periods:
+            passed += time[at] >= edge
+        out_user[written], out_item[written] = user[at], item[at]
+        out_time[written], out_behaviour[written] = time[at], behaviour[at]
+        written += np.uint64(wanted[at] & passed & 1)
+    return out_user[:written], out_item[:written], out_time[:written], out_behaviour[:written]

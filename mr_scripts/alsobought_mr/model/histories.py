@@ -13,6 +13,8 @@ from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record
 
 EVENT_COLUMNS = ("user", "item", "behaviour", "time")
+DETAIL = "detail."
+"""The names of a block's further columns start with this. `carrying` writes and reads them."""
 
 
 def encoded(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
@@ -46,9 +48,12 @@ class Histories:
 
     @classmethod
     def unpack(cls, value: bytes) -> "Histories":
-        columns = {
-            name: c if c.dtype == pl.String else c.to_numpy() for name, c in blocks.unpack(value).items()
-        }
+        return cls.of_block(blocks.unpack(value))
+
+    @classmethod
+    def of_block(cls, block: blocks.Block) -> "Histories":
+        own = {name: column for name, column in block.items() if not name.startswith(DETAIL)}
+        columns = {name: each if each.dtype == pl.String else each.to_numpy() for name, each in own.items()}
         return cls(**columns)  # type: ignore[arg-type]
 
     @classmethod
@@ -57,22 +62,23 @@ class Histories:
 
     @classmethod
     def of(cls, events: pl.DataFrame, *, cap: int, share: float = 1) -> "Histories":
-        return cls.of_encoded(*encoded(events), cap=cap, share=share)
+        return cls.of_encoded(*encoded(events), cap=cap, share=share)[0]
 
     @classmethod
     def of_encoded(
         cls, events: pl.DataFrame, user_id: pl.Series, item_id: pl.Series, *, cap: int, share: float
-    ) -> "Histories":
+    ) -> tuple["Histories", np.ndarray]:
+        """Also return the entry that each event went into."""
         from alsobought_mr.kernels import hashing, timelines
 
         user, item, behaviour, time = (events[name].to_numpy() for name in EVENT_COLUMNS)
         if share < 1:
             pairs = hashing.mix(hashing.hash_ids(user_id)[user] * 3 + hashing.hash_ids(item_id)[item])
             time = np.where(hashing.chosen(pairs, share), time, timelines.NEVER)
-        size, kept, item, time, behaviour, counts = timelines.timelines(
+        size, kept, item, time, behaviour, counts, entry = timelines.timelines(
             user, item, time, behaviour, len(user_id), len(item_id), cap
         )
-        return cls(user_id, size, kept, item, time, behaviour, counts, item_id)
+        return cls(user_id, size, kept, item, time, behaviour, counts, item_id), entry
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -117,16 +123,17 @@ class Histories:
         )
         return Histories(self.user_id.gather(users), kept, kept, item, time, behaviour, events, self.item_id)
 
-    def block(self, users: slice) -> blocks.Columns:
+    def block(self, users: slice) -> dict[str, pl.Series | np.ndarray]:
         """Return some of the users, with only the item ids that they need."""
+        from alsobought_mr.kernels import layout
+
         entries = slice(self.bounds[users.start], self.bounds[users.stop])
-        used = np.zeros(len(self.item_id), bool)
-        used[self.item[entries]] = True
+        used, item = layout.compacted(self.item[entries], len(self.item_id))
         return {
             "user_id": self.user_id[users],
             "size": self.size[users],
             "kept": self.kept[users],
-            "item": (np.cumsum(used, dtype=np.int32) - 1)[self.item[entries]],
+            "item": item,
             "time": self.time[entries],
             "behaviour": self.behaviour[entries],
             "events": self.events[entries],

@@ -40,7 +40,9 @@ def offsets(sizes: ArrayLike) -> np.ndarray:
 def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Return the positions covered by each (start, size), in order."""
     bounds = offsets(sizes)
-    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], sizes)
+    positions = np.arange(bounds[-1])
+    positions += np.repeat(starts - bounds[:-1], sizes)
+    return positions
 
 
 def batches(sizes: ArrayLike, entries: int) -> Iterator[slice]:

@@ -18,6 +18,8 @@ Compression = Literal["uncompressed", "lz4", "zstd"]
 
 FEW_ROWS = 2_000
 GATHERED_ROWS = 100_000
+ROW_GROUP = 2**16
+"""The ids of so many rows fit in the processor's cache while Parquet's writer looks for repeats."""
 
 
 def pack(columns: Columns, compression: Compression = "uncompressed") -> bytes:
@@ -25,7 +27,7 @@ def pack(columns: Columns, compression: Compression = "uncompressed") -> bytes:
     if not isinstance(columns, pl.DataFrame):
         columns = pl.DataFrame([pl.Series(name, column).implode() for name, column in columns.items()])
     if len(columns) > FEW_ROWS:
-        columns.write_parquet(buffer, compression=compression, statistics=False, row_group_size=2**20)
+        columns.write_parquet(buffer, compression=compression, statistics=False, row_group_size=ROW_GROUP)
     else:  # Arrow's newer layout could keep the text of rows that were filtered out.
         columns.write_ipc_stream(buffer, compression=compression, compat_level=pl.CompatLevel.oldest())
     return buffer.getvalue()
@@ -46,6 +48,11 @@ def frame(value: bytes) -> pl.DataFrame:
     """Unpack a block whose columns are equally long."""
     rows = _read(value)
     return rows.explode(rows.columns, empty_as_null=False) if rows.dtypes[0] == pl.List else rows
+
+
+def column(value: bytes, name: str) -> pl.Series:
+    """Unpack only one column of a block that was packed from columns of any lengths."""
+    return pl.read_ipc_stream(value, columns=[name])[name][0]
 
 
 def gathered(values: Iterable[bytes]) -> Iterator[pl.DataFrame]:

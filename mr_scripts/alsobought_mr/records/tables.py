@@ -57,19 +57,23 @@ class Dictionary:
     @property
     def lookup_bytes(self) -> int:
         """Return the memory that `numbers` takes at its peak, on top of the size of the files."""
-        return self.file.stat().st_size + 16 * len(self)
+        return self.file.stat().st_size + 24 * len(self)
 
     @cached_property
     def ids(self) -> pl.Series:
         return pl.read_ipc(self.file)["id"]
 
     def numbers(self, ids: pl.Series) -> np.ndarray:
-        """Look up ids, all of which must be in the table. Searching hashes is twice as quick as searching text."""
+        """Look up ids, all of which must be in the table. A hash's first bits lead to its place, or just before it."""
         seed, hashes, numbers = self._by_hash
+        shift, firsts = self._by_first_bits
         wanted = ids.hash(seed).to_numpy()
-        order, found = np.argsort(wanted), np.empty(len(ids), np.int32)
-        found[order] = numbers.take(np.searchsorted(hashes, wanted[order]), mode="clip")
-        return found
+        at = firsts.take((wanted >> shift).view(np.int64))
+        behind = np.flatnonzero(hashes.take(at) < wanted)
+        while len(behind):
+            at[behind] += 1
+            behind = behind[hashes.take(at[behind]) < wanted[behind]]
+        return numbers.take(at, mode="clip")
 
     def find(self, ids: pl.Series) -> np.ndarray:
         """Look up ids that may not be in the table, and return -1 for those."""
@@ -78,14 +82,25 @@ class Dictionary:
 
     @cached_property
     def _by_hash(self) -> tuple[int, np.ndarray, np.ndarray]:
-        """Return a seed under which no two ids share a hash, the hashes in order, and their numbers."""
+        """Return a seed under which no two ids share a hash, the hashes in order, and their numbers.
+
+        The largest possible hash follows the others, and ends every search.
+        """
         seed = 0
         while True:
             hashes = self.ids.hash(seed).to_numpy()
             order = np.argsort(hashes)
             if np.diff(hashes := hashes[order]).all():
-                return seed, hashes, self.columns["number"][order]
+                return seed, np.append(hashes, np.uint64(2**64 - 1)), self.columns["number"][order]
             seed += 1
+
+    @cached_property
+    def _by_first_bits(self) -> tuple[int, np.ndarray]:
+        """Return how many bits of a hash are dropped and, for each value of the others, where its hashes start."""
+        hashes = self._by_hash[1][:-1]
+        bits = max(1, len(hashes).bit_length())
+        counts = np.bincount((hashes >> 64 - bits).view(np.int64), minlength=2**bits)
+        return 64 - bits, (np.cumsum(counts) - counts).astype(np.int32)
 
     def text(self, numbers: np.ndarray) -> pl.Series:
         return self.ids.gather(self.columns["position"][numbers])

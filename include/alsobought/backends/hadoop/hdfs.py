@@ -60,7 +60,6 @@ class Hdfs:
             self._do(lambda target: self._upload(source, target), path)
 
     def move(self, source: str, path: str) -> None:
-        """Rename a file or a folder to a path where nothing is."""
         self._do(lambda target: self._move(self.absolute(source), target), path)
 
     def delete(self, path: str) -> None:

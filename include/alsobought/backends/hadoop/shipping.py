@@ -19,14 +19,13 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-import alsobought
 import alsobought_mr
 from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.core.errors import Refusal
 
 log = logging.getLogger(__name__)
 
-CODE, DRIVER = Path(alsobought_mr.__file__).parent, Path(alsobought.__file__).parent
+CODE, DRIVER = Path(alsobought_mr.__file__).parent, Path(__file__).parents[2]
 """The driver's package travels too, for the tasks that run its errands."""
 PACKAGES = ("llvmlite", "numba", "numpy", "polars", "polars-runtime-32")
 UNUSED = {"tests", "include", "cuda", "f2py", "_examples"}
@@ -40,7 +39,8 @@ TASK_SCRIPT = f"""#!/bin/sh
 set -e
 echo "node: $(uname -m) $(getconf GNU_LIBC_VERSION) avx2 $(grep -cwm1 avx2 /proc/cpuinfo)" >&2
 [ -d own ] || {{ mkdir own && cp -RL code/alsobought_mr own && chmod -R u+w own; }}
-export PYTHONPATH="$PWD/own:$PWD/code:$PWD/packages:$PWD/clients" PYTHONNOUSERSITE=1 POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1
+export PYTHONPATH="$PWD/own:$PWD/code:$PWD/packages:$PWD/clients" PYTHONNOUSERSITE=1
+export POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1
 export {" ".join(f"{name}={value}" for name, value in PORTABLE.items())}
 exec "$STAGE_PYTHON" -m "alsobought_mr.$1" "$2"
 """
@@ -76,7 +76,9 @@ def archives(hdfs: Hdfs, clients: Sequence[str] = ()) -> list[str]:
 
 def _sources() -> dict[Path, Path]:
     """Map the name of each source file in the archive to the file."""
-    return {file.relative_to(top.parent): file for top in (CODE, DRIVER) for file in sorted(top.rglob("*.py"))}
+    return {
+        file.relative_to(top.parent): file for top in (CODE, DRIVER) for file in sorted(top.rglob("*.py"))
+    }
 
 
 def _installed(names: Sequence[str]) -> list[importlib.metadata.Distribution]:
@@ -117,9 +119,7 @@ def _pack_code(archive: Path) -> None:
     (folder / "task.sh").write_text(TASK_SCRIPT)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     imports = "; ".join(f"import alsobought_mr.kernels.{file.stem}" for file in CODE.glob("kernels/[!_]*.py"))
-    subprocess.run(
-        [sys.executable, "-c", imports], cwd=folder, env=environment | PORTABLE, check=True
-    )
+    subprocess.run([sys.executable, "-c", imports], cwd=folder, env=environment | PORTABLE, check=True)
     with tarfile.open(archive, "w") as tar:
         tar.add(folder, ".")
 

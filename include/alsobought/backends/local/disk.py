@@ -30,7 +30,8 @@ class Disk:
         target.parent.mkdir(parents=True, exist_ok=True)
         durable = not target.is_relative_to(Home(Path(self.root)).runs)  # Scratch files need not be.
         if durable:
-            sync(file)
+            for each in (*file.rglob("*"), file):
+                sync(each)
         file.replace(target)
         if durable:
             sync(target.parent)

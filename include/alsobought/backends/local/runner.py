@@ -49,7 +49,7 @@ class LocalRunner:
         self.stopped.clear()
         script = importlib.import_module(f"alsobought_mr.{job.script}")
         size = sum(entry.size for entry in job.inputs)
-        lock = threading.Lock()
+        reading, writing = threading.Lock(), threading.Lock()
         with (
             tempfile.TemporaryDirectory(dir=job.work) as scratch,
             tempfile.TemporaryFile(dir=scratch) as spill,
@@ -67,7 +67,7 @@ class LocalRunner:
             def shared(items: Iterator[Item]) -> Iterator[Item]:
                 """Tasks draw from one queue, so none is left with more than its share."""
                 while True:
-                    with lock:
+                    with reading:
                         item = next(items, None)
                     if item is None:
                         return
@@ -83,7 +83,7 @@ class LocalRunner:
             def emit(records: Iterable[Record], to: Callable[[Record], None]) -> None:
                 for record in records:
                     self._raise_if_stopped()
-                    with lock:
+                    with writing:
                         to(record)
 
             def map_task(task: Task) -> None:
