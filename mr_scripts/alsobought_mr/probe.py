@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numba
 import polars as pl
 
-from alsobought_mr.kernels import products as kernels  # noqa: F401
+from alsobought_mr.kernels import pairs  # noqa: F401
 from alsobought_mr.records.streaming import Record, Task, main
 
 

@@ -46,7 +46,7 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
 
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
-    from alsobought_mr.kernels import products  # Mappers start faster without numba.
+    from alsobought_mr.kernels import pairs  # Mappers start faster without numba.
 
     parameters, dictionary = Parameters.of(task.params), Dictionary(task.side / task.params["dictionary"])
     rows, step = (
@@ -63,7 +63,7 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
                 )
             else:
                 builder = groups.GroupNeighbourBuilder(received, dictionary.columns[kind], parameters)
-            bounds, places = products.postings(received["item"], shard, task.shards, len(dictionary))
+            bounds, places = pairs.postings(received["item"], shard, task.shards, len(dictionary))
             for first in range(0, len(rows), step):
                 lists = builder.lists(
                     rows[first : first + step], bounds=bounds[first : first + step + 1], places=places

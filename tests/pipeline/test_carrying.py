@@ -115,9 +115,7 @@ FAULTS = {
 def test_the_window_is_read_whole_if_the_histories_do_not_fit(shop, monkeypatch, fault):
     FAULTS[fault](shop, monkeypatch)
     assert night(shop, 0) == 0
-    assert_classic(
-        shop, [row for row in shop.events() if row[3] > noon(day(-WINDOW)) + 43_200], *SETTINGS
-    )
+    assert_classic(shop, [row for row in shop.events() if row[3] > noon(day(-WINDOW)) + 43_200], *SETTINGS)
 
 
 def test_nobody_stays_in_them_who_is_forgotten(shop):

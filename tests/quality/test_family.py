@@ -14,7 +14,7 @@ from shops import Shop, noon, random_rows
 from textbook import assert_best, newest
 
 from alsobought import Recommender
-from alsobought_mr.kernels.products import SHOWN
+from alsobought_mr.kernels.pairs import SHOWN
 
 STRENGTHS = ["click", "fav", "cart", "buy"]
 WEIGHTS = st.fixed_dictionaries(

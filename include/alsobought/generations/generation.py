@@ -125,7 +125,9 @@ class Generation:
         for some in list(arrays.batches(lists.size[in_order], rows)) or [slice(0, 0)]:
             start, size = lists.start[in_order[some]], lists.size[in_order[some]]
             found = {
-                name: layout.end_to_end(lists.columns[name].view(np.int32), start, size).view(lists.columns[name].dtype)
+                name: layout.end_to_end(lists.columns[name].view(np.int32), start, size).view(
+                    lists.columns[name].dtype
+                )
                 for name in ("number", *table.columns)
             }
             owner, rank = layout.owners_and_ranks(size)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 
-from alsobought_mr.kernels import products
+from alsobought_mr.kernels import pairs
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.neighbours import NeighbourBuilder, entries, shown_and_voting
 from alsobought_mr.model.parameters import Parameters
@@ -26,10 +26,10 @@ class Matrix:
         self.position = np.argsort(-self.users, kind="stable")
         self.number = np.argsort(self.position).astype(np.int32)
         self.items = self.number[histories.item[histories.counted]]
-        self.bounds, self.places = products.postings(self._with_ends(self.items), 0, 1, len(self.number))
+        self.bounds, self.places = pairs.postings(self._with_ends(self.items), 0, 1, len(self.number))
         self.rows = np.unique(self.number[wanted])
-        pairs = np.bincount(self.items, np.repeat(histories.kept, histories.kept), len(self.number))
-        self.pairs = int(pairs[self.rows].sum())
+        by_item = np.bincount(self.items, np.repeat(histories.kept, histories.kept), len(self.number))
+        self.pairs = int(by_item[self.rows].sum())
 
     def _with_ends(self, column: np.ndarray) -> np.ndarray:
         return np.insert(column, arrays.offsets(self.histories.kept), END)

@@ -38,7 +38,7 @@ class Votes:
 
     def rankings(self, *, whole: bool) -> Iterator[Entries]:
         """Yield the items by score. Few are usually wanted, so they come in ever larger parts unless `whole`."""
-        # The items are renumbered in the same order, which keeps the scorer's accumulator small.
+        # The items are renumbered in the same order, which gives each a place in the arrays below.
         numbers, first, renumbered = np.unique(self.number, return_index=True, return_inverse=True)
         lists = Lists(start=self.bounds, size=self.size, number=renumbered.astype(np.int32), vote=self.vote)
         count = len(self.lists)

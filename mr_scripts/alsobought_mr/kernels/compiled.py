@@ -14,6 +14,8 @@ from alsobought_mr.records import arrays
 SOURCES = (*sorted(Path(__file__).parent.glob("*.py")), Path(arrays.__file__))
 """A kernel may take helpers and constants from these files, and from no other."""
 _SOURCES_HASH = zlib.crc32(b"".join(file.read_bytes() for file in SOURCES))
+AHEAD, LINE = 8, 16
+"""The kernels mostly wait for memory, so they prefetch AHEAD steps early. A cache line holds LINE entries."""
 
 
 def given(dtype: Any) -> Any:

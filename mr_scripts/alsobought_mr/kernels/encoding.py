@@ -7,11 +7,9 @@ import numpy as np
 import polars as pl
 from numba import int32, uint64
 
-from alsobought_mr.kernels.compiled import given, kernel, prefetch
+from alsobought_mr.kernels.compiled import AHEAD, given, kernel, prefetch
 from alsobought_mr.kernels.layout import compacted
 from alsobought_mr.records.tables import text_order
-
-AHEAD = 12
 
 
 @kernel(given(uint64), int32[::1])
@@ -60,4 +58,6 @@ def encode_coded(
         places.append((before, among_used))
         before += len(parts[-1])
     distinct, codes = encode(pl.concat(parts), in_order)
-    return distinct, np.concatenate([codes[: len(values)], *(codes[first:].take(own) for first, own in places)])
+    return distinct, np.concatenate(
+        [codes[: len(values)], *(codes[first:].take(own) for first, own in places)]
+    )

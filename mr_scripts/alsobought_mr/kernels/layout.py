@@ -3,9 +3,7 @@
 import numpy as np
 from numba import int32, int64
 
-from alsobought_mr.kernels.compiled import given, kernel, prefetch
-
-AHEAD = 8
+from alsobought_mr.kernels.compiled import AHEAD, given, kernel, prefetch
 
 
 @kernel(given(int32), given(int64), given(int32))

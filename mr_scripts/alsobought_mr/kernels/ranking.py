@@ -3,8 +3,8 @@
 import numpy as np
 from numba import boolean, float32, float64, int32, int64, uint8
 
-from alsobought_mr.kernels.compiled import given, kernel, prefetch
-from alsobought_mr.kernels.products import LAST, LINE, rank_keys, select_keys, sort_key
+from alsobought_mr.kernels.compiled import LINE, given, kernel, prefetch
+from alsobought_mr.kernels.selection import LAST, rank_keys, select_keys, sort_key
 
 SUMS = ("votes", "newest_votes", "unweighted_votes", "largest_vote", "list_shares", "second_hand_votes")
 VOTES, NEWEST, UNWEIGHTED, LARGEST, SHARES, SECOND_HAND = range(len(SUMS))

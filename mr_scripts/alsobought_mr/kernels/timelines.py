@@ -3,12 +3,11 @@
 import numpy as np
 from numba import boolean, int32, int64, uint8
 
-from alsobought_mr.kernels.compiled import given, kernel, prefetch
+from alsobought_mr.kernels.compiled import AHEAD, given, kernel, prefetch
 
 NEVER = np.iinfo(np.int64).min + 1
 """The time of an event that counts as seen but takes no part in the model."""
 GAPS = (3_501_671, 701_513, 140_533, 28_111, 5_623, 1_750, 701, 301, 132, 57, 23, 10, 4, 1)
-AHEAD = 12
 
 
 @kernel(int32[::1], int32[::1], int64[::1])
@@ -91,9 +90,10 @@ def timelines(
                 count[place] += count[place] < 255
             entry[event] = place
         if found > 1:
-            if latest[0] < latest[found - 1]:  # Logs mostly run forward in time, and the sort has less to do this way.
-                for place in range(found):
-                    order[place] = found - 1 - place
+            # Logs mostly run forward in time, and the sort has less to do this way.
+            if latest[0] < latest[found - 1]:
+                for position in range(found):
+                    order[position] = found - 1 - position
             _newest_first(order[:found], own, latest)
         for position in range(found):
             place, to = np.uint32(order[position]), np.uint64(written + position)

@@ -69,9 +69,9 @@ class GroupNeighbourBuilder:
         self.together = np.zeros((len(self.groups), 3), np.int64)
 
     def lists(self, rows: np.ndarray, *, bounds: np.ndarray, places: np.ndarray) -> Arrays:
-        from alsobought_mr.kernels import products
+        from alsobought_mr.kernels import pairs
 
-        size, number, score, count = products.grouped_neighbours(
+        size, number, score, count = pairs.grouped_neighbours(
             groups=self.entries["item"],
             bounds=bounds,
             places=places,

@@ -35,13 +35,13 @@ class NeighbourBuilder:
     """How many there are in all shards, which the log-likelihood ratio needs."""
 
     def __post_init__(self) -> None:
-        from alsobought_mr.kernels import products  # Mappers start faster without numba.
+        from alsobought_mr.kernels import pairs  # Mappers start faster without numba.
 
         parameters, users = self.parameters, self.popularity["users"]
         self.arguments: dict[str, Any] = {
             "histories": self.entries["item"],
             "users": users,
-            "measure": products.MEASURES.index(parameters.similarity),
+            "measure": pairs.MEASURES.index(parameters.similarity),
             "scale": self.histories
             if parameters.similarity == "llr"
             else users.sum() / np.count_nonzero(users),
@@ -49,10 +49,10 @@ class NeighbourBuilder:
             "best": parameters.neighbours,
         }
         if parameters.counts_suffice:
-            self.kernel = products.neighbours
+            self.kernel = pairs.neighbours
             self.arguments["together"] = np.zeros(len(users), np.int32)
         else:
-            self.kernel = products.weighted_neighbours
+            self.kernel = pairs.weighted_neighbours
             later, earlier = weights.closeness(parameters, farthest=self.entries["ago"].max())
             self.arguments |= {
                 "together": np.zeros((len(users), 2), np.int64),

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from alsobought_mr.kernels import products
+from alsobought_mr.kernels.votes import recommendations
 from alsobought_mr.model import weights
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
@@ -61,7 +61,7 @@ def entry_weights(histories: Histories, parameters: Parameters) -> np.ndarray:
 def best_items(voters: Voters, hidden: Hidden, *, users: slice, length: int, items: int) -> arrays.Arrays:
     """Return the `size` of these users' lists, and their entries' `number` and `score`. Numbers are under `items`."""
     edges = slice(users.start, users.stop + 1)
-    size, number, score = products.recommendations(
+    size, number, score = recommendations(
         voter_bounds=voters.bounds[edges],
         voters=voters.number,
         weights=voters.weight,
@@ -72,6 +72,6 @@ def best_items(voters: Voters, hidden: Hidden, *, users: slice, length: int, ite
         hidden_bounds=hidden.bounds[edges],
         hidden=hidden.number,
         best=length,
-        total=np.zeros(items, np.float32),
+        items=items,
     )
     return {"size": size, "number": number, "score": score}

@@ -44,12 +44,8 @@ class Task:
     def shards(self) -> int:
         return self.params.get("shards", 1)
 
-    @property
-    def compression(self) -> blocks.Compression:
-        return self.params.get("compression", "uncompressed")
-
     def pack(self, columns: blocks.Columns) -> bytes:
-        return blocks.pack(columns, self.compression)
+        return blocks.pack(columns, self.params.get("compression", "uncompressed"))
 
     def shards_of(self, values: pl.Series) -> pl.Series:
         return values.hash() % self.shards
@@ -57,8 +53,9 @@ class Task:
     def scatter(self, rows: pl.DataFrame, by: str) -> Iterator[Record]:
         """Send all rows with the same value in a column to the same shard."""
         rows = rows.with_columns(shard=self.shards_of(rows[by]))
+        compression = self.params.get("row_compression", "uncompressed")
         for (shard,), part in rows.partition_by("shard", as_dict=True, include_key=False).items():
-            yield shard_key(shard), blocks.pack_for_shuffle(part, self.compression)
+            yield shard_key(shard), blocks.pack_for_shuffle(part, compression)
 
 
 Mapper = Callable[[Task, Iterator[Record]], Iterable[Record]]

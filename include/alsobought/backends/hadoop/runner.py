@@ -69,7 +69,9 @@ class HadoopRunner:
         return Outcome(counters, job_id, self.yarn.url(job_id))
 
     def _command(self, job: Job, properties: Path) -> list[str]:
-        params = json.dumps({**job.params, "shards": job.shards, "compression": "lz4"})
+        params = json.dumps(
+            {**job.params, "shards": job.shards, "compression": "lz4", "row_compression": "lz4"}
+        )
         task = f"sh code/task.sh {job.script}"
         return [
             *self.site.command("streaming"),

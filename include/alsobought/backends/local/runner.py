@@ -30,8 +30,11 @@ DATA_SHARE = 0.6
 """Tasks' data gets this share of the memory. The rest is for libraries, side tables and freed pages."""
 PROGRESS_SECONDS = 10
 BATCH_BYTES = 2**20
-COMPRESSED_BYTES = 2**30
-"""The scratch files of a job with more input would not stay in memory, so they are compressed."""
+COMPRESSED_BYTES = 2**31
+"""The rows that a job with more input shuffles would not stay in memory, so they are compressed.
+
+Other blocks are mostly numbers, and would shrink by only a quarter.
+"""
 
 
 class LocalRunner:
@@ -55,7 +58,7 @@ class LocalRunner:
             tempfile.TemporaryFile(dir=scratch) as spill,
         ):
             compression = "lz4" if size > COMPRESSED_BYTES else "uncompressed"
-            params = {**job.params, "shards": job.shards, "scratch": scratch, "compression": compression}
+            params = {**job.params, "shards": job.shards, "scratch": scratch, "row_compression": compression}
             side = job.side[0].parent if job.side else Path()
             tasks = [Task(params, side) for _ in range(self.tasks)]
             part = Path(scratch, "part-00000")

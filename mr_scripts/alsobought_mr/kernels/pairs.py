@@ -1,64 +1,20 @@
-"""The loops in which the model spends its time. Each builds one row of a matrix product in a
-dense accumulator, keeps the row's best entries and clears it, so no matrix is ever stored.
+"""The loops that count pairs of items. Each builds one row of the co-occurrence matrix in a dense
+accumulator, keeps the row's best entries and clears it, so the matrix is never stored.
 """
-
-from typing import Any
 
 import numba
 import numpy as np
 from numba import float32, float64, int32, int64
 
-from alsobought_mr.kernels.compiled import given, kernel, prefetch
+from alsobought_mr.kernels.compiled import AHEAD, LINE, given, kernel, prefetch
+from alsobought_mr.kernels.selection import LAST, rank_keys, select_keys, sort_key
 from alsobought_mr.records.arrays import END, UNIT
 
 MEASURES = ("cosine", "jaccard", "llr", "bm25")
 BM25_K1, BM25_B = 1.2, 0.75
 SHOWN = 20
 """So many of a list are chosen by score, for item pages. The rest are chosen by vote."""
-LAST = 0x7FFFFFFF
 STRETCH = 4096
-AHEAD, LINE = 8, 16
-"""The kernels mostly wait for memory, so they prefetch AHEAD steps early. A cache line holds LINE entries."""
-
-
-@numba.njit(inline="always")
-def sort_key(score: Any, number: Any) -> Any:
-    """One integer that orders by score, then by the smaller number. Positive floats order as their bits do."""
-    return np.int64(np.float32(score).view(np.int32)) << 32 | (LAST - number)
-
-
-@kernel(int64[::1], int64, int64)
-def select_keys(keys: np.ndarray, count: int, best: int) -> None:
-    """Quickselect: move the `best` largest of keys[:count] to the front, the least of them last."""
-    low, high = 0, count - 1
-    while low < high:
-        middle = (low + high) // 2
-        pivot, keys[middle] = keys[middle], keys[high]
-        split = low
-        for at in range(low, high):
-            key = keys[at]
-            keys[at], keys[split] = keys[split], key
-            split += key > pivot
-        keys[high], keys[split] = keys[split], pivot
-        if split >= best - 1:
-            high = split - 1
-        if split <= best - 1:
-            low = split + 1
-
-
-@kernel(int64[::1], int64, int64, int32[::1], float32[::1])
-def rank_keys(keys: np.ndarray, count: int, best: int, numbers: np.ndarray, scores: np.ndarray) -> int:
-    """Write the best of keys[:count] in order, and say how many there are."""
-    if count > best:
-        select_keys(keys, count, best)
-        count = best
-    for at in range(count):
-        key, place = keys[at], 0
-        for other in range(count):  # quadratic, but without branches, so it beats a sort at these lengths
-            place += keys[other] > key
-        numbers[place] = LAST - (key & LAST)
-        scores[place] = np.int32(key >> 32).view(np.float32)
-    return count
 
 
 @kernel(float64, float64, float64, float64)
@@ -343,69 +299,3 @@ def grouped_neighbours(
         for other in touched[:found]:
             together[other] = 0
     return size, number[:written], score[:written], count[:written]
-
-
-@kernel(
-    *(given(int64), given(int32), given(float32)),
-    *(given(int64), given(int32), given(int32), given(float32)),
-    *(given(int64), given(int32), int64, float32[::1]),
-)
-def recommendations(
-    voter_bounds: np.ndarray,
-    voters: np.ndarray,
-    weights: np.ndarray,
-    start: np.ndarray,
-    length: np.ndarray,
-    listed: np.ndarray,
-    votes: np.ndarray,
-    hidden_bounds: np.ndarray,
-    hidden: np.ndarray,
-    best: int,
-    total: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    """For each user: add up the lists of their voters, leave out their hidden items and keep the best.
-
-    Item-based, the voters are the user's items and the lists are neighbours. User-based, the voters
-    are similar users and the lists are their items. Every weight times vote must be above zero, and if
-    `votes` is empty every vote is 1. `total` is the accumulator, all zeros before and after.
-    Returns `size` by user, then `number` and `score`.
-    """
-    users = len(voter_bounds) - 1
-    size = np.zeros(users, np.int32)
-    number, score = np.empty(users * best, np.int32), np.empty(users * best, np.float32)
-    keys, written = np.empty(best, np.int64), 0
-    for user in range(users):
-        own = hidden[hidden_bounds[user] : hidden_bounds[user + 1]]
-        for item in own:
-            total[item] = -np.inf
-        for at in range(voter_bounds[user], voter_bounds[user + 1]):
-            later, soon = voters[min(at + AHEAD, len(voters) - 1)], voters[min(at + 3, len(voters) - 1)]
-            prefetch(start, later)
-            prefetch(length, later)
-            for entry in range(start[soon], start[soon] + length[soon], LINE):
-                prefetch(listed, entry)
-                prefetch(votes, entry)
-            first, weight = np.uint64(start[voters[at]]), weights[at]
-            for entry in range(first, first + np.uint64(length[voters[at]])):
-                total[np.uint32(listed[entry])] += weight * votes[entry] if len(votes) else weight
-
-        held, floor = 0, sort_key(0, 0)
-        for voter in voters[voter_bounds[user] : voter_bounds[user + 1]]:
-            first = np.uint64(start[voter])
-            for entry in range(first, first + np.uint64(length[voter])):
-                item = np.uint32(listed[entry])
-                key = sort_key(total[item], item)
-                total[item] = 0  # so an item that is met again stays under the floor
-                if key > floor:
-                    place = min(held, best - 1)
-                    while place and keys[place - 1] < key:
-                        keys[place] = keys[place - 1]
-                        place -= 1
-                    keys[place], held = key, min(held + 1, best)
-                    if held == best:
-                        floor = keys[best - 1]
-        size[user] = rank_keys(keys, held, best, number[written:], score[written:])
-        written += size[user]
-        for item in own:
-            total[item] = 0
-    return size, number[:written], score[:written]
