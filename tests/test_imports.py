@@ -1,11 +1,16 @@
 """What the source imports from outside. `make lint` checks its own layers."""
 
 import ast
+import importlib.metadata
+import subprocess
 import itertools
 import re
 import sys
 import tomllib
 from pathlib import Path
+
+from alsobought.backends.errands import CLIENTS
+from alsobought.backends.hadoop.shipping import PACKAGES
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,3 +44,17 @@ def test_every_package_that_is_imported_is_declared():
     imported = set().union(*map(imported_in, ("dags", "hql", "include", "mr_scripts", "plugins")))
     declared.add("Hbase_thrift")  # happybase makes this module as it is imported.
     assert {name for name in imported - declared if not name.startswith("alsobought")} == set()
+
+
+def test_the_errands_need_only_what_is_shipped_with_them():
+    code = """
+import sys
+before = set(sys.modules)
+import alsobought.ingest.in_place, alsobought.ingest.logs.tables, alsobought.stores.event_copy, fastavro, openpyxl
+print(*(name for name in set(sys.modules) - before))
+"""
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    owners = importlib.metadata.packages_distributions()
+    needed = {re.sub("[_.]", "-", owner).lower() for name in loaded for owner in owners.get(name, ())}
+    optional = {"alsobought", "defusedxml", "lxml", "lz4", "pillow"}
+    assert needed - optional - {*PACKAGES, *CLIENTS} == set()

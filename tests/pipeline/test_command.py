@@ -101,8 +101,7 @@ def test_a_script_works_in_a_shell_pipe(shop):
     assert "reporter:counter:alsobought,interactions,3" in piped.stderr
 
 
-def test_the_most_recommended_items_are_counted_at_every_rank(shop, monkeypatch, capsys):
-    monkeypatch.setattr(samples, "BATCH_ENTRIES", 100)
+def test_the_most_recommended_items_are_counted_at_every_rank(shop, capsys):
     shop.run(shop.log(random_rows(1)))
     samples.show_samples(shop.settings(), shop.live.id)
     rows = capsys.readouterr().out.partition("most recommended")[2]
