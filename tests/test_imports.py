@@ -2,9 +2,9 @@
 
 import ast
 import importlib.metadata
-import subprocess
 import itertools
 import re
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -47,14 +47,22 @@ def test_every_package_that_is_imported_is_declared():
 
 
 def test_the_errands_need_only_what_is_shipped_with_them():
-    code = """
+    shipped = {"alsobought", *PACKAGES, *CLIENTS}
+    missing = [
+        module
+        for module, owners in importlib.metadata.packages_distributions().items()
+        if shipped.isdisjoint(re.sub("[_.]", "-", owner).lower() for owner in owners)
+    ]
+    code = f"""
 import sys
-before = set(sys.modules)
-import alsobought.ingest.in_place, alsobought.ingest.logs.tables, alsobought.stores.event_copy, fastavro, openpyxl
-print(*(name for name in set(sys.modules) - before))
+
+class Node:
+    def find_spec(name, path, target):
+        if name in {missing}:
+            raise ModuleNotFoundError(name, name=name)
+
+sys.meta_path.insert(0, Node)
+import alsobought.ingest.in_place, alsobought.ingest.logs.tables, alsobought.ingest.parquet, fastavro, openpyxl
 """
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    owners = importlib.metadata.packages_distributions()
-    needed = {re.sub("[_.]", "-", owner).lower() for name in loaded for owner in owners.get(name, ())}
-    optional = {"alsobought", "defusedxml", "lxml", "lz4", "pillow"}
-    assert needed - optional - {*PACKAGES, *CLIENTS} == set()
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert imported.returncode == 0, imported.stderr

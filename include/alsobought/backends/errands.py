@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 CLIENTS = (
     *("annotated-types", "pydantic", "pydantic-core", "typing-extensions", "typing-inspection"),
     *("backports-zstd", "cramjam", "et-xmlfile", "fastavro", "openpyxl", "pyarrow"),
-    *("filelock", "platformdirs", "psutil", "tzdata"),
+    *("filelock", "psutil", "tzdata"),
 )
 """The functions need these packages for the settings, and for the formats of logs."""
 

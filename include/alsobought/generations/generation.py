@@ -133,7 +133,9 @@ class Generation:
             owner, rank = layout.owners_and_ranks(size)
             yield _without_nulls(
                 {
-                    table.key.column: pa.DictionaryArray.from_arrays(owner, key_ids[some], safe=False),
+                    table.key.column: pa.DictionaryArray.from_arrays(
+                        _arrow(owner), key_ids[some], safe=False
+                    ),
                     "rank": rank,
                     table.entry.column: _coded(entries, found.pop("number")),
                     **found,
@@ -143,9 +145,15 @@ class Generation:
 
 def _without_nulls(columns: dict[str, pa.Array | np.ndarray]) -> pa.RecordBatch:
     """Parquet is written sooner if the schema says that no value is missing."""
-    batch = pa.record_batch(columns)
-    return pa.record_batch(
-        batch.columns, schema=pa.schema(each.with_nullable(False) for each in batch.schema)
+    found = [_arrow(each) if isinstance(each, np.ndarray) else each for each in columns.values()]
+    fields = (pa.field(name, each.type, nullable=False) for name, each in zip(columns, found, strict=True))
+    return pa.record_batch(found, schema=pa.schema(fields))
+
+
+def _arrow(numbers: np.ndarray) -> pa.Array:
+    """`pa.array` would spend half a second on importing pandas."""
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, pa.py_buffer(numbers)]
     )
 
 
@@ -153,8 +161,8 @@ def _coded(dictionary: Dictionary, numbers: np.ndarray) -> pa.DictionaryArray:
     from alsobought_mr.kernels import layout
 
     used, positions = layout.compacted(numbers, len(dictionary))
-    ids = mapped(dictionary.file).take(dictionary.columns["position"][used])
-    return pa.DictionaryArray.from_arrays(positions, ids, safe=False)
+    ids = mapped(dictionary.file).take(_arrow(dictionary.columns["position"][used]))
+    return pa.DictionaryArray.from_arrays(_arrow(positions), ids, safe=False)
 
 
 def tables_folder(generation: Path, revision: int = 0) -> Path:

@@ -1,0 +1,46 @@
+"""Write a part's events as Parquet, with the columns of Hive's `events` table."""
+
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from alsobought.backends import records_in
+from alsobought.backends.local.disk import Disk
+from alsobought_mr.clean import CODES
+from alsobought_mr.records import blocks
+from alsobought_mr.records.streaming import Record
+
+MADE = "events.parquet"
+BEHAVIOURS = {code: name for name, code in CODES.items() if name != "ignore"}
+
+
+def convert_copy(copies: list[Path], folder: Path) -> None:
+    """This is the errand."""
+    convert(records_in(Disk(Path()), map(str, copies)), folder / MADE)
+
+
+def convert(records: Iterable[Record], file: Path) -> None:
+    tables = (
+        blocks.frame(block)
+        .select(
+            user_id="user",
+            item_id="item",
+            behaviour=pl.col("behaviour").replace_strict(BEHAVIOURS, return_dtype=pl.String),
+            event_time=pl.col("time").cast(pl.Datetime("us")),
+        )
+        .to_arrow()
+        for _, block in records
+    )
+    write_events(file, next(tables), tables)
+
+
+def write_events(file: Path, first: pa.Table, others: Iterable[pa.Table]) -> None:
+    """Hive 3 reads times only as INT96, and moves them to its own zone unless the file names the writer's."""
+    with pq.ParquetWriter(file, first.schema, use_deprecated_int96_timestamps=True) as writer:
+        writer.add_key_value_metadata({"writer.time.zone": "UTC"})
+        for table in itertools.chain([first], others):
+            writer.write_table(table)
