@@ -14,9 +14,12 @@ from shops import DAY, Shop, random_rows
 
 from alsobought import Recommender
 from alsobought.core.errors import Problem
+from alsobought.generations.generation import Generation
 from alsobought.pipeline.intake import plan
 from alsobought.pipeline.publishing import STAGING
+from alsobought.pipeline.run import Run
 from alsobought.publishing.switching import rollback
+from alsobought.stores.customers import Customers
 from alsobought.stores.hbase import rows
 from alsobought.stores.hbase.target import HBase
 
@@ -74,10 +77,12 @@ def test_a_killed_load_is_never_served_and_is_completed_or_cleared(publisher):
     assert not retried.storage.walk(f"generations/{litter}")
 
 
-def test_the_driver_does_what_failed_jobs_leave_undone(publisher, caplog):
+def test_the_driver_does_what_failed_jobs_leave_undone(publisher, caplog, monkeypatch):
     """These jobs cannot be submitted, because the archive that they should ship is missing."""
     publisher.publish("u1:A,B")
-    run = publisher.build("u1:C,D; u2:C", 1, "retention.generation_hours=0")
+    monkeypatch.setattr(Run, "errands", lambda run: None)  # The stages run in threads, which take no errands.
+    run = publisher.build("u1:C,D; u2:C", 1, "hadoop.driver_limit=0")
+    assert Generation(run.draft).manifest.in_hdfs
     run.settings = publisher.shop.settings(
         "retention.generation_hours=0", "hadoop.driver_limit=0", "hadoop.environment=absent.tar"
     )
@@ -87,6 +92,11 @@ def test_the_driver_does_what_failed_jobs_leave_undone(publisher, caplog):
     assert stored(publisher) == {("C", new), ("D", new)}
     assert stored(publisher, rows.USERS) == {("u1", new), ("u2", new)}
     assert run.result(STAGING[0]).counters["neighbours"] == 2
+    assert list(publisher.shop.lists("recommendations")) == ["u2"], "the driver has fetched the customers"
+
+    assert Customers(run.settings).generations() == {new}
+    publisher.do(publisher.build("u1:E,F", 2, "retention.generation_hours=0"))
+    assert not Customers(run.settings).generations()
 
 
 def test_verification_and_a_half_done_switch(publisher, monkeypatch):

@@ -68,7 +68,7 @@ class Errands:
         try:
             answers = self._in_tasks(name, errands, output) if errands else []
         except Problem as problem:
-            log.warning("%s\nThis machine does the job's work instead, which takes longer.", problem)
+            warn_of_failed_job(problem)
             self.storage.delete(output)
             return [(self._here(each, folder), folder) for each, folder in zip(errands, folders, strict=True)]
         for level, message in dict.fromkeys(tuple(line) for each in answers for line in each["logged"]):
@@ -117,6 +117,10 @@ class Errands:
             for file in folder.iterdir():
                 self.storage.put(file, f"{target}/{file.name}")
         return result
+
+
+def warn_of_failed_job(problem: Problem) -> None:
+    log.warning("%s\nThis machine does the job's work instead, which takes longer.", problem)
 
 
 def _shared_out(errands: Sequence[Errand], tasks: int) -> list[list[int]]:

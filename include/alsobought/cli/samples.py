@@ -2,12 +2,16 @@
 
 from contextlib import suppress
 
+import numpy as np
+
 from alsobought.cli.display import show_table
 from alsobought.core.errors import Problem
 from alsobought.generations.archive import Archive
+from alsobought.generations.tables import ITEM, RECOMMENDED
 from alsobought.serving.recommender import Recommender
 from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedStore
+from alsobought_mr.records import arrays
 
 
 def show_samples(settings: Settings, generation: str) -> None:
@@ -32,7 +36,10 @@ def _show(settings: Settings, generation: str) -> None:
         [[each.get("name") or each["item_id"], names(each["item_id"])] for each in samples],
     )
 
-    counts = Archive(settings.home).get(generation).manifest.most_recommended
+    built = Archive(settings.home).get(generation)
+    lists = arrays.load(built.folder / RECOMMENDED)["lists"]
+    most = np.argsort(-lists, kind="stable")[: min(100, np.count_nonzero(lists))]
+    counts = dict(zip(built.dictionary(ITEM.dictionary).text(most), lists[most].tolist(), strict=True))
     allowed = [
         each
         for each in recommender.popular(len(counts) or 1, pin=counts)["items"]

@@ -20,7 +20,5 @@ def prepare_for_a_run() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, size in ((MMAP_THRESHOLD, 2**25), (TRIM_THRESHOLD, 2**27), (TOP_PAD, 2**26)):
             ctypes.CDLL(None).mallopt(option, size)
-    gc.set_threshold(
-        100_000
-    )  # The libraries make many objects as they load, and hardly any garbage in cycles.
+    gc.set_threshold(100_000)  # The libraries make many objects, and hardly any garbage in cycles.
     atexit.register(gc.freeze)

@@ -9,17 +9,16 @@ import numpy as np
 from alsobought.evaluation.evaluate import Evaluation
 from alsobought.evaluation.metrics import AT, Estimate
 from alsobought.generations.manifest import Figure, Manifest, Quality
-from alsobought.models.collectors import RECOMMENDED
+from alsobought.generations.tables import RECOMMENDED
 from alsobought.models.presets import rank_alike
 from alsobought.settings.model import QualitySettings
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays
-from alsobought_mr.records.tables import Dictionary, Lists
+from alsobought_mr.records.tables import Lists
 
 FEWEST_USERS = 100
 FEWEST_ITEMS = 20
 """With fewer held-out users, or fewer items in the live generation's lists, a fall may well be chance."""
-MOST_RECOMMENDED = 100
 COVERAGE = {
     "users_with_list": "the share of users with recommendations",
     "items_with_list": "the share of items with neighbours",
@@ -35,14 +34,6 @@ def coverage(tables: Path, *, users: float, lists: float) -> dict[str, int | flo
         "items_with_list": round(float(np.count_nonzero(Lists.open(tables / "neighbours").size) / items), 6),
         "items_recommended": int(np.count_nonzero(arrays.load(tables / RECOMMENDED)["lists"])),
     }
-
-
-def most_recommended(tables: Path) -> dict[str, int]:
-    """Return the items that are on most customers' lists, each with the number of those."""
-    lists = arrays.load(tables / RECOMMENDED)["lists"]
-    most = np.flatnonzero(lists >= max(1, np.sort(lists)[-MOST_RECOMMENDED:][0]))
-    most = most[np.argsort(-lists[most], kind="stable")[:MOST_RECOMMENDED]]
-    return dict(zip(Dictionary(tables / "items").text(most), lists[most].tolist(), strict=True))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,6 +34,7 @@ def erase(generation: Generation, is_forgotten: Callable[[pl.Series], pl.Series]
             Dictionary.write(folder / name, ids.scatter(numbers, dictionary.text(numbers)))
         for table in personal:
             _copy(table, generation.lists(table), folder / table.name, stays)
+    remove_other_revisions(generation)
     return True
 
 

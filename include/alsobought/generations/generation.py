@@ -35,9 +35,13 @@ class Generation:
         view._sample_will_do = True
         return view
 
+    @property
+    def has_customers(self) -> bool:
+        return self._sample_will_do or not self.manifest.in_hdfs
+
     def check_whole(self, dictionary: str) -> None:
         """A sample must never pass for all customers."""
-        if self.manifest.in_hdfs and dictionary == CUSTOMER.dictionary and not self._sample_will_do:
+        if dictionary == CUSTOMER.dictionary and not self.has_customers:
             raise Problem(
                 f"The customers' lists of generation {self.id} are in HDFS, and have not been fetched."
             )
@@ -50,7 +54,8 @@ class Generation:
         for each in [*found, folder]:
             sync(each)
         files = {str(file.relative_to(folder)): file.stat().st_size for file in found if file.is_file()}
-        manifest.model_copy(update={"files": files}).write(path / "manifest.json")
+        format = 3 if manifest.in_hdfs else 2  # A reader of format 2 would take the sample for all customers.
+        manifest.model_copy(update={"files": files, "format": format}).write(path / "manifest.json")
         return cls(path)
 
     def verify(self) -> None:

@@ -69,8 +69,6 @@ class Manifest(Document):
     """The deliveries among those logs that have a file of rejected rows."""
     stages: list[StepReport] = []
     quality: Quality = {}
-    most_recommended: dict[str, int] = {}
-    """The items that are on most customers' lists, each with the number of those."""
     in_hdfs: InHdfs | None = None
     revision: int = 0
     """This names the folder of tables. Forgetting or fetching customers raises it."""

@@ -13,7 +13,7 @@ from alsobought.generations.generation import Generation, tables_folder
 def revising(generation: Generation, *, replacing: Collection[str], **changes: object) -> Iterator[Path]:
     """Yield the next revision's folder, which has all tables but those named, and then move the manifest to it.
 
-    Hold the TABLES lock. The `changes` are made to the manifest.
+    Hold the TABLES lock. The `changes` are made to the manifest. The old revision stays for those who read it.
     """
     remove_other_revisions(generation)
     revision = generation.manifest.revision + 1
@@ -24,7 +24,6 @@ def revising(generation: Generation, *, replacing: Collection[str], **changes: o
     yield folder
     Generation.seal(generation.path, generation.manifest.model_copy(update={"revision": revision, **changes}))
     generation.reopen()
-    remove_other_revisions(generation)
 
 
 def remove_other_revisions(generation: Generation) -> None:

@@ -67,6 +67,8 @@ PLACEMENTS = {
 TABLES = {table.name: table for table in (*PLACEMENTS.values(), USER_NEIGHBOURS, HISTORIES, VOTES)}
 RANKER = "ranker"
 """A generation that has a ranker keeps it in this folder, beside its tables."""
+RECOMMENDED = "recommended"
+"""This folder says how many customers' lists each item was on when the generation was built."""
 
 
 def published() -> list[Table]:

@@ -57,10 +57,11 @@ def clean_in_place(
     for each in upload.logs:
         if each.name in done:
             cleaned, _ = done[each.name]
-            id = cleaned.delivery and admission.delivery_of(each.name, cleaned.delivery)
-            if id not in admission.taken and cleaned.refusal:
+            id = admission.delivery_of(each.name, cleaned.delivery) if cleaned.delivery else ""
+            needs_reading = not id or id not in admission.taken
+            if needs_reading and cleaned.refusal:
                 id, admitted.refused[each.name] = "", cleaned.refusal
-            elif id not in admission.taken:
+            elif needs_reading:
                 admission.taken.add(id)
                 admitted.unread.append(id)
                 new[id] = done[each.name]

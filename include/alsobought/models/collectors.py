@@ -9,15 +9,12 @@ import numpy as np
 import polars as pl
 
 from alsobought.catalogue.products import Catalogue
-from alsobought.generations.tables import RANKER
+from alsobought.generations.tables import RANKER, RECOMMENDED
 from alsobought.models import rankers
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays, blocks, keyed
 from alsobought_mr.records.streaming import Record
 from alsobought_mr.records.tables import Dictionary, Lists, ListsWriter, text_order
-
-RECOMMENDED = "recommended"
-"""This side table says how many customers' lists each item is on."""
 
 
 class Collector(Protocol):

@@ -162,15 +162,15 @@ def step_of(stage: Stage) -> Step[Built]:
 
 def _build_histories(builder: Builder, plan: Plan) -> Built:
     """Start from the last run's histories if that helps, and if every event of the window is then counted."""
-    run, details = builder.run, carrying.is_worth_keeping(plan.window, builder.build.parameters)
-    if details and (start := carrying.take(run, plan.window)):
+    run, will_keep = builder.run, carrying.is_worth_keeping(plan.window, builder.build.parameters)
+    if will_keep and (start := carrying.take(run, plan.window)):
         stage = replace(HISTORIES, options=lambda work: {"details": True, "periods": start.periods})
         report = replace(builder, events=start.inputs, shards=start.shards).run_stage(stage, source=None)
         run.storage.delete(run.scratch("carried"))
         if report.counters.get("carried", 0) + report.counters.get("events", 0) == builder.volume:
             return report
         log.info("The last run's histories no longer fit, so the whole window is read.")
-    return builder.run_stage(replace(HISTORIES, options=lambda work: {"details": details}), source=None)
+    return builder.run_stage(replace(HISTORIES, options=lambda work: {"details": will_keep}), source=None)
 
 
 def last_stage(run: Run) -> Built:

@@ -60,7 +60,8 @@ def take(run: Run, window: Sequence[Part]) -> Start | None:
         kept = {part for part in carried.parts if part.day not in changed}
         fewest = sizing.to_carry(volume(window), task_memory=run.runner.task_memory)
         if (
-            volume(kept) < LEAST_SHARE * max(volume(window), volume(carried.parts))
+            carried.parts[-1].day > window[-1].day  # A backfill leaves them for the next night.
+            or volume(kept) < LEAST_SHARE * max(volume(window), volume(carried.parts))
             or carried.shards != (run.settings.resources.shards or max(carried.shards, fewest))
             or carried.size != _size(run.storage, FOLDER)
         ):

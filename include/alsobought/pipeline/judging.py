@@ -35,7 +35,6 @@ log = logging.getLogger(__name__)
 
 class Judged(StepReport):
     quality: Quality
-    most_recommended: dict[str, int]
 
 
 def measure(run: Run, sampled: Sampled, tuned: Tuned) -> tuple[Quality, "Evaluation | None"]:
@@ -90,11 +89,10 @@ def _backtest_placements(
 @step(group="publishing", inputs={"plan": plan, "sampled": sample, "tuned": tune}, after=STAGE_STEPS)
 def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned) -> Judged:
     """Measures the model on a holdout, and stops one that is clearly worse than the live one."""
-    from alsobought.evaluation.gate import Gate, coverage, most_recommended
+    from alsobought.evaluation.gate import Gate, coverage
 
-    with ThreadPoolExecutor(
-        1
-    ) as disk:  # The tables go to disk meanwhile, so that `seal` need not wait for it.
+    # The tables go to disk meanwhile, so that `seal` need not wait for it.
+    with ThreadPoolExecutor(1) as disk:
         synced = disk.map(sync, run.tables.rglob("*.bin"))
         quality, evaluation = measure(run, sampled, tuned)
         list(synced)
@@ -123,4 +121,4 @@ def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned) -> Judged:
     for row in quality["evaluation"]:
         name = f"{row['model']}_{row['metric']}"
         counters |= {name: row["value"], f"{name}_low": row["low"], f"{name}_high": row["high"]}
-    return Judged(quality=quality, most_recommended=most_recommended(run.tables), counters=counters)
+    return Judged(quality=quality, counters=counters)

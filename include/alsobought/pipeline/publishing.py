@@ -10,7 +10,7 @@ from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.generations.manifest import Manifest, StepReport
-from alsobought.generations.tables import RANKER, TABLES
+from alsobought.generations.tables import RANKER, RECOMMENDED, TABLES
 from alsobought.models.namesakes import BLENDED
 from alsobought.pipeline.building import last_stage
 from alsobought.pipeline.intake import Cleaned, Plan, clean, plan
@@ -33,9 +33,9 @@ def seal(run: Run, cleaned: Cleaned, plan: Plan, tuned: Tuned, judged: Judged) -
     for blended in run.tables.glob(BLENDED.format("*")):
         shutil.rmtree(blended.with_suffix(""), ignore_errors=True)
         blended.rename(blended.with_suffix(""))
-    lasting = {name for table in TABLES.values() for name in (table.name, table.key.dictionary)} | {RANKER}
+    lasting = {name for table in TABLES.values() for name in (table.name, table.key.dictionary)}
     for folder in run.tables.iterdir():
-        if folder.name not in lasting:  # It was only a side table.
+        if folder.name not in {*lasting, RANKER, RECOMMENDED}:  # It was only a side table.
             shutil.rmtree(folder)
     manifest = Manifest(
         id=plan.generation,
@@ -48,7 +48,6 @@ def seal(run: Run, cleaned: Cleaned, plan: Plan, tuned: Tuned, judged: Judged) -
         rejected=cleaned.intake.with_rejects,
         stages=run.reports(),
         quality=judged.quality,
-        most_recommended=judged.most_recommended,
         in_hdfs=last_stage(run).in_hdfs,
     )
     return StepReport(counters={"bytes": sum(Generation.seal(run.draft, manifest).manifest.files.values())})

@@ -63,8 +63,8 @@ class Hadoop(Section):
     containers: int = Field(0, ge=0)
     """Tasks that a job aims to run at once; 0 asks YARN what fits in the queue."""
     driver_limit: ByteSize = ByteSize(2**30)
-    """Light work on less data than this is done on the driver, since a job would take longer to start. Such work is
-    sampling, counting items, writing Parquet, and loading and expiring HBase."""
+    """Work on less data than this passes through the driver, since a job would take longer to start. From this size up,
+    [tasks do it](hadoop.md#what-passes-through-the-driver)."""
     properties: dict[str, str] = {}
     """Further `-D` properties for every job, such as `mapreduce.job.queuename`."""
 

@@ -18,11 +18,8 @@ def store_for(settings: Settings) -> Store:
     from alsobought.stores.embedded import EmbeddedStore
 
     def fetch(generation: Generation) -> None:
-        if generation.manifest.in_hdfs:
-            from alsobought.stores.customers import (
-                fetch_customers,  # Other homes' workers stay small without it.
-            )
+        from alsobought.stores.customers import fetch_customers
 
-            fetch_customers(settings, generation)
+        fetch_customers(settings, generation)
 
     return EmbeddedStore(settings.home, fetch=fetch)

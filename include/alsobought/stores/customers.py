@@ -41,6 +41,16 @@ class Customers(Target):
     def files(self, id: str) -> list[Entry]:
         return output_of(self.storage, f"{FOLDER}/{id}")
 
+    def all_files(self, generation: Generation) -> list[Entry]:
+        """Raise a Problem if any that the manifest counts is missing."""
+        files, in_hdfs = self.files(generation.id), generation.manifest.in_hdfs
+        if in_hdfs and len(files) != in_hdfs.files:
+            raise Problem(
+                f"The customers' lists of generation {generation.id} are missing from "
+                f"{self.storage.root}/{FOLDER}. Check hadoop.root, or run its day again."
+            )
+        return files
+
     def generations(self) -> set[str]:
         paths = (PurePosixPath(entry.path) for entry in self.storage.walk(FOLDER))
         return {path.relative_to(self.storage.root).parts[1] for path in paths}
@@ -53,9 +63,7 @@ class Customers(Target):
     def forget(self, users: Collection[str]) -> set[str]:
         forgotten, rewritten = Forgotten(self.settings.home), set()
         for entry in self.storage.walk(FOLDER):
-            if not PurePosixPath(entry.path).name.startswith(
-                "part-"
-            ):  # An upload that died may have left it.
+            if not Path(entry.path).name.startswith("part-"):  # An upload that died left it.
                 self.storage.delete(entry.path)
                 continue
             with tempfile.TemporaryDirectory(dir=self.settings.home) as folder:
@@ -79,18 +87,13 @@ def fetch_customers(settings: Settings, generation: Generation) -> None:
         if not (in_hdfs := generation.manifest.in_hdfs):
             return
         store, forgotten = Customers(settings), Forgotten(settings.home)
-        if len(files := store.files(generation.id)) != in_hdfs.files:
-            raise Problem(
-                f"The customers' lists of generation {generation.id} are missing from "
-                f"{store.storage.root}/{FOLDER}. Check hadoop.root, or run its day again."
-            )
+        files = store.all_files(generation)
         log.info("Fetching the customers' lists of generation %s from HDFS, once", generation.id)
         with revising(generation, replacing=[CUSTOMER.dictionary, *in_hdfs.entries], in_hdfs=None) as folder:
             tables = CustomerTables(folder)
             for _, block in records_in(store.storage, (entry.path for entry in files)):
-                tables.add(
-                    *keyed.unpack(_without(block, forgotten))
-                )  # `forget` may not have come to HDFS yet.
+                # `forget` may have done the home, and not yet HDFS.
+                tables.add(*keyed.unpack(_without(block, forgotten)))
             tables.close()
 
 

@@ -1,10 +1,9 @@
 """Look-ups in the home's own generations, straight from their memory-mapped files."""
 
-import copy
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +16,14 @@ from alsobought.generations.texts import LazyIds, Texts
 from alsobought.stores.reading import RANKED_ITEMS, Entries, Unavailable, load_ranker
 from alsobought_mr.records.tables import Lists
 
+Fetch = Callable[[Generation], None]
+"""This brings a generation's customers home from HDFS, when one of them is first looked up."""
+
 
 class EmbeddedStore:
     remote = False
 
-    def __init__(self, home: Path, *, fetch: Callable[[Generation], None] = lambda generation: None) -> None:
-        """`fetch` brings a generation's customers home. Without it, perhaps only items can be looked up."""
+    def __init__(self, home: Path, *, fetch: Fetch | None = None) -> None:
         self.archive, self.fetch = Archive(home), fetch
         self._opened: dict[str | None, tuple[list[str], object, EmbeddedSnapshot]] = {}
 
@@ -44,8 +45,7 @@ class EmbeddedStore:
             watched = [str(home.register), str(home.generations / id / "manifest.json")]
             stamps = [before, _stamp(watched[1])]
             try:
-                self.fetch(found := Generation(home.generations / id))
-                snapshot = EmbeddedSnapshot(found)
+                snapshot = EmbeddedSnapshot(Generation(home.generations / id), fetch=self.fetch)
             except (Problem, OSError, KeyError, ValueError) as error:
                 if list(map(_stamp, watched)) == stamps:
                     cause = (
@@ -73,9 +73,10 @@ def _stamp(file: str) -> tuple[int, int] | None:
 class EmbeddedSnapshot:
     """Every file is mapped at the start, so a snapshot can still be read after its generation has been removed."""
 
-    def __init__(self, generation: Generation) -> None:
+    def __init__(self, generation: Generation, *, fetch: Fetch | None = None) -> None:
         self.id, self.parameters = generation.id, generation.manifest.model
-        self.check_whole, generation = copy.copy(generation).check_whole, generation.at_home()
+        self._path, self._fetch, self._has_customers = generation.path, fetch, generation.has_customers
+        generation = generation.at_home()
         dictionaries = {key.dictionary: generation.dictionary(key.dictionary) for key in (ITEM, CUSTOMER)}
         self.texts = {name: Texts.mapped(each.file) for name, each in dictionaries.items()}
         self.numbers = {name: each.columns["number"] for name, each in dictionaries.items()}
@@ -94,7 +95,8 @@ class EmbeddedSnapshot:
         }
 
     def rows(self, key: Ids, ids: Sequence[str]) -> "list[EmbeddedRow | None]":
-        self.check_whole(key.dictionary)
+        if not self._has_customers and key == CUSTOMER:
+            return self._with_customers.rows(key, ids)
         places, numbers = map(self.texts[key.dictionary].find, ids), self.numbers[key.dictionary]
         return [None if at is None else EmbeddedRow(self, numbers.item(at)) for at in places]
 
@@ -102,8 +104,17 @@ class EmbeddedSnapshot:
         return self.rankings[table.name]
 
     def whole(self, table: Table) -> tuple[Lists, Callable[[int], str]]:
-        self.check_whole(table.key.dictionary)
+        if not self._has_customers and table.key == CUSTOMER:
+            return self._with_customers.whole(table)
         return self.lists[table.name], self.id_of
+
+    @cached_property
+    def _with_customers(self) -> "EmbeddedSnapshot":
+        generation = Generation(self._path)
+        if self._fetch:
+            self._fetch(generation)
+        generation.check_whole(CUSTOMER.dictionary)
+        return EmbeddedSnapshot(generation)
 
     def items(self, columns: dict[str, np.ndarray]) -> Entries:
         return Entries(LazyIds(columns["number"], self.id_of), columns)

@@ -1,6 +1,5 @@
 """Hand a large generation's lists to the cluster's tasks, so that storing them takes less time with more nodes."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from alsobought.backends import Counters, Entry, Job, Runner, Storage
+from alsobought.backends.errands import warn_of_failed_job
 from alsobought.core.errors import Problem
 from alsobought.generations.generation import Generation
 from alsobought.generations.tables import ITEM, Ids, Table
 from alsobought_mr.records import arrays, keyed, seqfile
 from alsobought_mr.records.streaming import Record
-
-log = logging.getLogger(__name__)
 
 BLOCK_ENTRIES = 2_000_000
 
@@ -57,7 +55,7 @@ class Jobs:
         try:
             return self.runner.run(job).counters
         except Problem as problem:
-            log.warning("%s\nThis machine does the job's work instead, which takes longer.", problem)
+            warn_of_failed_job(problem)
             return {}
 
     def _upload(self, path: str, records: Iterable[Record]) -> list[Entry]:

@@ -78,8 +78,9 @@ class Parquet(Target):
 
     def _write_here(self, generation: Generation, tables: list[Table], folder: str) -> Counters:
         counts: Counters = {table.name: 0 for table in tables}
-        if any(table.key == CUSTOMER for table in tables):
+        if any(table.key == CUSTOMER and generation.entries(table) for table in tables):
             fetch_customers(self.settings, generation)
+        generation = generation.at_home()  # An empty table needs no fetching.
         pending: list[Future] = []
         with ThreadPoolExecutor(WRITERS) as pool:
             for table in tables:

@@ -12,6 +12,7 @@ from alsobought.core.home import Home, Lock
 from alsobought.ingest.ledger import Ledger
 from alsobought.pipeline.run import Run
 from alsobought.settings import Settings
+from alsobought.stores.customers import Customers
 from alsobought.stores.embedded import EmbeddedStore
 from alsobought_mr.records import seqfile
 from alsobought_mr.records.streaming import Record
@@ -42,7 +43,10 @@ def generation(settings: Settings) -> str:
     store = EmbeddedStore(settings.home)
     if not store.archive.register().live:
         return "None is live yet."
-    return f"{store.snapshot().id} is live and whole."
+    live = store.archive.get(store.snapshot().id)
+    if live.manifest.in_hdfs:
+        Customers(settings).all_files(live)
+    return f"{live.id} is live and whole."
 
 
 @contextmanager
