@@ -62,11 +62,8 @@ def create_app(settings: Settings) -> FastAPI:
     import alsobought.serving.votes  # noqa: F401 (Otherwise the first cart would wait for numba to load.)
 
     recommender, token = Recommender(settings), settings.api.token.get_secret_value().strip()
-    if (
-        settings.catalogue.path
-    ):  # Otherwise the first requests would wait for the best-sellers to be found in it.
-        with suppress(Problem):
-            recommender.similar("")
+    with suppress(Problem):  # Otherwise the first requests would wait for the best-sellers to be read.
+        recommender.similar("")
     dispatcher, metrics = Dispatcher(recommender), Metrics()
     app = FastAPIOffline(
         title="alsobought",
