@@ -40,9 +40,7 @@ def main(
         moved = [stage["counters"].get("driver_bytes", 0) / 1e6 for stage in stages]
         print(f"{events:,} events: {sum(moved):,.1f} MB")
         for stage, megabytes in zip(stages, moved, strict=True):
-            in_tasks = stage["counters"].get("hadoop.cpu_time_spent_ms", 0) / 1000
-            figures = f"{stage['seconds']:8.1f} s{megabytes:10,.1f} MB{in_tasks:8.0f} core-s in tasks"
-            print(f"  {stage['name']:16}{figures}", flush=True)
+            print(f"  {stage['name']:16}{stage['seconds']:8.1f} s{megabytes:10,.1f} MB", flush=True)
 
 
 if __name__ == "__main__":
