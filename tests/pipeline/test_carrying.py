@@ -55,10 +55,11 @@ def shop(tmp_path):
     return shop
 
 
-def test_the_oldest_day_leaves_and_the_newest_is_added(shop):
-    assert night(shop, 0) == sum(len(set(rows_of(number))) for number in range(1 - WINDOW, 0))
+@pytest.mark.parametrize("model", ["model.algorithm=item", "model.algorithm=user"])
+def test_the_oldest_day_leaves_and_the_newest_is_added(shop, model):
+    assert night(shop, 0, model) == sum(len(set(rows_of(number))) for number in range(1 - WINDOW, 0))
     window = [row for number in range(1 - WINDOW, 1) for row in rows_of(number)]
-    assert_classic(shop, window, *SETTINGS)
+    assert_classic(shop, window, *SETTINGS, model)
 
 
 def test_orders_visits_repeats_and_late_events_over_a_change_of_the_clocks(tmp_path):

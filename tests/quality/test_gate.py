@@ -2,9 +2,11 @@ import datetime as dt
 
 import pytest
 from journeys import journeys
+from serving_kit import Publisher
 from shops import DAY, noon
 
 from alsobought.core.errors import Refusal
+from alsobought.pipeline.judging import evaluate
 
 LATER = DAY + dt.timedelta(6)
 
@@ -50,3 +52,11 @@ def test_an_earlier_day_is_not_judged(shop):
     shop.run(shop.log(journeys(day=LATER)))
     report = shop.run(shop.log(journeys(1, prefix="v", aimless=True), "earlier.csv"))
     assert (report["day"], shop.live.day) == (str(DAY), LATER)
+
+
+def test_a_sealed_generation_can_be_judged_again(shop):
+    """Someone may clear that task in Airflow while a later one is being retried."""
+    run = Publisher(shop).build("u1:A,B; u2:A")
+    first = run.result(evaluate).quality["coverage"]
+    assert run.do(evaluate).quality["coverage"] == first
+    assert first == {"users_with_list": 0.5, "items_with_list": 1, "items_recommended": 1}
