@@ -7,12 +7,13 @@ from alsobought.backends.protocols import (
     Outcome,
     Runner,
     Storage,
+    download,
     output_of,
     records_in,
 )
 from alsobought.settings import Settings
 
-__all__ = ["Counters", "Entry", "Job", "Outcome", "Runner", "Storage", "output_of", "records_in"]
+__all__ = ["Counters", "Entry", "Job", "Outcome", "Runner", "Storage", "download", "output_of", "records_in"]
 
 
 def storage_for(settings: Settings) -> Storage:

@@ -8,7 +8,6 @@ import json
 import logging
 import logging.handlers
 import pickle
-import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +18,7 @@ from typing import Generic, TypeVar
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from alsobought.backends.protocols import Entry, Job, Outcome, Runner, Storage
+from alsobought.backends.protocols import Entry, Job, Outcome, Runner, Storage, download
 from alsobought.core.errors import Problem
 from alsobought_mr import errands as script
 from alsobought_mr.records import seqfile
@@ -110,8 +109,7 @@ class Errands:
         with tempfile.TemporaryDirectory(dir=self.work) as scratch:
             copies = [Path(scratch, str(number)) for number in range(len(errand.inputs))]
             for entry, copy in zip(errand.inputs, copies, strict=True):
-                with self.storage.open(entry.path) as remote, copy.open("wb") as local:
-                    shutil.copyfileobj(remote, local, 2**22)
+                download(self.storage, entry.path, copy)
             (folder := Path(scratch, script.FOLDER)).mkdir()
             result = errand.function(copies, folder)
             for file in folder.iterdir():

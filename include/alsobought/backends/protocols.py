@@ -1,5 +1,6 @@
 """What a back end provides: somewhere to keep files, and something that runs a stage's script over them."""
 
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -103,6 +104,11 @@ def records_in(storage: Storage, paths: Iterable[str]) -> Iterator[Record]:
     for path in paths:
         with storage.open(path) as stream:
             yield from seqfile.read(stream)
+
+
+def download(storage: Storage, path: str, file: Path) -> None:
+    with storage.open(path) as remote, file.open("wb") as local:
+        shutil.copyfileobj(remote, local, 2**22)
 
 
 def output_of(storage: Storage, folder: str) -> list[Entry]:

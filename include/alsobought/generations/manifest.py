@@ -49,7 +49,6 @@ class InHdfs(BaseModel):
     """The customers' lists of a generation whose tables at home have only a sample of them."""
 
     files: int
-    size: int
     entries: dict[str, int]
     """The number of entries in each of their tables."""
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from alsobought.backends import Entry, Storage, storage_for
+from alsobought.backends import Entry, Storage, download, storage_for
 from alsobought.backends.local.disk import Disk
 from alsobought.core.errors import Refusal
 from alsobought.ingest import logs
@@ -36,8 +35,7 @@ class Found:
             return
         with tempfile.TemporaryDirectory(dir=work) as folder:
             copy = Path(folder, PurePosixPath(self.name).name)
-            with self.storage.open(self.entry.path) as remote, copy.open("wb") as local:
-                shutil.copyfileobj(remote, local, 2**22)
+            download(self.storage, self.entry.path, copy)
             yield copy
 
 

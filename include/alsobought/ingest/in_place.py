@@ -1,6 +1,5 @@
 """Have tasks clean large logs where they lie in the storage. Each log is one errand, and its events stay there."""
 
-import shutil
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -8,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from alsobought.backends import Storage
+from alsobought.backends import Storage, download
 from alsobought.backends.errands import Errand, Errands
 from alsobought.core.errors import Refusal
 from alsobought.ingest import logs
@@ -74,8 +73,7 @@ def clean_in_place(
         output.staged += [piece.staged_in(made) for piece in cleaned.pieces]
         if cleaned.tally.get("rejected"):
             rejected = output.rejected_file(id)
-            with ledger.storage.open(f"{made}/{rejected.name}") as remote, rejected.open("wb") as local:
-                shutil.copyfileobj(remote, local)
+            download(ledger.storage, f"{made}/{rejected.name}", rejected)
     return admitted, output
 
 

@@ -36,4 +36,4 @@ def collect_or_survey(run: Run, build: Build, *, output: str, generation: str) -
     collector.close()
     Customers(run.settings).keep(output, generation)
     entries = {name: int(counters.get(name, 0)) for name in TABLES if name in collector.tables.writers}
-    return InHdfs(files=len(files), size=size, entries=entries)
+    return InHdfs(files=len(files), entries=entries)
