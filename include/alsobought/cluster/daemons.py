@@ -13,6 +13,15 @@ PARTS = {
     "phoenix": {"phoenix", "hbase"},
 }
 
+# The JVM compiles smaller pieces, and each only once. Otherwise it would still be at it when the API's first
+# requests come, and take an eighth of two cores.
+COMPILE_SOON = (
+    "-XX:FreqInlineSize=100",
+    "-XX:InlineSmallCode=1000",
+    "-XX:PerMethodTrapLimit=0",
+    "-XX:PerBytecodeTrapLimit=0",
+)
+
 
 @dataclass(frozen=True)
 class Daemon:
@@ -23,6 +32,7 @@ class Daemon:
     ports: dict[str, int]
     """Standard ports, by the names that the configuration templates use. The first is the one to show."""
     heap: str = "512m"
+    flags: tuple[str, ...] = ()
     after: str | None = None
     """A daemon that must be ready before this one starts."""
     ready_line: str = ""
@@ -76,6 +86,7 @@ DAEMONS = (
         "org.apache.hadoop.hbase.master.HMaster start",
         {"hbase_master": 16000, "hbase_regions": 16020, "zookeeper": 2181},
         heap="1g",
+        flags=COMPILE_SOON,
         ready_line="Master has completed initialization",
     ),
     Daemon(
@@ -84,6 +95,7 @@ DAEMONS = (
         "org.apache.hadoop.hbase.thrift.ThriftServer start",
         {"thrift": 9090},
         heap="256m",
+        flags=COMPILE_SOON,
         after="hbase",
     ),
     Daemon(

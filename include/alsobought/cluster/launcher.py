@@ -122,6 +122,7 @@ class Launcher:
             f"-javaagent:{self.bundles['loopback']}/loopback.jar",
             f"-Djava.io.tmpdir={self.folder}/tmp",
             *FLAGS,
+            *daemon.flags,
             *daemon.main.split(),
             *arguments,
         ]

@@ -105,8 +105,7 @@ class Preview:
 
     def _shared_users(self) -> dict[str, int]:
         """These are lower bounds, because the model counts only each user's newest items."""
-        [row] = self.storefront.snapshot.rows(ITEM, [self.question.q])
-        entries = row and row.entries(PLACEMENTS[self.built_in])
+        [entries] = self.storefront.snapshot.item_lists(PLACEMENTS[self.built_in], [self.question.q])
         return (
             dict(zip(entries.ids, entries.columns["cooccurrence"].tolist(), strict=True)) if entries else {}
         )

@@ -100,7 +100,10 @@ def create_app(settings: Settings) -> FastAPI:
     async def similar_items(request: Request) -> Response:
         """Items that go with this item."""
         item, options = _id(request, "item_id"), _query(request, Options)
-        return send(await dispatcher.ask(lambda r: r.similar(item, **options), item=item))
+        placement = options.get("placement")
+        return send(
+            await dispatcher.ask(lambda r: r.similar(item, **options), item=item, placement=placement)
+        )
 
     @app.get("/api/users/{user_id:path}/recommend", **described(PersonalOptions, "user_id"))
     async def items_for_a_user(request: Request) -> Response:

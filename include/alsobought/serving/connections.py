@@ -1,11 +1,36 @@
-"""HTTP connections that a stalled client cannot hold for ever."""
+"""HTTP connections that send an answer in one piece, and that a stalled client cannot hold for ever."""
 
 import asyncio
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 STALL_SECONDS = 10
 """A client has this long to send a whole request, or to take an answer."""
+
+
+class GatheringTransport:
+    """uvicorn writes an answer's head and its body apart, and each write costs a system call and a packet."""
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop, self._held = transport, loop, list[bytes]()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if not self._held:
+            self._loop.call_soon(self.flush)
+        self._held.append(data)
+
+    def flush(self) -> None:
+        if self._held and not self._transport.is_closing():
+            self._transport.write(b"".join(self._held))
+        self._held.clear()
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
 
 
 class TimedConnection(HttpToolsProtocol):
@@ -14,7 +39,8 @@ class TimedConnection(HttpToolsProtocol):
     _clock: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+        self._gathering = GatheringTransport(transport, self.loop)
+        super().connection_made(cast(asyncio.Transport, self._gathering))
         self._start_clock()
 
     def data_received(self, data: bytes) -> None:
@@ -23,6 +49,7 @@ class TimedConnection(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self._stop_clock()
+        self._gathering.flush()
         if self.transport.get_write_buffer_size():
             self._start_clock()
         super().on_response_complete()

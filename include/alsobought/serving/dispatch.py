@@ -1,6 +1,7 @@
 """Where a request's look-up runs: at once on the embedded store, in shared calls on HBase."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ BATCH = 64
 class PendingLookUp:
     look_up: Callable[[Recommender], Any]
     item: str | None
+    placement: str | None
     user: str | None
     answer: asyncio.Future
 
@@ -32,13 +34,18 @@ class Dispatcher:
         self.workers: set[asyncio.Task] = set()
 
     async def ask(
-        self, look_up: Callable[[Recommender], Result], item: str | None = None, user: str | None = None
+        self,
+        look_up: Callable[[Recommender], Result],
+        *,
+        item: str | None = None,
+        placement: str | None = None,
+        user: str | None = None,
     ) -> Result:
-        """`item` or `user` says which list the look-up will read."""
+        """An `item` and its `placement`, or a `user`, say what the look-up will read."""
         if not self.recommender.store.remote:
             return look_up(self.recommender)
         answer = asyncio.get_running_loop().create_future()
-        self.waiting.append(PendingLookUp(look_up, item, user, answer))
+        self.waiting.append(PendingLookUp(look_up, item, placement, user, answer))
         if len(self.workers) < THREADS:
             self.workers.add(asyncio.create_task(self._work()))
         return await answer
@@ -62,9 +69,12 @@ class Dispatcher:
             self.workers.discard(asyncio.current_task())
 
     def _answer(self, batch: list[PendingLookUp]) -> list[Any]:
-        items = [pending.item for pending in batch if pending.item is not None]
+        items: dict[str | None, list[str]] = defaultdict(list)
+        for pending in batch:
+            if pending.item is not None:
+                items[pending.placement].append(pending.item)
         users = [pending.user for pending in batch if pending.user is not None]
-        recommender, results = self.recommender.prepared(items, users), []
+        recommender, results = self.recommender.prepared(items=items, users=users), []
         for pending in batch:
             try:
                 results.append(pending.look_up(recommender))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from alsobought.generations.tables import ITEM, VOTES
+from alsobought.generations.tables import VOTES
 from alsobought.generations.texts import LazyIds
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.model.ranker import RELAYS, Questions, Ranker
@@ -71,8 +71,8 @@ class Ranked:
         own = Hidden(questions.bounds, questions.number)
         return best_items(voters, own, users=slice(0, 1), length=RELAYS, items=len(self.ranker.traits))
 
-    def _fetch(self, ids: Sequence[str]) -> list[Entries | None]:
-        found = [row.entries(VOTES) if row else None for row in self.snapshot.rows(ITEM, ids)]
+    def _fetch(self, ids: Sequence[str]) -> Sequence[Entries | None]:
+        found = self.snapshot.item_lists(VOTES, ids)
         self.fetched += filter(None, found)
         return found
 

@@ -1,6 +1,7 @@
 """The look-ups that the command line, the API and Python callers share."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from alsobought.catalogue.preparing import KNOWN_IDS
 from alsobought.catalogue.products import Product
 from alsobought.catalogue.watching import CatalogueFile
 from alsobought.core.errors import Problem, Refusal
-from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, ITEM, PLACEMENTS, POPULARITY
+from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, ITEM, PLACEMENTS, POPULARITY, Table
 from alsobought.serving import personal, search
 from alsobought.serving.answers import MAX_IDS, MAX_N, MAX_OFFSET, Answer
 from alsobought.serving.choice import Choice
@@ -86,9 +87,9 @@ class Recommender:
         """Return the items that go with this item."""
         choice, item = self._choice(FOR_AN_ITEM, n, **options), _id(item)
         choice.unwanted.add(item)
-        [row] = choice.snapshot.rows(ITEM, [item])
+        [entries] = choice.snapshot.item_lists(choice.policy.table, [item])
         choice.pin()
-        choice.take(row.entries(choice.policy.table) if row else None)
+        choice.take(entries)
         choice.fill(like=item)
         return _answer(choice, n)
 
@@ -156,12 +157,19 @@ class Recommender:
         found = map(catalogue.product, search.matches(words, catalogue=catalogue, users=users))
         return list(islice(filter(None, found), n))
 
-    def prepared(self, items: Iterable[Id], users: Iterable[Id]) -> "Recommender":
-        """A copy that stays on one generation and has fetched these lists together, which HBase does faster."""
+    def prepared(self, *, items: Mapping[str | None, list[str]], users: list[str]) -> "Recommender":
+        """Return a copy that stays on one generation and has fetched some lists together, which HBase does faster.
+
+        The `items` are by placement. One that is wrong is left for its look-up to refuse.
+        """
+        by_table: dict[Table, list[str]] = defaultdict(list)
+        for placement, ids in items.items():
+            with suppress(Refusal):
+                table = self.placements.policy(placement or FOR_AN_ITEM[0]).table
+                if table.key == ITEM and table.entry:
+                    by_table[table] += map(_id, ids)
         prepared = copy.copy(self)
-        prepared._fixed = Prefetched(
-            self._snapshot(), {ITEM: list(map(_id, items)), CUSTOMER: list(map(_id, users))}
-        )
+        prepared._fixed = Prefetched(self._snapshot(), items=by_table, users=list(map(_id, users)))
         return prepared
 
     def _snapshot(self) -> Snapshot:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from alsobought.generations.tables import ITEM, Table
+from alsobought.generations.tables import Table
 from alsobought.generations.texts import LazyIds
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.model.scorer import Hidden, Voters, best_items
@@ -20,12 +20,8 @@ class Votes:
 
     def __init__(self, snapshot: Snapshot, table: Table, items: Sequence[str], weights: np.ndarray) -> None:
         counted = np.flatnonzero(weights).tolist()
-        rows = snapshot.rows(ITEM, [items[at] for at in counted])
-        found = {
-            at: entries
-            for at, row in zip(counted, rows, strict=True)
-            if row and (entries := row.entries(table))
-        }
+        lists = snapshot.item_lists(table, [items[at] for at in counted])
+        found = {at: entries for at, entries in zip(counted, lists, strict=True) if entries}
         self.voters, self.weights = [items[at] for at in found], weights[list(found)]
         self.lists = list(found.values())
         votes = (each.columns["vote" if "vote" in each.columns else "score"] for each in self.lists)

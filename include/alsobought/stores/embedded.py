@@ -100,6 +100,9 @@ class EmbeddedSnapshot:
         places, numbers = map(self.texts[key.dictionary].find, ids), self.numbers[key.dictionary]
         return [None if at is None else EmbeddedRow(self, numbers.item(at)) for at in places]
 
+    def item_lists(self, table: Table, ids: Sequence[str]) -> list[Entries | None]:
+        return [row.entries(table) if row else None for row in self.rows(ITEM, ids)]
+
     def ranking(self, table: Table) -> Entries:
         return self.rankings[table.name]
 

@@ -1,13 +1,13 @@
 """How a look-up reads a store. The home's embedded store and HBase look alike to it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from alsobought.core.errors import Problem
-from alsobought.generations.tables import Ids, Table
+from alsobought.generations.tables import CUSTOMER, Ids, Table
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records.tables import Lists
 
@@ -44,6 +44,9 @@ class Snapshot(Protocol):
 
     def rows(self, key: Ids, ids: Sequence[str]) -> Sequence[Row | None]: ...
 
+    def item_lists(self, table: Table, ids: Sequence[str]) -> Sequence[Entries | None]:
+        """Return these items' lists in one table, which costs less than their rows."""
+
     def ranking(self, table: Table) -> Entries: ...
 
     def ranker(self) -> "Ranker | None": ...
@@ -67,17 +70,27 @@ def load_ranker(document: bytes, traits: np.ndarray) -> "Ranker":
 
 
 class Prefetched:
-    """This snapshot has read the rows of several requests ahead, in one call for each kind of key."""
+    """This snapshot has read ahead for several requests, in one call for the users and one for each table."""
 
-    def __init__(self, snapshot: Snapshot, wanted: dict[Ids, list[str]]) -> None:
+    def __init__(self, snapshot: Snapshot, *, items: Mapping[Table, list[str]], users: list[str]) -> None:
         self.snapshot, self.id, self.parameters = snapshot, snapshot.id, snapshot.parameters
-        self.found = {
-            key: dict(zip(ids, snapshot.rows(key, ids), strict=True)) for key, ids in wanted.items()
+        self._customers = dict(zip(users, snapshot.rows(CUSTOMER, users), strict=True))
+        self._lists = {
+            (table.name, id): entries
+            for table, ids in items.items()
+            for id, entries in zip(ids, snapshot.item_lists(table, ids), strict=True)
         }
 
     def rows(self, key: Ids, ids: Sequence[str]) -> Sequence[Row | None]:
-        found = self.found[key]
-        return [found[id] for id in ids] if found.keys() >= set(ids) else self.snapshot.rows(key, ids)
+        if key == CUSTOMER and self._customers.keys() >= set(ids):
+            return [self._customers[id] for id in ids]
+        return self.snapshot.rows(key, ids)
+
+    def item_lists(self, table: Table, ids: Sequence[str]) -> Sequence[Entries | None]:
+        try:
+            return [self._lists[table.name, id] for id in ids]
+        except KeyError:
+            return self.snapshot.item_lists(table, ids)
 
     def ranking(self, table: Table) -> Entries:
         return self.snapshot.ranking(table)

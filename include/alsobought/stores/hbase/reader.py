@@ -13,8 +13,9 @@ from alsobought.generations.tables import ITEM, Ids, Table
 from alsobought.settings import Settings
 from alsobought.stores.hbase import rows
 from alsobought.stores.hbase.gateway import Gateway
-from alsobought.stores.hbase.rows import HBaseRow
+from alsobought.stores.hbase.rows import HBaseRow, StoredList
 from alsobought.stores.reading import Entries, Unavailable, load_ranker
+from alsobought_mr.hbase.cells import Cells
 from alsobought_mr.model.parameters import Parameters
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class HBaseStore:
             raise self.gateway.empty()
         return pointer[b"cf:generation"].decode()
 
-    def get(self, table: str, keys: list[bytes], columns: list[bytes] | None = None) -> list[rows.Cells]:
+    def get(self, table: str, keys: list[bytes], columns: list[bytes] | None = None) -> list[Cells]:
         """Read all the keys in one call. Just after a failure it fails at once, so that no queue builds up."""
         until, message = self._failure
         if time.monotonic() < until:
@@ -73,25 +74,32 @@ class HBaseStore:
 
 
 class HBaseSnapshot:
-    """Items' rows never change, so they are cached. A user's is not, since `forget` may remove it at any time."""
+    """Items' lists never change, so they are cached. A user's are not, since `forget` may remove them at any time."""
 
     def __init__(self, store: HBaseStore, id: str, parameters: Parameters) -> None:
         self.store, self.id, self.parameters = store, id, parameters
-        self._cache: LRUCache[str, HBaseRow | None] = LRUCache(store.cached_lists)
+        self._cache: LRUCache[tuple[str, str], StoredList | None] = LRUCache(store.cached_lists)
         self._lock = threading.Lock()
         self._rankings: dict[str, Entries] = {}
         self._ranker: Ranker | None = None
 
     def rows(self, key: Ids, ids: Sequence[str]) -> list[HBaseRow | None]:
+        return [HBaseRow(cells) if cells else None for cells in self._cells(key, ids)]
+
+    def item_lists(self, table: Table, ids: Sequence[str]) -> list[Entries | None]:
         with self._lock:
-            found = {id: self._cache[id] for id in ids if key == ITEM and id in self._cache}
+            found = {id: self._cache[table.name, id] for id in ids if (table.name, id) in self._cache}
         missing = [id for id in ids if id not in found]
-        fetched = self.store.get(rows.HBASE_TABLES[key], [rows.key(id, self.id) for id in missing])
-        found |= {id: HBaseRow(cells) if cells else None for id, cells in zip(missing, fetched, strict=True)}
-        if missing and key == ITEM and self._cache.maxsize:
+        for id, cells in zip(missing, self._cells(ITEM, missing, rows.cells_of(table)), strict=True):
+            found[id] = StoredList.of(cells, table) if cells else None
+        if self._cache.maxsize:
             with self._lock:
-                self._cache.update(found)
-        return [found[id] for id in ids]
+                for id in missing:
+                    self._cache[table.name, id] = found[id]
+        return [stored.entries() if (stored := found[id]) else None for id in ids]
+
+    def _cells(self, key: Ids, ids: Sequence[str], names: list[bytes] | None = None) -> list[Cells]:
+        return self.store.get(rows.HBASE_TABLES[key], [rows.key(id, self.id) for id in ids], names)
 
     def ranker(self) -> "Ranker | None":
         if self.parameters.ranker and not self._ranker:

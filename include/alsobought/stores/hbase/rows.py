@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic_core import from_json, to_json
@@ -48,34 +50,45 @@ def _cell(table: Table) -> bytes:
     return b"cf:popular" if table == POPULARITY else f"cf:{table.name}".encode()
 
 
-class HBaseRow:
-    """A list's columns are decoded when it is first asked for, and kept.
+def cells_of(table: Table) -> list[bytes]:
+    """Name the cells that hold a row's list in this table."""
+    return list(MAIN_CELLS) if table in (MAIN_TABLES[table.key], HISTORIES) else [_cell(table)]
 
-    Its ids are kept as JSON, which takes a sixth of the memory of strings and is quick to read again.
-    """
 
-    def __init__(self, cells: Cells) -> None:
-        self.cells, self.lists = cells, dict[str, tuple[bytes, arrays.Arrays]]()
+class StoredList(NamedTuple):
+    """Its ids are kept as JSON, which takes a sixth of the memory of strings and is quick to read again."""
 
-    def entries(self, table: Table) -> Entries | None:
-        if table.name not in self.lists:
-            self.lists[table.name] = self._decode(table)
-        text, columns = self.lists[table.name]
-        ids = from_json(text, cache_strings=False)
-        return Entries(ids, columns) if ids else None
+    ids: bytes
+    columns: arrays.Arrays
 
-    def _decode(self, table: Table) -> tuple[bytes, arrays.Arrays]:
-        ids, scores, detail = (self.cells[name] for name in MAIN_CELLS)
+    @classmethod
+    def of(cls, cells: Cells, table: Table) -> Self:
+        ids, scores, detail = MAIN_CELLS
         if table == MAIN_TABLES[table.key]:
-            columns = {"score": from_json(scores), **from_json(detail, cache_strings=False)}
+            text = cells[ids]
+            columns = {"score": from_json(cells[scores]), **from_json(cells[detail], cache_strings=False)}
             columns.pop("history", None)
         else:
             if table == HISTORIES:
-                columns = from_json(detail, cache_strings=False)["history"]
+                columns = from_json(cells[detail], cache_strings=False)["history"]
             else:
-                columns = from_json(self.cells.get(_cell(table), b'{"id":[]}'), cache_strings=False)
-            ids = to_json(columns.pop("id"))
-        return ids, {name: np.array(each, TYPES.get(name, np.float32)) for name, each in columns.items()}
+                columns = from_json(cells.get(_cell(table), b'{"id":[]}'), cache_strings=False)
+            text = to_json(columns.pop("id"))
+        return cls(
+            text, {name: np.array(each, TYPES.get(name, np.float32)) for name, each in columns.items()}
+        )
+
+    def entries(self) -> Entries | None:
+        ids = from_json(self.ids, cache_strings=False)
+        return Entries(ids, self.columns) if ids else None
+
+
+@dataclass(slots=True)
+class HBaseRow:
+    cells: Cells
+
+    def entries(self, table: Table) -> Entries | None:
+        return StoredList.of(self.cells, table).entries()
 
 
 def pages(generation: Generation, table: Table) -> Iterator[Cells]:

@@ -21,7 +21,7 @@ from alsobought.core.errors import Problem
 from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
-from alsobought.generations.tables import CUSTOMER, ITEM, Ids
+from alsobought.generations.tables import CUSTOMER, ITEM, NEIGHBOURS, Ids
 from alsobought.settings import Settings
 from alsobought.stores.customers import fetch_customers
 from alsobought.stores.embedded import EmbeddedSnapshot
@@ -82,11 +82,11 @@ class HBase(Target):
 
         This fills its block cache, and has a server that was just started compile its code for reading.
         """
-        items = generation.dictionary(ITEM.dictionary)
+        items, cells = generation.dictionary(ITEM.dictionary), rows.cells_of(NEIGHBOURS)
         keys = [rows.key(id, generation.id) for id in items.text(np.arange(min(len(items), WARM_ITEMS)))]
         for at in range(0, len(keys), WARM_BATCH):
-            found = self.gateway.on(rows.ITEMS, methodcaller("rows", keys[at : at + WARM_BATCH]))
-            TRAFFIC.add(sum(len(cell) for _, cells in found for cell in cells.values()))
+            found = self.gateway.on(rows.ITEMS, methodcaller("rows", keys[at : at + WARM_BATCH], cells))
+            TRAFFIC.add(sum(len(cell) for _, row in found for cell in row.values()))
 
     def missing_tables(self) -> list[str]:
         present = self.gateway.call(lambda connection: connection.tables())
