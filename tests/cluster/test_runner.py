@@ -11,6 +11,7 @@ import pytest
 from shops import DAY, Shop, clicks, limit_task_memory, random_rows
 
 from alsobought.backends import Job, records_in, storage_for
+from alsobought.backends.errands import Errand
 from alsobought.core.errors import Problem
 from alsobought.pipeline.forget import forget
 from alsobought.pipeline.run import Run
@@ -123,3 +124,35 @@ def test_a_killed_container_and_a_restarted_nodemanager_change_nothing(shop, rem
         assert remote.tables() == before
         remote.run(second.parent)
     assert remote.tables() == shop.tables()
+
+
+class DiesOnce:
+    """A task cannot import this file, so the errand travels as its source."""
+
+    source = """
+import os
+from alsobought_mr.records import hdfs
+
+def errand(inputs, folder):
+    attempt = os.environ["mapreduce_task_attempt_id"][-1]
+    (folder / f"attempt-{attempt}").write_bytes(inputs[0].read_bytes().upper())
+    if attempt == "0":
+        hdfs.put_in_output(folder.parent)
+        os._exit(9)
+    return attempt
+"""
+
+    def __reduce__(self):
+        return eval, (f"exec({self.source!r}, names := {{}}) or names['errand']",)
+
+
+def test_an_errand_that_dies_after_its_upload_leaves_only_the_files_of_its_retry(remote):
+    run = Run.start(remote.settings())
+    (file := run.work / "input").write_text("tea")
+    run.storage.put(file, "input")
+    errand = Errand(function=DiesOnce(), inputs=run.storage.walk("input"))
+    [(attempt, folder)] = run.errands().run("shout", [errand], returns=str)
+    [made] = run.storage.walk(run.errands().scratch + "/shout/files")
+    assert attempt == "1" and made.path.endswith(f"{folder}/attempt-1")
+    assert run.storage.open(made.path).read() == b"TEA"
+    run.discard()

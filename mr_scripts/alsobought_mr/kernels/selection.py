@@ -12,9 +12,14 @@ LAST = 0x7FFFFFFF
 
 
 @numba.njit(inline="always")
+def key_of_bits(score_bits: Any, number: Any) -> Any:
+    return np.int64(score_bits) << 32 | (LAST - number)
+
+
+@numba.njit(inline="always")
 def sort_key(score: Any, number: Any) -> Any:
     """One integer that orders by score, then by the smaller number. Positive floats order as their bits do."""
-    return np.int64(np.float32(score).view(np.int32)) << 32 | (LAST - number)
+    return key_of_bits(np.float32(score).view(np.int32), number)
 
 
 @kernel(int64[::1], int64, int64)

@@ -11,7 +11,7 @@ import numpy as np
 from numba import float32, int32, int64
 
 from alsobought_mr.kernels.compiled import AHEAD, LINE, given, kernel, prefetch
-from alsobought_mr.kernels.selection import LAST, rank_keys, sort_key
+from alsobought_mr.kernels.selection import LAST, key_of_bits, rank_keys, sort_key
 
 EMPTY = -1
 CACHED_ITEMS = 1_000_000
@@ -77,6 +77,7 @@ def recommendations(
 
     # `total` is all zeros and `held` all EMPTY between users. `touched` has the slots that one user has filled.
     total, held = np.zeros(cells, np.float32), np.full(slots, EMPTY, np.int32)
+    total_bits = total.view(np.int32)
     touched, keys = np.empty(slots, np.uint32), np.empty(best, np.int64)
     size, written = np.zeros(users, np.int32), 0
     number, score = np.empty(users * best, np.int32), np.empty(users * best, np.float32)
@@ -129,13 +130,15 @@ def recommendations(
                 if key > floor:
                     kept, floor = keep(key, kept)
         else:
+            floor_bits = np.int32(1)  # Most sums lose by their bits alone, so they need no key.
             for at in own_voters:
                 for entry in entries(at):
                     item = np.uint32(listed[entry])
-                    key = sort_key(total[item], item)
-                    total[item] = 0  # So an item that is met again stays under the floor.
-                    if key > floor:
-                        kept, floor = keep(key, kept)
+                    score_bits = total_bits[item]
+                    total_bits[item] = 0  # So an item that is met again stays under the floor.
+                    if score_bits >= floor_bits and key_of_bits(score_bits, item) > floor:
+                        kept, floor = keep(key_of_bits(score_bits, item), kept)
+                        floor_bits = np.int32(floor >> 32)
             for at in range(hidden_bounds[user], hidden_bounds[user + 1]):
                 total[hidden[at]] = 0
         size[user] = rank_keys(keys, kept, best, number[written:], score[written:])
