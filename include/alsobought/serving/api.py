@@ -18,7 +18,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
-from starlette.routing import request_response
+from starlette.types import Receive, Scope, Send
 
 from alsobought.core.errors import Problem, Refusal
 from alsobought.serving.access import DOCS_FILES, Guard, refuse
@@ -55,7 +55,11 @@ class BareRoute(APIRoute):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.app = request_response(self.endpoint)
+        self.app = self._answer
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self.endpoint(Request(scope, receive))
+        await response(scope, receive, send)
 
 
 def create_app(settings: Settings) -> FastAPI:

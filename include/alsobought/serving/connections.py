@@ -14,6 +14,7 @@ class GatheringTransport:
 
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport, self._loop, self._held = transport, loop, list[bytes]()
+        self.is_closing, self.get_write_buffer_size = transport.is_closing, transport.get_write_buffer_size
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
@@ -44,8 +45,13 @@ class TimedConnection(HttpToolsProtocol):
         self._start_clock()
 
     def data_received(self, data: bytes) -> None:
-        self._start_clock()
         super().data_received(data)
+        if not self._is_answering():  # Most requests come whole, and need no clock.
+            self._start_clock()
+
+    def pause_writing(self) -> None:
+        self._start_clock()
+        super().pause_writing()
 
     def on_response_complete(self) -> None:
         self._stop_clock()
@@ -68,10 +74,15 @@ class TimedConnection(HttpToolsProtocol):
             self._clock.cancel()
             self._clock = None
 
+    def _is_answering(self) -> bool:
+        """Tell whether a whole request has come, and the client has taken all that was sent to it."""
+        cycle = self.cycle
+        is_open = cycle and not cycle.more_body and not cycle.response_complete
+        return bool(is_open) and not self.transport.get_write_buffer_size()
+
     def _time_out(self) -> None:
         self._clock = None
-        answering = self.cycle and not self.cycle.more_body and not self.cycle.response_complete
-        if answering and not self.transport.get_write_buffer_size():
+        if self._is_answering():
             self._start_clock()  # The delay is the store's, and the client is not at fault.
         else:
             self.transport.abort()

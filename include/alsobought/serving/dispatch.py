@@ -13,6 +13,9 @@ Result = TypeVar("Result")
 
 THREADS = 2
 BATCH = 64
+GATHER_SECONDS = 0.001
+OVERTAKE_SECONDS = 0.005
+"""Requests wait this long for a call that is under way, before they make another beside it."""
 
 
 @dataclass(slots=True)
@@ -25,13 +28,18 @@ class PendingLookUp:
 
 
 class Dispatcher:
-    """Requests that arrive while HBase is being asked go together in the next call. None waits for company."""
+    """Requests share a call to HBase, which costs much more than a further row does.
+
+    A call waits a moment for as many requests as were lately under way, so a request that comes alone never waits.
+    """
 
     def __init__(self, recommender: Recommender) -> None:
         self.recommender = recommender
         self.pool = ThreadPoolExecutor(THREADS)
         self.waiting: list[PendingLookUp] = []
-        self.workers: set[asyncio.Task] = set()
+        self.calls: dict[asyncio.Future, list[PendingLookUp]] = {}
+        self.expected = 1
+        self._timer: asyncio.TimerHandle | None = None
 
     async def ask(
         self,
@@ -41,32 +49,51 @@ class Dispatcher:
         placement: str | None = None,
         user: str | None = None,
     ) -> Result:
-        """An `item` and its `placement`, or a `user`, say what the look-up will read."""
+        """An `item` and its `placement`, or a `user`, say what the look-up will read. Without them it goes alone."""
         if not self.recommender.store.remote:
             return look_up(self.recommender)
-        answer = asyncio.get_running_loop().create_future()
-        self.waiting.append(PendingLookUp(look_up, item, placement, user, answer))
-        if len(self.workers) < THREADS:
-            self.workers.add(asyncio.create_task(self._work()))
+        loop = asyncio.get_running_loop()
+        if item is None and user is None:
+            return await loop.run_in_executor(self.pool, look_up, self.recommender)
+        self.waiting.append(PendingLookUp(look_up, item, placement, user, answer := loop.create_future()))
+        self._gather()
         return await answer
 
-    async def _work(self) -> None:
-        try:
-            while self.waiting:
-                batch, self.waiting = self.waiting[:BATCH], self.waiting[BATCH:]
-                try:
-                    results = await asyncio.get_running_loop().run_in_executor(self.pool, self._answer, batch)
-                except Exception as error:
-                    results = [error] * len(batch)
-                for pending, result in zip(batch, results, strict=True):
-                    if pending.answer.cancelled():
-                        continue
-                    if isinstance(result, Exception):
-                        pending.answer.set_exception(result)
-                    else:
-                        pending.answer.set_result(result)
-        finally:
-            self.workers.discard(asyncio.current_task())
+    def _gather(self) -> None:
+        if not self.waiting or len(self.calls) == THREADS:
+            return
+        if len(self.waiting) >= min(self.expected, BATCH):
+            self._call()
+        elif not self._timer:
+            delay = OVERTAKE_SECONDS if self.calls else GATHER_SECONDS
+            self._timer = asyncio.get_running_loop().call_later(delay, self._call)
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _call(self) -> None:
+        self._stop_timer()
+        batch, self.waiting = self.waiting[:BATCH], self.waiting[BATCH:]
+        call = asyncio.get_running_loop().run_in_executor(self.pool, self._answer, batch)
+        self.calls[call] = batch
+        call.add_done_callback(self._finish)
+        self._gather()
+
+    def _finish(self, call: asyncio.Future) -> None:
+        self._stop_timer()
+        self.expected = len(self.waiting) + sum(map(len, self.calls.values()))
+        batch = self.calls.pop(call)
+        results = [error] * len(batch) if (error := call.exception()) else call.result()
+        for pending, result in zip(batch, results, strict=True):
+            if pending.answer.cancelled():
+                continue
+            if isinstance(result, BaseException):
+                pending.answer.set_exception(result)
+            else:
+                pending.answer.set_result(result)
+        self._gather()
 
     def _answer(self, batch: list[PendingLookUp]) -> list[Any]:
         items: dict[str | None, list[str]] = defaultdict(list)

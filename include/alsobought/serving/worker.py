@@ -55,6 +55,7 @@ def work(settings: Settings, host: str, port: int, report: Connection) -> None:
             timeout_graceful_shutdown=5,
         )
         gc.freeze()  # A full collection over all that was imported would pause every request under way.
+        gc.set_threshold(20_000)  # A request makes many objects, and hardly any garbage in cycles.
         report.send(None)
         uvicorn.Server(config).run([listener])
 
