@@ -1,9 +1,11 @@
 """Real HBase: the stores' contract, and what only a store across the network can suffer."""
 
 import datetime as dt
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -13,6 +15,7 @@ from serving_kit import Publisher, StoreContract, ids, serving
 from shops import DAY, Shop, random_rows
 
 from alsobought import Recommender
+from alsobought.backends import storage_for
 from alsobought.core.errors import Problem
 from alsobought.generations.generation import Generation
 from alsobought.pipeline.intake import plan
@@ -97,6 +100,26 @@ def test_the_driver_does_what_failed_jobs_leave_undone(publisher, caplog, monkey
     assert Customers(run.settings).generations() == {new}
     publisher.do(publisher.build("u1:E,F", 2, "retention.generation_hours=0"))
     assert not Customers(run.settings).generations()
+
+
+def test_a_stored_generation_of_format_3_opens_whole(publisher):
+    """Its run read `u1:A,B; u2:A,B; u3:A,C; u4:A; gone:A,C` and `v0:B` to `v999:B`. Then `gone` was forgotten."""
+    shop = publisher.shop
+    shop.always.append("hadoop.root=/f1bdfd8")  # Its ledger names this folder.
+    hdfs = storage_for(shop.settings())
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/in-hdfs-format-3.tar.gz", shop.folder)
+    for file in filter(Path.is_file, (shop.folder / "hdfs").rglob("*")):
+        hdfs.copy(file, str(file.relative_to(shop.folder / "hdfs")))
+    reader = Recommender(shop.settings("api.store=embedded"))
+    assert ids(reader.similar("A"), "cf") == ["C"]
+    assert shop.cli("export", "popular").returncode == 0
+    assert shop.live.manifest.in_hdfs, "Nothing has needed the customers yet."
+
+    sample = shop.live.folder
+    assert [reader.history(f"v{number}") for number in range(1000)] == [["B"]] * 1000
+    assert (ids(reader.recommend("u4"), "cf"), reader.history("gone")) == (["C"], [])
+    assert not shop.live.manifest.in_hdfs and sample.exists(), "Others may still be reading the sample."
+    assert len(shop.events()) == 1007
 
 
 def test_verification_and_a_half_done_switch(publisher, monkeypatch):
