@@ -127,10 +127,15 @@ def test_stalled_clients_are_timed_out_and_others_are_served(shop, many_files):
         for connection in (idle, stalled_later):
             eventually(lambda: connection.recv(2**16).endswith(b"}"))  # noqa: B023
         stalled_later.sendall(b"\r\n")
-        stalled = [connect(STALLS[at % 3]) for at in range(1100)]
+        refused_early = connect(b"POST /nowhere HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n")
+        eventually(lambda: refused_early.recv(2**16).endswith(b"}"))
+        refused_early.sendall(b"{}")
+        stalled = [connect(WHOLE_REQUEST + stall) for stall in STALLS if stall]
+        stalled += [connect(STALLS[at % 3]) for at in range(1100)]
         for connection in [stalled_later, *stalled]:
             read_until_closed(connection)
         assert answers(server)
-        idle.sendall(WHOLE_REQUEST)
-        assert idle.recv(2**16).startswith(b"HTTP/1.1 200"), "A pause between requests is no stall."
+        for connection in (idle, refused_early):
+            connection.sendall(WHOLE_REQUEST)
+            assert connection.recv(2**16).startswith(b"HTTP/1.1 200"), "A pause between requests is no stall."
     assert "Traceback" not in server.log.read_text()

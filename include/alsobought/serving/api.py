@@ -135,7 +135,9 @@ def create_app(settings: Settings) -> FastAPI:
     @app.get("/health", response_model=dict[str, str], responses={503: FAILURES[503]})
     async def health(request: Request) -> Response:
         """Whether lists can be served, and from which generation. It needs no token."""
-        generation = await dispatcher.ask(lambda r: r.generation, item="")
+        generation = await dispatcher.ask(
+            lambda r: r.generation, item=""
+        )  # With an item, it waits for no cart.
         stale = {"catalogue": "stale"} if recommender.catalogue.problem else {}
         stale |= {"rules": "stale"} if recommender.placements.problem else {}
         return _json({"status": "ok", "generation": generation, **stale})
@@ -164,7 +166,8 @@ def create_app(settings: Settings) -> FastAPI:
     async def front_page(request: Request) -> Response:
         return RedirectResponse("docs")
 
-    app.router.routes.sort(key=lambda route: not isinstance(route, BareRoute))  # they are tried in order
+    # Routes are tried in order, so ours go before those of the docs.
+    app.router.routes.sort(key=lambda route: isinstance(route, BareRoute), reverse=True)
     _explain_failures(app)
     app.openapi()["components"]["schemas"] |= parts_of_bodies
     if token:

@@ -38,6 +38,8 @@ class TimedConnection(HttpToolsProtocol):
     """uvicorn times only the pause between two requests, so this class times the rest."""
 
     _clock: asyncio.TimerHandle | None = None
+    _receiving = True
+    """Whether the client has begun a request, or the connection, and has yet to finish the request."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._gathering = GatheringTransport(transport, self.loop)
@@ -45,28 +47,45 @@ class TimedConnection(HttpToolsProtocol):
         self._start_clock()
 
     def data_received(self, data: bytes) -> None:
+        if not self._waits_for_client():
+            self._stop_clock()
+        self._receiving = True
         super().data_received(data)
-        if not self._is_answering():  # Most requests come whole, and need no clock.
-            self._start_clock()
+        self._start_clock()
+        if not self._receiving and self.cycle and self.cycle.response_complete:
+            # This was the body of a request that is already refused, and it has stopped uvicorn's timer.
+            self.timeout_keep_alive_task = self.loop.call_later(
+                self.timeout_keep_alive, self.timeout_keep_alive_handler
+            )
+
+    def on_message_begin(self) -> None:
+        self._receiving = True
+        super().on_message_begin()
+
+    def on_message_complete(self) -> None:
+        self._receiving = False
+        super().on_message_complete()
 
     def pause_writing(self) -> None:
         self._start_clock()
         super().pause_writing()
 
     def on_response_complete(self) -> None:
-        self._stop_clock()
         self._gathering.flush()
-        if self.transport.get_write_buffer_size():
-            self._start_clock()
+        self._stop_clock()
+        self._start_clock()
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_clock()
         super().connection_lost(exc)
 
+    def _waits_for_client(self) -> bool:
+        return self._receiving or bool(self.transport.get_write_buffer_size())
+
     def _start_clock(self) -> None:
         """A running clock is not set back, so a client gains nothing by sending one byte at a time."""
-        if not self._clock:
+        if not self._clock and self._waits_for_client():
             self._clock = self.loop.call_later(STALL_SECONDS, self._time_out)
 
     def _stop_clock(self) -> None:
@@ -74,15 +93,7 @@ class TimedConnection(HttpToolsProtocol):
             self._clock.cancel()
             self._clock = None
 
-    def _is_answering(self) -> bool:
-        """Tell whether a whole request has come, and the client has taken all that was sent to it."""
-        cycle = self.cycle
-        is_open = cycle and not cycle.more_body and not cycle.response_complete
-        return bool(is_open) and not self.transport.get_write_buffer_size()
-
     def _time_out(self) -> None:
         self._clock = None
-        if self._is_answering():
-            self._start_clock()  # The delay is the store's, and the client is not at fault.
-        else:
+        if self._waits_for_client():
             self.transport.abort()

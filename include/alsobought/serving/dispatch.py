@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 THREADS = 2
 BATCH = 64
 GATHER_SECONDS = 0.001
+"""Requests wait this long for the others that are expected."""
 OVERTAKE_SECONDS = 0.005
 """Requests wait this long for a call that is under way, before they make another beside it."""
 
@@ -30,12 +31,12 @@ class PendingLookUp:
 class Dispatcher:
     """Requests share a call to HBase, which costs much more than a further row does.
 
-    A call waits a moment for as many requests as were lately under way, so a request that comes alone never waits.
+    It expects as many requests as were under way when the last call ended, so on a quiet server none waits.
     """
 
     def __init__(self, recommender: Recommender) -> None:
         self.recommender = recommender
-        self.pool = ThreadPoolExecutor(THREADS)
+        self.shared_pool, self.lone_pool = ThreadPoolExecutor(THREADS), ThreadPoolExecutor(THREADS)
         self.waiting: list[PendingLookUp] = []
         self.calls: dict[asyncio.Future, list[PendingLookUp]] = {}
         self.expected = 1
@@ -54,7 +55,7 @@ class Dispatcher:
             return look_up(self.recommender)
         loop = asyncio.get_running_loop()
         if item is None and user is None:
-            return await loop.run_in_executor(self.pool, look_up, self.recommender)
+            return await loop.run_in_executor(self.lone_pool, look_up, self.recommender)
         self.waiting.append(PendingLookUp(look_up, item, placement, user, answer := loop.create_future()))
         self._gather()
         return await answer
@@ -76,7 +77,7 @@ class Dispatcher:
     def _call(self) -> None:
         self._stop_timer()
         batch, self.waiting = self.waiting[:BATCH], self.waiting[BATCH:]
-        call = asyncio.get_running_loop().run_in_executor(self.pool, self._answer, batch)
+        call = asyncio.get_running_loop().run_in_executor(self.shared_pool, self._answer, batch)
         self.calls[call] = batch
         call.add_done_callback(self._finish)
         self._gather()

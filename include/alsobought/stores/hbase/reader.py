@@ -90,7 +90,7 @@ class HBaseSnapshot:
         with self._lock:
             found = {id: self._cache[table.name, id] for id in ids if (table.name, id) in self._cache}
         missing = [id for id in ids if id not in found]
-        for id, cells in zip(missing, self._cells(ITEM, missing, rows.cells_of(table)), strict=True):
+        for id, cells in zip(missing, self._cells(ITEM, missing, rows.item_cells(table)), strict=True):
             found[id] = StoredList.of(cells, table) if cells else None
         if self._cache.maxsize:
             with self._lock:

@@ -50,9 +50,9 @@ def _cell(table: Table) -> bytes:
     return b"cf:popular" if table == POPULARITY else f"cf:{table.name}".encode()
 
 
-def cells_of(table: Table) -> list[bytes]:
-    """Name the cells that hold a row's list in this table."""
-    return list(MAIN_CELLS) if table in (MAIN_TABLES[table.key], HISTORIES) else [_cell(table)]
+def item_cells(table: Table) -> list[bytes]:
+    """Name the cells that hold an item's list in this table."""
+    return list(MAIN_CELLS) if table == NEIGHBOURS else [_cell(table)]
 
 
 class StoredList(NamedTuple):

@@ -82,7 +82,7 @@ class HBase(Target):
 
         This fills its block cache, and has a server that was just started compile its code for reading.
         """
-        items, cells = generation.dictionary(ITEM.dictionary), rows.cells_of(NEIGHBOURS)
+        items, cells = generation.dictionary(ITEM.dictionary), rows.item_cells(NEIGHBOURS)
         keys = [rows.key(id, generation.id) for id in items.text(np.arange(min(len(items), WARM_ITEMS)))]
         for at in range(0, len(keys), WARM_BATCH):
             found = self.gateway.on(rows.ITEMS, methodcaller("rows", keys[at : at + WARM_BATCH], cells))
@@ -166,13 +166,14 @@ class HBase(Target):
         samples = {key: _sample(here.texts[key.dictionary]) for key in rows.HBASE_TABLES}
 
         def read(snapshot: Snapshot) -> list[list[str]]:
-            return [
-                list(entries.ids) if row and (entries := row.entries(table)) else []
-                for key, ids in samples.items()
-                for row in snapshot.rows(key, ids)
-                for table in generation.tables
-                if table.key == key and table.entry
+            """Read as the API does."""
+            customers = snapshot.rows(CUSTOMER, samples[CUSTOMER])
+            found = [
+                row and row.entries(table) for table in lists_of(generation, CUSTOMER) for row in customers
             ]
+            for table in lists_of(generation, ITEM):
+                found += snapshot.item_lists(table, samples[ITEM])
+            return [list(entries.ids) if entries else [] for entries in found]
 
         if read(here) != read(HBaseSnapshot(store, generation.id, here.parameters)):
             self._mark_incomplete(generation.id)
