@@ -135,9 +135,8 @@ def create_app(settings: Settings) -> FastAPI:
     @app.get("/health", response_model=dict[str, str], responses={503: FAILURES[503]})
     async def health(request: Request) -> Response:
         """Whether lists can be served, and from which generation. It needs no token."""
-        generation = await dispatcher.ask(
-            lambda r: r.generation, item=""
-        )  # With an item, it waits for no cart.
+        # With an item, this joins the shared calls, where it waits for no cart.
+        generation = await dispatcher.ask(lambda r: r.generation, item="")
         stale = {"catalogue": "stale"} if recommender.catalogue.problem else {}
         stale |= {"rules": "stale"} if recommender.placements.problem else {}
         return _json({"status": "ok", "generation": generation, **stale})
