@@ -105,8 +105,7 @@ def neighbours(
     size = np.zeros(rows, np.int32)
     number, score = np.empty(rows * best, np.int32), np.empty(rows * best, np.float32)
     count = np.empty(rows * best, np.int32)
-    touched, offered = np.empty(len(users) + 1, np.uint32), np.empty(len(users), np.int64)
-    keys = np.empty(2 * best, np.int64)
+    touched, keys = np.empty(len(users) + 1, np.uint32), np.empty(2 * best, np.int64)
     written = 0
     for row in range(rows):
         if bounds[row] == bounds[row + 1]:
@@ -125,11 +124,9 @@ def neighbours(
                     at += step
 
         mine = np.float64(users[histories[places[bounds[row]]]])
-        for at in range(found):  # In a loop of its own, no score waits for the one before it.
-            other = touched[at]
-            offered[at] = sort_key(_similarity(measure, together[other], mine, users[other], scale), other)
         held, floor = 0, sort_key(np.float32(least), LAST)
-        for key in offered[:found]:
+        for other in touched[:found]:
+            key = sort_key(_similarity(measure, together[other], mine, users[other], scale), other)
             keys[np.uint64(held)] = key
             held += key >= floor
             if held == len(keys):

@@ -136,8 +136,11 @@ def recommendations(
                     item = np.uint32(listed[entry])
                     score_bits = total_bits[item]
                     total_bits[item] = 0  # So an item that is met again stays under the floor.
-                    if score_bits >= floor_bits and key_of_bits(score_bits, item) > floor:
-                        kept, floor = keep(key_of_bits(score_bits, item), kept)
+                    if score_bits < floor_bits:
+                        continue
+                    key = key_of_bits(score_bits, item)
+                    if key > floor:
+                        kept, floor = keep(key, kept)
                         floor_bits = np.int32(floor >> 32)
             for at in range(hidden_bounds[user], hidden_bounds[user + 1]):
                 total[hidden[at]] = 0
