@@ -1,60 +1,35 @@
 """Stage: from events to each user's distinct, ordered, capped items, and to their orders and visits.
 
-The mapper sends events to their user's shard, and any histories of the last run whole to theirs. The reducer writes
-`histories` blocks, a kind of block for each table that is built from groups,
-and its share of each item's counts as `popularity` blocks.
+The mapper sends events to their user's shard. The reducer writes `histories` blocks, a kind of block for each
+table that is built from groups, and its share of each item's counts as `popularity` blocks.
 """
 
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
-from alsobought_mr.model import carrying, groups, repeats, traits
-from alsobought_mr.model.histories import EVENT_COLUMNS, Histories
+from alsobought_mr.model import groups, repeats, traits
+from alsobought_mr.model.histories import EVENT_COLUMNS, Histories, encoded
 from alsobought_mr.model.parameters import BUY, Parameters
 from alsobought_mr.model.weights import DAY
 from alsobought_mr.records import arrays, blocks
-from alsobought_mr.records.streaming import Record, Task, main, shard_key
+from alsobought_mr.records.streaming import Record, Task, main
 
 BLOCK_ENTRIES = 1_000_000
-NO_EVENTS = pl.DataFrame(
-    schema={"user": pl.String, "item": pl.String, "behaviour": pl.UInt8, "time": pl.Int64}
-)
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
-    for label, alike in itertools.groupby(records, key=lambda record: record[0]):
-        values = (value for _, value in alike)
-        if label == b"events":
-            for events in blocks.gathered(values):
-                task.counters["events"] += len(events)
-                yield from task.scatter(events, by="user")
-        elif label == b"histories":
-            for value in values:
-                # If a new polars hashes otherwise, the block is left out. The driver then misses its events.
-                shards = task.shards_of(blocks.column(value, "user_id"))
-                if shards.min() == shards.max():
-                    yield shard_key(shards[0]), value
+    for events in blocks.gathered(value for _, value in records):
+        task.counters["events"] += len(events)
+        yield from task.scatter(events, by="user")
 
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
-    """With the parameter `details`, the next run can read the histories. `periods` says which events this one takes."""
-    parameters, new, carried = Parameters.of(task.params), [NO_EVENTS], []
-    for block in map(blocks.unpack, values):
-        if "item_id" in block:
-            carried.append(carrying.events_in(block, periods=task.params["periods"]))
-            task.counters["carried"] += len(carried[-1].events)
-        else:
-            new.append(pl.DataFrame(block))
-    events, user_id, item_id = carrying.encoded_together(pl.concat(new, how="diagonal"), carried)
-    del new, carried
-    if events.is_empty():
-        return
+    parameters = Parameters.of(task.params)
+    events, user_id, item_id = encoded(pl.concat(map(blocks.frame, values), how="diagonal"))
     cap = parameters.max_items_per_user
-    histories, entry = Histories.of_encoded(events, user_id, item_id, cap=cap, share=parameters.sample_share)
-    details = carrying.details(events, histories, entry=entry) if task.params.get("details") else None
+    histories = Histories.of_encoded(events, user_id, item_id, cap=cap, share=parameters.sample_share)
 
     def users_of(items: np.ndarray) -> np.ndarray:
         return np.bincount(items, minlength=len(item_id)).astype(np.int32)
@@ -78,7 +53,7 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
             if table in parameters.placements:
                 counts[table] = users_of(found.item[found.counted])
                 yield from _group_blocks(task, table, found, user)
-    yield from summarise(task, histories, counts, cap=cap, noun="users", details=details)
+    yield from summarise(task, histories, counts, cap=cap, noun="users")
 
 
 def _group_blocks(task: Task, table: str, found: Histories, user: np.ndarray) -> Iterator[Record]:
@@ -97,13 +72,7 @@ def _group_blocks(task: Task, table: str, found: Histories, user: np.ndarray) ->
 
 
 def summarise(
-    task: Task,
-    histories: Histories,
-    counts: arrays.Arrays,
-    *,
-    cap: int,
-    noun: str,
-    details: pl.DataFrame | None = None,
+    task: Task, histories: Histories, counts: arrays.Arrays, *, cap: int, noun: str
 ) -> Iterator[Record]:
     kept = histories.kept.astype(np.int64)
     task.counters[noun] += len(kept)
@@ -111,9 +80,7 @@ def summarise(
     task.counters["interactions"] += int(kept.sum())
     task.counters["pairs"] += int(kept @ (kept - 1))
     for users in arrays.batches(histories.size, BLOCK_ENTRIES):
-        entries = slice(histories.bounds[users.start], histories.bounds[users.stop])
-        further = {} if details is None else carrying.block_of(details, entries=entries)
-        yield b"histories", task.pack({**histories.block(users), **further})
+        yield b"histories", task.pack(histories.block(users))
     shares = pl.DataFrame(
         {"id": histories.item_id, **histories.popularity(Parameters.of(task.params)), **counts}
     )

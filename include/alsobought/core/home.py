@@ -45,9 +45,6 @@ class Home:
     def ledger(self, backend: str) -> Path:
         return self.path / f"ledger-{backend}.db"
 
-    def carried(self, backend: str) -> Path:
-        return self.path / f"carried-{backend}.json"
-
     def create(self) -> Path:
         """Make the folder if it is missing. Only its owner can read it, since it holds what people bought."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

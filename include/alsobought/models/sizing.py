@@ -80,11 +80,6 @@ def by_events(work: Workload) -> float:
     return work.rows / min(MOST_EVENTS, work.task_memory / EVENT_BYTES)
 
 
-def to_carry(events: int, *, task_memory: int) -> int:
-    """Return the fewest shards with which histories are carried over. A growing window outgrows them seldom."""
-    return math.ceil(events / min(2 * MOST_EVENTS, task_memory / EVENT_BYTES))
-
-
 def by_shares(work: Workload) -> float:
     return work.source.get("shares", 0) * SHARE_BYTES / work.task_memory
 

@@ -13,11 +13,9 @@ from alsobought.generations.manifest import InHdfs, StepReport
 from alsobought.ingest.ledger import volume
 from alsobought.models import MODELS
 from alsobought.models.collectors import Build, CustomersCollector
-from alsobought.models.item_based import HISTORIES
 from alsobought.models.rankers import Taught
 from alsobought.models.sizing import Workload, shard_count
 from alsobought.models.stage import Stage
-from alsobought.pipeline import carrying
 from alsobought.pipeline.customers import collect_or_survey, may_stay_in_hdfs
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.run import Run, Step
@@ -28,7 +26,6 @@ log = logging.getLogger(__name__)
 
 
 class Built(StepReport):
-    shards: int = 0
     in_hdfs: InHdfs | None = None
 
 
@@ -43,8 +40,6 @@ class Builder:
     volume: int
     build: Build
     prefix: str = ""
-    shards: int = 0
-    """This overrides the number of shards that a stage would get."""
 
     def run_stage(self, stage: Stage, source: StepReport | None, joined: StepReport | None = None) -> Built:
         parameters = self.build.parameters if stage.weighted else self.build.parameters.unweighted()
@@ -83,7 +78,7 @@ class Builder:
                 for record in records_in(self.storage, (entry.path for entry in self._output(stage))):
                     collector.add(record)
             collector.close()
-        return Built(**vars(outcome), shards=job.shards)
+        return Built(**vars(outcome))
 
     def _scratch(self, stage: Stage) -> str:
         return self.run.scratch(self.prefix + stage.name)
@@ -102,10 +97,8 @@ class Builder:
         return output_of(self.storage, self._scratch(stage))
 
     def _shards(self, *, needed: float, rows: float) -> int:
-        return (
-            self.shards
-            or self.run.settings.resources.shards
-            or shard_count(needed=needed, rows=rows, tasks=self.runner.tasks)
+        return self.run.settings.resources.shards or shard_count(
+            needed=needed, rows=rows, tasks=self.runner.tasks
         )
 
 
@@ -139,8 +132,6 @@ def step_of(stage: Stage) -> Step[Built]:
             report = builder.run_stage(replace(stage, collector=None), source, joined)
             output = run.scratch(stage.name)
             report.in_hdfs = collect_or_survey(run, builder.build, output=output, generation=plan.generation)
-        elif stage is HISTORIES:
-            report = _build_histories(builder, plan)
         else:
             report = builder.run_stage(stage, source, joined)
         if stage.must_count and not report.counters.get(stage.must_count[0]):
@@ -158,19 +149,6 @@ def step_of(stage: Stage) -> Step[Built]:
         after=[step_of(each) for each in stage.after],
         applies=lambda settings: stage in MODELS[settings.model.algorithm].stages and stage.applies(settings),
     )
-
-
-def _build_histories(builder: Builder, plan: Plan) -> Built:
-    """Start from the last run's histories if that helps, and if every event of the window is then counted."""
-    run, will_keep = builder.run, carrying.is_worth_keeping(plan.window, builder.build.parameters)
-    if will_keep and (start := carrying.take(run, plan.window)):
-        stage = replace(HISTORIES, options=lambda work: {"details": True, "periods": start.periods})
-        report = replace(builder, events=start.inputs, shards=start.shards).run_stage(stage, source=None)
-        run.storage.delete(run.scratch("carried"))
-        if report.counters.get("carried", 0) + report.counters.get("events", 0) == builder.volume:
-            return report
-        log.info("The last run's histories no longer fit, so the whole window is read.")
-    return builder.run_stage(replace(HISTORIES, options=lambda work: {"details": will_keep}), source=None)
 
 
 def last_stage(run: Run) -> Built:

@@ -20,7 +20,6 @@ from alsobought.generations.erasure import erase
 from alsobought.ingest.forgotten import Forgotten, spelled_out
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.rejected import read_rejected, rejected_files
-from alsobought.pipeline import carrying
 from alsobought.pipeline.run import Run
 from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
@@ -114,7 +113,6 @@ def _from_events(settings: Settings, forgotten: Forgotten, lookalikes: Lookalike
     ledger = Ledger(settings, storage)
     rewritten = settings.home / "forgetting.seq"
     with ledger.home.locked(Lock.EVENTS):
-        carrying.drop(ledger.home, storage, backend=settings.backend)
         ledger.delete(ledger.stray_parts())
         for part in ledger.parts():
             rewritten.unlink(missing_ok=True)

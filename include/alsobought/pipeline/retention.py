@@ -13,15 +13,12 @@ from alsobought.generations.archive import Archive
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest.ledger import volume_by_day
 from alsobought.ingest.rejected import rejected_files
-from alsobought.models.item_based import HISTORIES
-from alsobought.pipeline import carrying, intake
-from alsobought.pipeline.building import Built, step_of
+from alsobought.pipeline import intake
 from alsobought.pipeline.intake import Plan
 from alsobought.pipeline.jobs import jobs_for
 from alsobought.pipeline.judging import Judged, evaluate
 from alsobought.pipeline.publishing import publish
 from alsobought.pipeline.run import Run, step
-from alsobought.pipeline.tuning import Tuned, tune
 from alsobought.publishing import expiry
 from alsobought.settings import Settings
 
@@ -45,21 +42,15 @@ def sweep(settings: Settings) -> None:
                     log.warning("The scratch files of run %s stay for now: %s", run.id, problem)
 
 
-@step(
-    group=GROUP,
-    inputs={"plan": intake.plan, "tuned": tune, "histories": step_of(HISTORIES), "judged": evaluate},
-    after=[publish],
-)
-def tidy(run: Run, plan: Plan, tuned: Tuned, histories: Built, judged: Judged) -> StepReport:
-    """Keeps the run's figures and histories, and removes events and rejected rows that have expired."""
+@step(group=GROUP, inputs={"plan": intake.plan, "judged": evaluate}, after=[publish])
+def tidy(run: Run, plan: Plan, judged: Judged) -> StepReport:
+    """Keeps the run's figures, and removes events and rejected rows that have expired."""
     events = volume_by_day(part for part in plan.window if (plan.day - part.day).days < history.CHARTED_DAYS)
     seconds = {report.name: report.seconds for report in run.reports()}
     night = history.Night(
         generation=plan.generation, day=plan.day, quality=judged.quality, seconds=seconds, events=events
     )
     history.remember(run.home, night)
-    if carrying.is_worth_keeping(plan.window, tuned.parameters):
-        carrying.keep(run, plan.window, output=run.scratch(HISTORIES.name), shards=histories.shards)
     sweep(run.settings)
     with run.home.locked(Lock.EVENTS):
         parts = run.ledger.stray_parts()
@@ -67,7 +58,6 @@ def tidy(run: Run, plan: Plan, tuned: Tuned, histories: Built, judged: Judged) -
             parts += run.ledger.parts(last=plan.day - dt.timedelta(kept_days))
         plans = filter(None, (other.result(intake.plan) for other in Run.all_in(run.settings)))
         parts = list(set(parts).difference(*(each.window for each in plans)))
-        carrying.drop_if_any_is_among(run, parts)
         run.ledger.delete(parts)
         oldest = time.time() - run.settings.retention.rejected_days * DAY_SECONDS
         rejected = [file for file in rejected_files(run.settings.home) if file.stat().st_mtime < oldest]

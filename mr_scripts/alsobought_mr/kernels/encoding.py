@@ -1,14 +1,12 @@
 """From text ids to dense numbers, several times as fast as a join."""
 
 import itertools
-from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 from numba import int32, uint64
 
 from alsobought_mr.kernels.compiled import AHEAD, given, kernel, prefetch
-from alsobought_mr.kernels.layout import compacted
 from alsobought_mr.records.tables import text_order
 
 
@@ -45,19 +43,3 @@ def encode(values: pl.Series, in_order: bool = False) -> tuple[pl.Series, np.nda
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
     return distinct.gather(order), rank[codes]
-
-
-def encode_coded(
-    values: pl.Series, coded: Sequence[tuple[pl.Series, np.ndarray]], in_order: bool = False
-) -> tuple[pl.Series, np.ndarray]:
-    """Like `encode`, for the values followed by more that are given as positions among texts."""
-    parts, places, before = [values], [], len(values)
-    for texts, positions in coded:
-        used, among_used = compacted(positions, len(texts))
-        parts.append(texts.filter(used))
-        places.append((before, among_used))
-        before += len(parts[-1])
-    distinct, codes = encode(pl.concat(parts), in_order)
-    return distinct, np.concatenate(
-        [codes[: len(values)], *(codes[first:].take(own) for first, own in places)]
-    )

@@ -1,7 +1,7 @@
-"""The kernels that turn events into histories, and back."""
+"""The kernels that turn events into histories."""
 
 import numpy as np
-from numba import boolean, int32, int64, uint8
+from numba import int32, int64, uint8
 
 from alsobought_mr.kernels.compiled import AHEAD, given, kernel, prefetch
 
@@ -43,7 +43,7 @@ def timelines(
     """Each user's distinct items, newest first, with the latest time and the strongest behaviour.
 
     Returns by user `size` and `kept` (how many lead the list and count for the model), then the lists
-    end to end: `item`, `time`, `behaviour` and the number of `events`, up to 255. Last comes each event's `entry`.
+    end to end: `item`, `time`, `behaviour` and the number of `events`, up to 255.
     """
     ends, longest = np.zeros(users + 1, np.int64), 0
     for who in user:
@@ -56,11 +56,11 @@ def timelines(
         by_user[np.uint64(ends[np.uint32(who)])] = event
         ends[np.uint32(who)] += 1
 
-    size, kept, entry = np.zeros(users, np.int32), np.zeros(users, np.int32), np.empty(len(user), np.int32)
+    size, kept = np.zeros(users, np.int32), np.zeros(users, np.int32)
     out_item, out_time = np.empty_like(item), np.empty_like(time)
     out_behaviour, out_events = np.empty_like(behaviour), np.empty_like(behaviour)
     # One user's items lie in these, as they were first met. `met` has each item's place, plus the entries before.
-    own, order, rank = np.empty(longest, np.int32), np.empty(longest, np.int32), np.empty(longest, np.int32)
+    own, order = np.empty(longest, np.int32), np.empty(longest, np.int32)
     latest, strongest, count = (
         np.empty(longest, np.int64),
         np.empty(longest, np.uint8),
@@ -75,7 +75,6 @@ def timelines(
             prefetch(item, later)
             prefetch(time, later)
             prefetch(behaviour, later)
-            prefetch(entry, later)
             prefetch(met, item[by_user[at + np.uint64(AHEAD)]])
             what = np.uint32(item[event])
             if met[what] < written:
@@ -88,7 +87,6 @@ def timelines(
                 latest[place] = max(latest[place], time[event])
                 strongest[place] = max(strongest[place], behaviour[event])
                 count[place] += count[place] < 255
-            entry[event] = place
         if found > 1:
             # Logs mostly run forward in time, and the sort has less to do this way.
             if latest[0] < latest[found - 1]:
@@ -97,41 +95,8 @@ def timelines(
             _newest_first(order[:found], own, latest)
         for position in range(found):
             place, to = np.uint32(order[position]), np.uint64(written + position)
-            out_item[to], out_time[to], rank[place] = own[place], latest[place], to
+            out_item[to], out_time[to] = own[place], latest[place]
             out_behaviour[to], out_events[to] = strongest[place], count[place]
             kept[who] += latest[place] != NEVER and (cap == 0 or position < cap)
-        for at in range(np.uint64(read), np.uint64(ends[who])):
-            entry[by_user[at]] = rank[np.uint32(entry[by_user[at]])]
         size[who], read, written = found, ends[who], written + found
-    return (
-        size,
-        kept,
-        out_item[:written],
-        out_time[:written],
-        out_behaviour[:written],
-        out_events[:written],
-        entry,
-    )
-
-
-@kernel(given(int32), given(int32), given(int64), given(uint8), given(boolean), given(int64))
-def events_within(
-    user: np.ndarray,
-    item: np.ndarray,
-    time: np.ndarray,
-    behaviour: np.ndarray,
-    wanted: np.ndarray,
-    periods: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    """Return the four columns of the wanted events whose time is within a period. Those lie as start, end, start..."""
-    out_user, out_item = np.empty(len(user) + 1, np.int32), np.empty(len(user) + 1, np.int32)
-    out_time, out_behaviour = np.empty(len(user) + 1, np.int64), np.empty(len(user) + 1, np.uint8)
-    written = np.uint64(0)
-    for at in range(len(user)):
-        passed = 0
-        for edge in periods:
-            passed += time[at] >= edge
-        out_user[written], out_item[written] = user[at], item[at]
-        out_time[written], out_behaviour[written] = time[at], behaviour[at]
-        written += np.uint64(wanted[at] & passed & 1)
-    return out_user[:written], out_item[:written], out_time[:written], out_behaviour[:written]
+    return size, kept, out_item[:written], out_time[:written], out_behaviour[:written], out_events[:written]

@@ -38,7 +38,7 @@ def groups_of(events: pl.DataFrame, histories: Histories) -> tuple[Histories, np
     events = numbered(events)
     user = events.filter(pl.col("group").diff().fill_null(1) > 0)["user"].to_numpy()
     columns = (events[name].to_numpy() for name in ("group", "item", "time", "behaviour"))
-    size, kept, item, time, behaviour, counts, _ = timelines.timelines(
+    size, kept, item, time, behaviour, counts = timelines.timelines(
         *columns, len(user), len(histories.item_id), MOST_ITEMS
     )
     return Histories(

@@ -13,8 +13,6 @@ from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record
 
 EVENT_COLUMNS = ("user", "item", "behaviour", "time")
-DETAIL = "detail."
-"""The names of a block's further columns start with this. `carrying` writes and reads them."""
 
 
 def encoded(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
@@ -48,12 +46,8 @@ class Histories:
 
     @classmethod
     def unpack(cls, value: bytes) -> "Histories":
-        return cls.of_block(blocks.unpack(value))
-
-    @classmethod
-    def of_block(cls, block: blocks.Block) -> "Histories":
-        own = {name: column for name, column in block.items() if not name.startswith(DETAIL)}
-        columns = {name: each if each.dtype == pl.String else each.to_numpy() for name, each in own.items()}
+        block = blocks.unpack(value)
+        columns = {name: each if each.dtype == pl.String else each.to_numpy() for name, each in block.items()}
         return cls(**columns)  # type: ignore[arg-type]
 
     @classmethod
@@ -62,23 +56,22 @@ class Histories:
 
     @classmethod
     def of(cls, events: pl.DataFrame, *, cap: int, share: float = 1) -> "Histories":
-        return cls.of_encoded(*encoded(events), cap=cap, share=share)[0]
+        return cls.of_encoded(*encoded(events), cap=cap, share=share)
 
     @classmethod
     def of_encoded(
         cls, events: pl.DataFrame, user_id: pl.Series, item_id: pl.Series, *, cap: int, share: float
-    ) -> tuple["Histories", np.ndarray]:
-        """Also return the entry that each event went into."""
+    ) -> "Histories":
         from alsobought_mr.kernels import hashing, timelines
 
         user, item, behaviour, time = (events[name].to_numpy() for name in EVENT_COLUMNS)
         if share < 1:
             pairs = hashing.mix(hashing.hash_ids(user_id)[user] * 3 + hashing.hash_ids(item_id)[item])
             time = np.where(hashing.chosen(pairs, share), time, timelines.NEVER)
-        size, kept, item, time, behaviour, counts, entry = timelines.timelines(
+        size, kept, item, time, behaviour, counts = timelines.timelines(
             user, item, time, behaviour, len(user_id), len(item_id), cap
         )
-        return cls(user_id, size, kept, item, time, behaviour, counts, item_id), entry
+        return cls(user_id, size, kept, item, time, behaviour, counts, item_id)
 
     @cached_property
     def bounds(self) -> np.ndarray:

@@ -50,11 +50,6 @@ def frame(value: bytes) -> pl.DataFrame:
     return rows.explode(rows.columns, empty_as_null=False) if rows.dtypes[0] == pl.List else rows
 
 
-def column(value: bytes, name: str) -> pl.Series:
-    """Unpack only one column of a block that was packed from columns of any lengths."""
-    return pl.read_ipc_stream(value, columns=[name])[name][0]
-
-
 def gathered(values: Iterable[bytes]) -> Iterator[pl.DataFrame]:
     """Unpack blocks of rows, and join small ones, so that a shop's many small logs cost no more than a few."""
     held, rows = [], 0

@@ -47,12 +47,9 @@ class Task:
     def pack(self, columns: blocks.Columns) -> bytes:
         return blocks.pack(columns, self.params.get("compression", "uncompressed"))
 
-    def shards_of(self, values: pl.Series) -> pl.Series:
-        return values.hash() % self.shards
-
     def scatter(self, rows: pl.DataFrame, by: str) -> Iterator[Record]:
         """Send all rows with the same value in a column to the same shard."""
-        rows = rows.with_columns(shard=self.shards_of(rows[by]))
+        rows = rows.with_columns(shard=rows[by].hash() % self.shards)
         compression = self.params.get("row_compression", "uncompressed")
         for (shard,), part in rows.partition_by("shard", as_dict=True, include_key=False).items():
             yield shard_key(shard), blocks.pack_for_shuffle(part, compression)
