@@ -49,7 +49,8 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
         elif label == b"histories":
             histories = Histories.unpack(value)
             item, user = items.numbers(histories.item_id)[histories.item], users.find(histories.user_id)
-            yield from _deal_baskets(task, histories, item=item, user=user)
+            is_common = items.columns["users"][item] >= Parameters.of(task.params).min_voter_users
+            yield from _deal_baskets(task, histories, item=item, user=user, is_common=is_common)
             yield from _deal_questions(task, histories, item=item, user=user)
 
 
@@ -65,14 +66,17 @@ def _deal_neighbours(task: Task, block: blocks.Block) -> Iterator[Record]:
 
 
 def _deal_baskets(
-    task: Task, histories: Histories, *, item: np.ndarray, user: np.ndarray
+    task: Task, histories: Histories, *, item: np.ndarray, user: np.ndarray, is_common: np.ndarray
 ) -> Iterator[Record]:
-    """A user whose number is -1 is in no item's audience, and so is nobody's neighbour."""
+    """Deal out the entries that have a common item, since a vote for a rare one would show whose basket it is in.
+
+    A user whose number is -1 is in no item's audience, and so is nobody's neighbour.
+    """
     grid, kept = Grid.of(task), np.zeros(len(item), bool)
     kept[histories.counted] = True
     task.counters["baskets"] += int(np.count_nonzero(histories.kept))
     for part in range(grid.parts):
-        baskets = _lists(histories, item, where=kept & (item % grid.parts == part))
+        baskets = _lists(histories, item, where=kept & is_common & (item % grid.parts == part))
         owners = np.flatnonzero((user >= 0) & (baskets.size > 0))
         value = _pack(task, "baskets", baskets, owners, row=user[owners])
         for group in range(grid.groups):

@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from alsobought.models import collectors, sizing
 from alsobought.models.item_based import BORROW, HISTORIES, POPULARITY, RECOMMEND, SIMILARITY
 from alsobought.models.stage import Model, Stage
@@ -91,10 +93,12 @@ def voters(data: "TrainingSet", parameters: Parameters) -> "Voters":
     users = Matrix(audiences, wanted=asked)
     by_id = histories.user_id.arg_sort().to_numpy()
     by_number = by_id[histories.kept[by_id] > 0][users.position]
+    is_common = data.past.users[data.past.position][data.past.items] >= parameters.min_voter_users
+    bounds = arrays.offsets(is_common)[arrays.offsets(histories.kept)]
     baskets = Lists(
-        start=arrays.offsets(histories.kept)[by_number],
-        size=histories.kept[by_number],
-        number=data.past.items,
+        start=bounds[by_number],
+        size=np.diff(bounds).astype(np.int32)[by_number],
+        number=data.past.items[is_common],
     )
     neighbours = users.neighbours(parameters.unweighted(), threads=data.threads)
     found = Voters.similar_users(users.number[asked], neighbours=neighbours, baskets=baskets)

@@ -144,7 +144,7 @@ def neighbours(
 
 @kernel(
     *(given(int32), given(int64), given(int64), given(int32), int64, float64, float64, int64, int64[:, ::1]),
-    *(given(int32), given(float32), given(float32), given(float32), given(float32), float64, int64),
+    *(given(int32), given(float32), given(float32), given(float32), given(float32), float64, int64, int64),
 )
 def weighted_neighbours(
     histories: np.ndarray,
@@ -163,11 +163,13 @@ def weighted_neighbours(
     boost: np.ndarray,
     shrinkage: float,
     least_users: int,
+    least_voters: int,
 ) -> tuple[np.ndarray, ...]:
     """Like `neighbours`, but each pair also has a weight, and a score is scaled by its pairs' mean weight.
 
     `ago` and `evidence` lie beside `histories`. `together` holds a count and a sum of weights for each item.
-    Only neighbours that share `least_users` can take one of the SHOWN places.
+    Only neighbours that share `least_users` can take one of the SHOWN places. The others are left out altogether
+    unless they have `least_voters` users of their own.
     """
     rows, shown = len(bounds) - 1, min(best, SHOWN)
     size = np.zeros(rows, np.int32)
@@ -204,6 +206,8 @@ def weighted_neighbours(
         mine = np.float64(users[histories[places[bounds[row]]]])
         scored = voted = score_floor = vote_floor = 0
         for other in touched[:found]:
+            if together[other, 0] < least_users and users[other] < least_voters:
+                continue
             value = score_of(other, mine)
             if value < np.float32(least):
                 continue

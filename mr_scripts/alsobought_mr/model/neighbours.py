@@ -63,6 +63,7 @@ class NeighbourBuilder:
                 "boost": weights.boosts(parameters, users, self.popularity.get("recent")),
                 "shrinkage": parameters.shrinkage,
                 "least_users": parameters.min_shared_users,
+                "least_voters": parameters.min_voter_users,
             }
 
     def lists(self, rows: np.ndarray, *, bounds: np.ndarray, places: np.ndarray) -> Arrays:
@@ -78,8 +79,8 @@ class NeighbourBuilder:
 def shown_and_voting(lists: Arrays, *, users: np.ndarray, parameters: Parameters) -> dict[str, Arrays]:
     """Apply the rules of evidence, by which no list gives away the basket of an item's only buyer.
 
-    A page shows only neighbours that share enough users. The others still vote, unless the item
-    itself has too few users. Every item may also vote for itself.
+    A page shows only neighbours that share enough users. The others still vote, unless either item
+    has too few users. Every item may also vote for itself.
     """
     if parameters.voting_table == "neighbours":
         return {"neighbours": lists}
