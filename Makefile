@@ -39,7 +39,7 @@ $(BIN)/uv:
 .venv/base: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo "Installing alsobought and Airflow into .venv"
 	@$(INSTALL) --editable .
-	@$(BIN)/python -c "from alsobought_mr.kernels import encoding, hashing, layout, pairs, ranking, timelines, votes"
+	@$(BIN)/python -c "from alsobought_mr.kernels import encoding, hashing, layout, pairs, ranking, returns, timelines, votes"
 	@touch $@
 
 .venv/dev: .venv/base

@@ -15,6 +15,7 @@ from alsobought.ingest.ledger import Ledger
 from alsobought.pipeline.building import Builder
 from alsobought.pipeline.steps import run_all
 from alsobought.settings import load
+from alsobought_mr.events import NAMES
 from alsobought_mr.records import blocks
 
 DAY = dt.date(2024, 3, 1)
@@ -83,7 +84,7 @@ class Shop:
         storage = storage_for(self.settings())
         records = records_in(storage, (part.path for part in Ledger(self.settings(), storage).parts()))
         return [
-            (user, item, ("click", "fav", "cart", "buy")[behaviour], time // 10**6)
+            (user, item, NAMES[behaviour], time // 10**6)
             for _, block in records
             for user, item, behaviour, time, *_ in blocks.frame(block).rows()
         ]

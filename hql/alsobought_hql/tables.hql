@@ -3,11 +3,9 @@ CREATE DATABASE IF NOT EXISTS `{{ database }}`;
 USE `{{ database }}`;
 
 CREATE EXTERNAL TABLE IF NOT EXISTS events (
-    user_id STRING,
-    item_id STRING,
-    behaviour STRING COMMENT 'click, fav, cart or buy',
-    event_time TIMESTAMP COMMENT 'in UTC'
+    {% for column, type in fields %}`{{ column }}` {{ type }}{{ ', ' if not loop.last }}{% endfor %}
 )
+COMMENT 'The events as they were logged, with times in UTC'
 PARTITIONED BY (`day` DATE) STORED AS PARQUET LOCATION {{ (root ~ '/events') | text }}
 TBLPROPERTIES ('alsobought.format' = '{{ format }}', 'alsobought.root' = {{ root | text }});
 

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from alsobought_mr.parsing import dates, ids, returns, times
+from alsobought_mr import events
+from alsobought_mr.events import BUY, CLICK, FIELDS, REQUIRED
+from alsobought_mr.parsing import dates, guests, ids, purchases, times
 from alsobought_mr.parsing.chunk import Chunk
 from alsobought_mr.parsing.layout import SEPARATORS, Layout
 from alsobought_mr.parsing.text import fold_word
@@ -18,10 +20,8 @@ from alsobought_mr.records.blocks import FEW_ROWS, pack
 from alsobought_mr.records.streaming import Record, Task, main
 
 COUNTERS = ("read", "kept", "ignored", "anonymous", "rejected")
-CODES = {"click": 0, "fav": 1, "cart": 2, "buy": 3, "ignore": 4}
-EVENT = ("user", "item", "behaviour", "time", "order")
-"""The columns of a block of events. The last is there only if the log has order ids."""
-HARMLESS = ("anonymous", "ignored_behaviour", "ignored_no_item", "ignored_return", "ignored_cancelled")
+CODES = {name: code for code, name in enumerate((*events.NAMES, "ignore"))}
+HARMLESS = ("anonymous", "ignored_behaviour", "ignored_no_item", "ignored_no_quantity")
 """The reasons to leave out a row that say nothing against the log."""
 ABOUT_PAGES = ("pageview", "pageviewed")
 """These words are clicks where they come with an item, but most pages are about none."""
@@ -37,23 +37,22 @@ def mapper(task: Task, records: Iterable[Record]) -> Iterator[Record]:
         chunk, source = Chunk(data, Layout(**about["layout"])), about["source"]
         tally: Counter[str] = Counter(dict.fromkeys(COUNTERS, 0))
         rows, rules = _interpret(chunk, task.params, tally)
+        zone = task.params["timezone"]
+        sign_ins = _sign_ins(rows, rules, chunk, zone)
         unusable = rows.select(pl.any_horizontal(rules.values()).fill_null(False)).to_series()
         if unusable.any():
             others = rows.filter(unusable)
             rows = rows.filter(~unusable)
             if len(rejected := _set_aside(others, rules, chunk, about["line"], tally)):
                 yield f"rejected/{source}".encode(), pack(rejected, "zstd")
-        if len(rows):  # A log's first and last event tell a correction of it from a copy that was cut.
-            yield (
-                f"ends/{source}/{about['line']}".encode(),
-                pack(rows[[0, -1], ["user", "item", "behaviour", "time"]]),
-            )
-        kept = rows.select(column for column in EVENT if column in rows.columns)
-        for day, events in times.by_day(kept, task.params["timezone"]):
-            distinct = _without_repeats(events)
-            repeated = len(events) - len(distinct)
-            tally.update({"kept": len(events), "repeated": repeated, f"day:{day}": len(distinct)})
-            yield f"events/{source}/{day}".encode(), pack(distinct, "lz4")
+        if len(rows) and chunk.layout.kind != "table":  # These tell a mended text from a copy that was cut.
+            yield f"ends/{source}/{about['line']}".encode(), pack(rows[[0, -1], REQUIRED])
+        tally.update(kept=len(rows), sign_ins=len(sign_ins))
+        for kind, own in (*_by_kind(rows), (events.SIGN_INS, sign_ins)):
+            for day, of_day in times.by_day(own, zone) if len(own) else ():
+                distinct = _without_repeats(of_day) if kind == events.EVENTS else of_day
+                tally.update({"repeated": len(of_day) - len(distinct), f"{kind}:{day}": len(distinct)})
+                yield f"{kind}/{source}/{day}".encode(), pack(distinct, "lz4")
         tally["ignored"] = sum(tally[reason] for reason in HARMLESS if reason.startswith("ignored"))
         tally["read"] = sum(tally[name] for name in COUNTERS[1:])
         task.counters.update({name: count for name, count in tally.items() if name.startswith(COUNTERS)})
@@ -82,10 +81,16 @@ def _interpret(
         time=times.read(raw["time"], params["timezone"], chunk.layout.order, params["time_format"]),
     )
     behaviour, time = pl.col("behaviour"), pl.col("time")
-    bought = behaviour == CODES["buy"]
-    if "order" in rows.columns:
-        rows = rows.with_columns(order=ids.read_optional(raw["order"], chunk.is_plain))
-    rows = rows.with_columns(undone=returns.are_cancelled(rows, bought, by_line=chunk.layout.by_line))
+    rows = rows.with_columns(
+        ids.read_optional(raw[role], chunk.is_plain).alias(role)
+        for role in ("order", "visitor")
+        if role in raw
+    )
+    if chunk.layout.of_visitors:
+        rows = rows.with_columns(visitor=pl.when(~pl.col("userless")).then("user"))
+    rows = purchases.interpret(rows, by_line=chunk.layout.by_line)
+    # In an order, no quantity is news: an earlier delivery may have had one.
+    is_nothing = (behaviour == BUY) & (pl.col("quantity") == 0) if "quantity" in rows else pl.lit(False)
     words = rows["word"].filter(items.is_null()).unique()
     pages = [word for word in words if fold_word(word) in ABOUT_PAGES]
     about_page = pl.col("word").is_in(pages) if pages else pl.lit(False)
@@ -95,8 +100,7 @@ def _interpret(
         "malformed": ~pl.col("whole"),
         "anonymous": pl.col("user").is_null() | is_total,
         "ignored_behaviour": behaviour == CODES["ignore"],
-        "ignored_return": returns.is_returned(rows.columns, bought),
-        "ignored_cancelled": pl.col("undone"),
+        "ignored_no_quantity": is_nothing & pl.col("order").is_null() if "order" in rows else is_nothing,
         "ignored_no_item": pl.col("item").is_null() & (behaviour.is_null() | about_page) & time.is_not_null(),
         "no_item": pl.col("item").is_null(),
         **{fault: pl.any_horizontal(pl.col(f"^(user|item) {fault}$")) for fault in user_faults | item_faults},
@@ -105,6 +109,43 @@ def _interpret(
         "unknown_behaviour": behaviour.is_null(),
     }
     return rows, rules
+
+
+def _sign_ins(rows: pl.DataFrame, rules: dict[str, pl.Expr], chunk: Chunk, zone: str) -> pl.DataFrame:
+    """Return who was seen with which visitor or session id on each day, even in rows that are about no item."""
+    kinds = [kind for kind in ("visitor", "session") if kind in rows]
+    if not kinds or not chunk.layout.guests or chunk.layout.of_visitors:
+        return pl.DataFrame()
+    faults = pl.any_horizontal(rules["malformed"], rules["impossible_time"], pl.col("^user .+$"))
+    known = rows.filter(~faults, ~pl.col("user").str.contains(guests.GUEST))
+    return (
+        known.select(
+            "user",
+            item=pl.coalesce(pl.lit(ids.read_guests(known[kind], chunk.is_plain)) for kind in kinds),
+            behaviour=pl.lit(events.SIGN_IN, pl.UInt8),
+            time=times.midnights(known["time"], zone),
+        )
+        .drop_nulls()
+        .unique(maintain_order=True)
+    )
+
+
+def _by_kind(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Sort events into their kinds, each without the fields that none of its events has."""
+    rows = rows.select(name for name in FIELDS if name in rows)
+    undoing = [code for code, each in enumerate(events.BEHAVIOURS) if each.kind == events.UNDOING]
+    tests = {
+        events.UNDOING: pl.col("behaviour").is_in(undoing),
+        events.PURCHASES: pl.any_horizontal(
+            False, *(pl.col(name).is_not_null() for name in events.OF_PURCHASES if name in rows)
+        ),
+    }
+    found = {}
+    for kind, test in tests.items():
+        if (chosen := rows.select(test).to_series()).any():
+            found[kind], rows = rows.filter(chosen), rows.filter(~chosen)
+    for kind, own in {events.EVENTS: rows, **found}.items():
+        yield kind, own.select(column for column in own if column.count())
 
 
 def _behaviours(words: pl.Series, meanings: dict[str, str], tally: Counter[str]) -> pl.Series:
@@ -117,7 +158,7 @@ def _behaviours(words: pl.Series, meanings: dict[str, str], tally: Counter[str])
     for word, count in counts.items():
         folded = fold_word(word)
         codes[word] = CODES.get(meanings.get(folded, ""))
-        tally["clicks"] += count * (codes[word] == CODES["click"])
+        tally["clicks"] += count * (codes[word] == CLICK)
         if folded in meanings:
             tally[f"known:{folded}"] += count
     if masks and None not in codes.values():
@@ -188,17 +229,17 @@ def _without_headers_and_blanks(rows: pl.DataFrame, layout: Layout) -> pl.DataFr
     return rows.with_columns(reason=pl.when(other).then(pl.lit("other_header")).otherwise("reason"))
 
 
-def _without_repeats(events: pl.DataFrame) -> pl.DataFrame:
+def _without_repeats(rows: pl.DataFrame) -> pl.DataFrame:
     """Drop the rows that repeat an earlier one, so that the driver seldom has to rewrite a block for them."""
-    if len(events) <= FEW_ROWS:
-        return events
-    identity = events.select("user", "item", "behaviour", "time")
+    if len(rows) <= FEW_ROWS:
+        return rows
+    identity = rows.select(REQUIRED)
     hashes = identity.hash_rows()
     ordered = np.sort(hashes.to_numpy())
     twice = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
     suspects = identity.with_row_index("row").filter(hashes.is_in(twice.implode()))
     repeats = suspects.filter(~pl.struct(identity.columns).is_first_distinct())["row"]
-    return events.filter(~pl.row_index().is_in(repeats.implode())) if len(repeats) else events
+    return rows.filter(~pl.row_index().is_in(repeats.implode())) if len(repeats) else rows
 
 
 if __name__ == "__main__":

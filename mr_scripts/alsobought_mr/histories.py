@@ -1,7 +1,7 @@
 """Stage: from events to each user's distinct, ordered, capped items, and to their orders and visits.
 
-The mapper sends events to their user's shard. The reducer writes `histories` blocks, a kind of block for each
-table that is built from groups, and its share of each item's counts as `popularity` blocks.
+The mapper sends events to their person's shard. The reducer drops what was undone, and writes `histories` blocks, a
+kind of block for each table that is built from groups, and its share of each item's counts as `popularity` blocks.
 """
 
 from collections.abc import Iterator
@@ -9,9 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from alsobought_mr.model import groups, repeats, traits
-from alsobought_mr.model.histories import EVENT_COLUMNS, Histories, encoded
-from alsobought_mr.model.parameters import BUY, Parameters
+from alsobought_mr.events import BUY, DISLIKE, REQUIRED
+from alsobought_mr.model import groups, netting, people, repeats, traits
+from alsobought_mr.model.histories import Histories, encoded
+from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.model.weights import DAY
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record, Task, main
@@ -20,34 +21,39 @@ BLOCK_ENTRIES = 1_000_000
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
-    for events in blocks.gathered(value for _, value in records):
+    for events in people.read(task, records):
         task.counters["events"] += len(events)
         yield from task.scatter(events, by="user")
 
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
     parameters = Parameters.of(task.params)
-    events, user_id, item_id = encoded(pl.concat(map(blocks.frame, values), how="diagonal"))
+    events = netting.net(map(blocks.frame, values), timezone=task.params.get("timezone", "UTC"))
+    if events.is_empty():
+        return
+    events, user_id, item_id = encoded(events)
     cap = parameters.max_items_per_user
     histories = Histories.of_encoded(events, user_id, item_id, cap=cap, share=parameters.sample_share)
 
     def users_of(items: np.ndarray) -> np.ndarray:
         return np.bincount(items, minlength=len(item_id)).astype(np.int32)
 
-    counts = {"all_users": users_of(histories.item)}
+    counts = {"all_users": users_of(histories.item[histories.behaviour != DISLIKE])}
     if parameters.ranker:
         counts |= traits.tallies(histories, parameters)
     if "trending" in parameters.placements:
         period = int(parameters.trending_days * DAY)
         for name, end in (("users_lately", parameters.now), ("users_before", parameters.now - period)):
-            within = events.filter(pl.col("time").is_between(end - period, end, closed="right"))
+            within = events.filter(
+                pl.col("time").is_between(end - period, end, closed="right"), pl.col("behaviour") != DISLIKE
+            )
             pairs = (within["user"].cast(pl.Int64) * len(item_id) + within["item"]).unique()
             counts[name] = users_of(pairs.to_numpy() % len(item_id))
     for table, behaviour in groups.BEHAVIOUR_OF.items():
         for_repeats = behaviour == BUY and "buy-again" in parameters.placements
         if table in parameters.placements or for_repeats:
             own = events.filter(pl.col("behaviour") == behaviour)
-            found, user = groups.groups_of(own if behaviour == BUY else own.select(EVENT_COLUMNS), histories)
+            found, user = groups.groups_of(own if behaviour == BUY else own.select(REQUIRED), histories)
             if for_repeats:
                 counts |= repeats.count(histories, found, order_user=user, now=parameters.now)
             if table in parameters.placements:

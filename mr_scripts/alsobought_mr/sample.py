@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from alsobought_mr.kernels import hashing
+from alsobought_mr.model import people
 from alsobought_mr.parsing import times
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Record, Task, main
@@ -19,7 +20,7 @@ GROUPS = 2**14
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
     group_events: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(GROUPS, np.int64))
-    gathered = blocks.gathered(value for _, value in records)
+    gathered = people.read(task, records)
     for day, events in (each for rows in gathered for each in times.by_day(rows, task.params["timezone"])):
         hashes = hashing.hash_ids(events["user"])
         groups = (hashes % GROUPS).astype(np.int64)

@@ -52,7 +52,8 @@ def start_run(context: Context) -> Run:
     if not settings.sql.source_conn_id:
         logs = arrival.logs_to_take(settings, day, wait=params.get("wait", True))
     sweep(settings)
-    run = Run.start(settings, logs=logs, day=day, force=params.get("force", False), detached=True)
+    switches = {name: params.get(name, False) for name in ("force", "replace")}
+    run = Run.start(settings, logs=logs, day=day, detached=True, **switches)
     log.info("Run %s is for %s, with %d logs.", run.id, day, len(logs))
     return run
 

@@ -42,7 +42,14 @@ def trigger_form(settings: Settings) -> dict[str, Param]:
             False,
             type="boolean",
             title="Force",
-            description=f"Publish even if the day's volume or the model's quality is poor. {IN_A_BACKFILL}",
+            description=f"Go on even if columns seem swapped, or the volume or quality is poor. {IN_A_BACKFILL}",
+        ),
+        "replace": Param(
+            False,
+            type="boolean",
+            title="Replace",
+            description="The day's logs, and those that are new or changed, replace their earlier versions on the days "
+            f"that they cover. {IN_A_BACKFILL}",
         ),
         "algorithm": _model_param("algorithm", title="Algorithm"),
         "similarity": _model_param("similarity", title="Similarity"),

@@ -12,10 +12,9 @@ from alsobought.core.errors import RefusedLogs
 from alsobought.ingest import logs
 from alsobought.settings.input import Input
 from alsobought_mr import clean
+from alsobought_mr.events import COUNTED, KINDS, NAMES
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Task
-
-NAMES = ("click", "fav", "cart", "buy")
 
 
 @dataclass
@@ -24,6 +23,8 @@ class Taken:
     """User, item, behaviour and time in UTC, sorted."""
     orders: dict[tuple[str, str], str | None] = field(default_factory=dict)
     """The order id of each user's item, if the blocks have that column."""
+    rows: list[dict] = field(default_factory=list)
+    """All that is stored, of every kind, with behaviours as words."""
     rejected: list[dict] = field(default_factory=list)
     days: Counter = field(default_factory=Counter)
     counters: Counter = field(default_factory=Counter)
@@ -33,7 +34,7 @@ class Taken:
         return [row["reason"] for row in self.rejected]
 
 
-def _event(user, item, behaviour, time):
+def _event(user, item, behaviour, time, **_):
     when = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)
     return user, item, NAMES[behaviour], str(when.replace(tzinfo=None))
 
@@ -57,18 +58,22 @@ def take(tmp_path_factory):
                     tally.update(json.loads(value))
                 elif kind == "rejected":
                     taken.rejected += blocks.frame(value).to_dicts()
-                elif kind == "events":
-                    rows = blocks.frame(value).rows()
-                    taken.events += [_event(*row[:4]) for row in rows]
-                    taken.orders |= {row[:2]: row[4] for row in rows if len(row) > 4}
-                    taken.days[day[0]] += len(blocks.frame(value))
+                elif kind in KINDS:
+                    rows = blocks.frame(value).to_dicts()
+                    taken.rows += [row | {"behaviour": NAMES[row["behaviour"]]} for row in rows]
+                    if kind in COUNTED:
+                        taken.events += [_event(**row) for row in rows]
+                        taken.orders |= {
+                            (row["user"], row["item"]): row["order"] for row in rows if "order" in row
+                        }
+                        taken.days[day[0]] += len(rows)
         total = sum(tallies.values(), Counter())
         assert total["read"] == sum(total[name] for name in logs.COUNTERS[1:]) == taken.counters["read"]
         assert (total["kept"] - total["repeated"], total["rejected"]) == (
-            len(taken.events),
+            sum(row["behaviour"] != "sign-in" for row in taken.rows),
             len(taken.rejected),
         )
-        assert {key[4:]: count for key, count in total.items() if key.startswith("day:")} == taken.days
+        assert sum(count for key, count in total.items() if key.startswith(KINDS)) == len(taken.rows)
         if judge and (reasons := logs.judge(tallies, settings, clicks_before)):
             raise RefusedLogs(reasons)
         taken.events.sort()

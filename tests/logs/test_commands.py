@@ -28,11 +28,10 @@ def test_inspect_shows_the_reading_and_stores_nothing(shop):
     done = shop.cli("inspect", log)
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert (done.returncode, shop.home.exists()) == (0, False)
-    assert {"user CustomerID", "order~2 pen buy 2024-03-01 10:00:00 UTC 2", "6 kept"} <= set(lines)
-    assert "1 ignored, as their quantity or amount is negative, or none was bought" in lines
+    assert {"user CustomerID", "order~2 pen buy 2024-03-01 10:00:00 UTC 2 1.0", "7 kept"} <= set(lines)
     [pasted] = [part for part in done.stdout.split("\n\n") if part.startswith("[input]")]
     settings = [f"input.{key}={value}" for key, value in tomllib.loads(pasted)["input"].items()]
-    assert shop.run(log, *settings)["counters"]["kept"] == 6
+    assert shop.run(log, *settings)["counters"]["kept"] == 7
 
 
 def test_inspect_shows_the_columns_values_beside_a_question(shop):

@@ -174,8 +174,8 @@ UNDONE = {
 def test_returns_and_cancelled_orders_are_no_purchases(take, kind):
     name, stands, undone = UNDONE[kind]
     log = f"customer_id,sku,date,{name}\n" + lines("{u},{i},{t}," + stands) + f"ann,glue,{DAY},{undone}\n"
-    assert (baskets(take(log)), take(log).counters["ignored"]) == (RIGHT, 1)
-    assert take(log, status="none", quantity="none").counters["kept"] == 10
+    assert (baskets(take(log)), take(log).counters["kept"]) == (RIGHT, 10)
+    assert len(take(log, status="none", quantity="none").events) == 10
 
 
 def test_a_status_on_an_orders_first_line_holds_for_its_others(take):
@@ -232,11 +232,11 @@ def test_a_walk_in_customer_with_most_orders_is_asked_about(take):
 def test_returns_under_an_unusual_name_are_asked_about(take, name, stands):
     log = f"customer_id,sku,date,{name}\n" + lines("{u},{i},{t}," + stands) + f"ann,glue,{DAY},Return\n"
     assert baskets(take(log, **question(take, log).proposal)) == RIGHT
-    assert take(log, status="none").counters["kept"] == 10
+    assert len(take(log, status="none").events) == 10
 
 
 def test_a_status_does_not_undo_a_click(take):
-    assert take(f"user,item,event,time,status\nann,pen,view,{DAY},failed\n").counters["kept"] == 1
+    assert len(take(f"user,item,event,time,status\nann,pen,view,{DAY},failed\n").events) == 1
 
 
 def test_events_carry_their_order_id(take):

@@ -17,6 +17,8 @@ from alsobought.pipeline.forget import forget
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.steps import INTAKE, run_all
 
+DATED = "a-2024-02-29.csv"
+
 
 def send_errands(patch):
     def errands(run):
@@ -33,12 +35,12 @@ def send_errands(patch):
 
 def story(shop):
     """Yield after each change to the logs."""
-    rows = sorted(set(random_rows(1, count=900, days=3)), key=lambda row: row[3])
-    shop.log(rows[:500], "a.csv")
+    rows = sorted(set(random_rows(1, count=900, days=2)), key=lambda row: row[3])
+    shop.log(rows[:500], DATED)
     shop.log([*rows[400:], ("cut",)], "b.csv")
-    (shop.folder / "logs/copy.csv.gz").write_bytes(gzip.compress((shop.folder / "logs/a.csv").read_bytes()))
+    (shop.folder / "logs/copy.csv.gz").write_bytes(gzip.compress((shop.folder / "logs" / DATED).read_bytes()))
     yield
-    shop.log([*rows[:100], (rows[100][0], "mended", *rows[100][2:]), *rows[101:500]], "a.csv")
+    shop.log([*rows[:100], (rows[100][0], "mended", *rows[100][2:]), *rows[101:500]], DATED)
     shop.log([("u1", "i1", "buy", "never")] * 9, "bad.csv")
     (shop.folder / "logs/binary.csv").write_bytes(bytes(5000))
     yield
@@ -46,7 +48,7 @@ def story(shop):
         (shop.folder / "logs" / name).unlink()
     forget(shop.settings(), ["u2"])
     shop.log([("u2", "new", "buy", noon()), ("u3", "new", "buy", noon())], "c.csv")
-    shop.log(rows[:500], "a.csv")
+    shop.log(rows[:500], DATED)
     yield
 
 
@@ -57,19 +59,19 @@ def outcomes(shop):
             said = shop.counters(run_all(shop.settings(), [str(shop.folder / "logs")], steps=INTAKE), "clean")
         except RefusedLogs as refusal:
             said = sorted(refusal.reasons.values())
-        deliveries = [
+        deliveries = sorted(
             (each.id, each.state, each.tally, each.ends)
             for each in Ledger(shop.settings(), None).deliveries().values()
-        ]
+        )
         rejected = sorted(file.read_text() for file in rejected_files(shop.home))
         everything = json.dumps([said, deliveries, rejected, sorted(shop.events())], sort_keys=True)
         found.append(json.loads(everything.replace(str(shop.folder), "")))
     return found
 
 
-def test_copies_overlaps_corrections_bad_logs_and_forgotten_users(tmp_path, monkeypatch, caplog):
+def test_copies_overlaps_replacements_bad_logs_and_forgotten_users(tmp_path, monkeypatch, caplog):
     expected = outcomes(Shop(tmp_path / "driver"))
-    assert expected[0][0]["repeated"] == 100 and len(expected[1][0]) == 2 and expected[2][0]["corrected"] == 1
+    assert expected[0][0]["repeated"] == 100 and len(expected[1][0]) == 2 and expected[2][0]["replaced"] == 1
     send_errands(monkeypatch)
     assert outcomes(Shop(tmp_path / "errands")) == expected
     assert caplog.text.count("There is no cluster.") == 6

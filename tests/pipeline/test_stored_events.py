@@ -1,50 +1,18 @@
 """An event that was taken in stays, once, whatever becomes of the file that brought it."""
 
-import datetime as dt
 import gzip
 import json
 import random
 import shutil
 
 import pytest
-from shops import DAY, Shop, clicks, noon, random_rows
+from deliveries import assert_stored, compress, day, events, take_in
+from shops import DAY, clicks, noon, random_rows
 
 from alsobought.core.errors import Refusal, RefusedLogs
 from alsobought.ingest import arrival, inventory, separation
 from alsobought.pipeline.forget import forget
 from alsobought.pipeline.steps import INTAKE, run_all
-
-
-def day(number):
-    return DAY + dt.timedelta(number)
-
-
-def events(number, count=200):
-    """The distinct events of one day, in the order of their times."""
-    rng = random.Random(number)
-    times = sorted(rng.sample(range(-43_200, 43_200), count))
-    return [(f"u{rng.randrange(30)}", f"i{rng.randrange(20)}", "buy", noon(day(number)) + t) for t in times]
-
-
-def edited(rows, at):
-    rows = list(rows)
-    rows[at] = (rows[at][0], "mended", *rows[at][2:])
-    return rows
-
-
-def compress(log, name):
-    packed = log.with_name(name)
-    packed.write_bytes(gzip.compress(log.read_bytes()))
-    log.unlink()
-    return packed
-
-
-def take_in(shop, *places):
-    return run_all(shop.settings(), [str(place) for place in places or [shop.folder / "logs"]], steps=INTAKE)
-
-
-def assert_stored(shop, rows):
-    assert sorted(shop.events()) == sorted(set(rows))
 
 
 @pytest.mark.parametrize("late", [[], [("late", "i1", "buy", noon())]], ids=["alone", "with a late row"])
@@ -73,45 +41,6 @@ def test_a_log_that_is_emptied_at_noon(shop):
     assert_stored(shop, events(0))
 
 
-@pytest.mark.parametrize("at", [0, 77, -1])
-@pytest.mark.parametrize("then", ["in place", "moved", "moved and seen", "gzipped", "grown"])
-def test_a_correction_replaces_the_row(shop, then, at):
-    log, rows = shop.log(events(0), "old/log.csv"), edited(events(0), at)
-    take_in(shop)
-    if then.startswith("moved"):
-        log.parent.rename(shop.folder / "logs" / "new")
-    if then == "moved and seen":
-        take_in(shop)
-    rows += events(1) if then == "grown" else []
-    log = shop.log(rows, "new/log.csv" if then.startswith("moved") else "old/log.csv")
-    if then == "gzipped":
-        compress(log, "log.csv.gz")
-    take_in(shop)
-    assert_stored(shop, rows)
-
-
-def test_a_correction_may_remove_rows_and_can_be_taken_back(shop):
-    rows = events(0)
-    take_in(shop, shop.log(rows))
-    assert shop.counters(take_in(shop, shop.log(rows[:50] + rows[60:])), "clean")["corrected"] == 10
-    take_in(shop, shop.log(rows, "stale copy.csv"))
-    assert_stored(shop, rows[:50] + rows[60:])
-    take_in(shop, shop.log(rows))
-    assert_stored(shop, rows)
-
-
-@pytest.mark.parametrize("order", ["by time", "newest first", "by user"])
-@pytest.mark.parametrize("part", [slice(0, 150), slice(50, 200)], ids=["head", "tail"])
-def test_a_cut_copy_is_no_correction_whichever_comes_first(tmp_path, order, part, caplog):
-    rows = {"by time": events(0), "newest first": events(0)[::-1], "by user": sorted(events(0))}[order]
-    for name, deliveries in {"grows": (rows[part], rows), "shrinks": (rows, rows[part])}.items():
-        shop = Shop(tmp_path / name)
-        for each in deliveries:
-            take_in(shop, shop.log(each))
-        assert_stored(shop, rows)
-    assert caplog.text.count("for the same period: 50. It may not be a correction, so they stay") == 1
-
-
 def test_a_log_that_grows_and_is_gzipped_or_comes_whole_under_another_name(shop):
     shop.run(shop.log(events(0)[:150]))
     report = shop.run(compress(shop.log(events(0)), "log.csv.gz"))
@@ -131,15 +60,7 @@ def test_exports_of_the_last_seven_days_count_each_event_once(shop, name, order,
         rows = [row for row in everything if start <= row[3] < start + 7 * 86_400]
         shop.run(shop.log(order(rows), name.format(night=night)), day=day(night + 6))
     assert_stored(shop, [row for row in everything if start - 3 * 86_400 <= row[3] < start + 7 * 86_400])
-    assert "lacks" not in caplog.text
-
-
-def test_a_log_that_still_lies_there_is_not_replaced_by_one_that_overlaps_it(shop, caplog):
-    rows = events(0)
-    take_in(shop, shop.log(rows, "all.csv"))
-    take_in(shop, shop.log(rows[:90] + rows[100:], "most.csv"))
-    assert_stored(shop, rows)
-    assert "most.csv lacks events that an earlier delivery has for the same period: 10." in caplog.text
+    assert "WARNING" not in caplog.text
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -242,32 +163,10 @@ MOVING = {
 
 
 @pytest.mark.parametrize("kind", MOVING)
-def test_a_window_that_moves_on_is_no_correction(shop, kind):
+def test_a_window_that_moves_on_loses_nothing(shop, kind):
     for rows in MOVING[kind]:
         take_in(shop, shop.log(rows))
     assert_stored(shop, [row for rows in MOVING[kind] for row in rows])
-
-
-def test_a_row_that_overlapping_exports_share_is_corrected_in_all_of_them(shop):
-    take_in(shop, shop.log(events(0) + events(1) + events(2), "first.csv"))
-    take_in(shop, shop.log(second := events(1) + events(2) + events(3), "second.csv"))
-    take_in(shop, shop.log(edited(second, 5), "second.csv"))
-    assert_stored(shop, events(0) + edited(second, 5))
-
-
-def test_a_mended_date_is_a_correction(shop):
-    rows = [(*row[:3], row[3] + 86_400 * 300 * (at == 50)) for at, row in enumerate(events(0))]
-    for each in (events(0), rows):
-        take_in(shop, shop.log(each))
-    assert_stored(shop, rows)
-
-
-def test_a_log_saved_again_without_its_seconds_is_kept_with_a_warning(shop, caplog):
-    rows = [(*row[:3], row[3] // 60 * 60) for row in events(0)]
-    for each in (events(0), rows):
-        take_in(shop, shop.log(each))
-    assert_stored(shop, events(0) + rows)
-    assert "may not be a correction, so they stay" in caplog.text
 
 
 def test_another_time_zone_does_not_count_events_twice(shop):

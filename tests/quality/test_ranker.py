@@ -19,8 +19,8 @@ from alsobought.serving.personal import Person
 from alsobought.settings.model import ModelSettings
 from alsobought.stores.embedded import EmbeddedSnapshot
 from alsobought.stores.hbase import rows as hbase_rows
+from alsobought_mr.events import BUY
 from alsobought_mr.kernels import ranking
-from alsobought_mr.model.parameters import BUY
 from alsobought_mr.model.ranker import BUY_AGAIN, USERS, VISITS, Trees
 
 SETTINGS = ("model.preset=auto", "model.exclude=none")

@@ -268,7 +268,8 @@ def test_tasks_read_a_log_where_it_lies_and_store_its_events(shop):
     shop.deliver(shop.log(rows_of(NEXT), f"{NEXT}.csv"), NEXT)
     code = """
 from alsobought.backends.errands import Errands
-from alsobought.ingest.ledger import Ledger, volume
+from alsobought.ingest.ledger import Ledger
+from alsobought.ingest.deliveries import volume
 from alsobought.pipeline.steps import INTAKE, run_all
 
 del Errands._here

@@ -7,7 +7,18 @@ import sys
 
 import typer
 
-from alsobought.cli import airflow, build, campaigns, cluster, evaluation, inspecting, lists, logs, results
+from alsobought.cli import (
+    airflow,
+    build,
+    campaigns,
+    cluster,
+    evaluation,
+    inspecting,
+    lists,
+    logs,
+    people,
+    results,
+)
 from alsobought.core.errors import Problem
 
 app = typer.Typer(
@@ -16,7 +27,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (airflow, build, inspecting, logs, lists, campaigns, results, evaluation, cluster):
+for module in (airflow, build, inspecting, logs, people, lists, campaigns, results, evaluation, cluster):
     app.add_typer(module.app)
 
 

@@ -47,7 +47,7 @@ def up(
     foreground: Annotated[bool, typer.Option("--foreground", help="Stay until Airflow stops.")] = False,
 ) -> None:
     """Start Airflow with its UI, and the DAG loaded and unpaused."""
-    from alsobought.ingest.arrival import place_of_logs
+    from alsobought.ingest.finding import place_of_logs
     from alsobought.tools.airflow.local import USER, LocalAirflow
 
     settings = without_demo(context, settings)

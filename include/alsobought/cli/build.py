@@ -9,13 +9,17 @@ import typer
 
 from alsobought.cli.campaigns import export_all
 from alsobought.cli.options import AsJson, with_settings, without_demo
+from alsobought.core.errors import Refusal
 from alsobought.core.process import prepare_for_a_run
 from alsobought.settings import Settings
 
 app = typer.Typer()
 
 DAY_FORMATS = ["%Y-%m-%d"]
-Force = Annotated[bool, typer.Option("--force", help="Publish even if the day's volume or quality is poor.")]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Go on even if columns seem swapped, or the volume or quality is poor."),
+]
 
 
 @app.command()
@@ -34,6 +38,12 @@ def run(
         ),
     ] = None,
     force: Force = False,
+    replace: Annotated[
+        bool,
+        typer.Option(
+            "--replace", help="Let each log replace its earlier versions, on the days that it covers."
+        ),
+    ] = False,
     export: Annotated[
         Path | None,
         typer.Option(
@@ -48,8 +58,10 @@ def run(
     prepare_for_a_run()
     from alsobought.pipeline.steps import run_all
 
+    if replace and not logs:
+        raise Refusal("--replace needs the logs that are to replace their earlier versions.")
     settings = without_demo(context, settings, logs) if logs else settings
-    report = run_all(settings, logs or (), day=day and day.date(), force=force)
+    report = run_all(settings, logs or (), day=day and day.date(), force=force, replace=replace)
     if export:
         export_all(settings, report["generation"], export)
     if as_json:
@@ -59,22 +71,3 @@ def run(
     from alsobought.cli.samples import show_samples
 
     show_samples(settings, report["generation"])
-
-
-@app.command()
-@with_settings
-def forget(
-    settings: Settings,
-    users: Annotated[
-        list[str],
-        typer.Argument(metavar="USER...", help="Their ids. A guest is visitor~ID, session~ID or order~ID."),
-    ],
-) -> None:
-    """Remove people from stored events, rejected rows and every store, and keep them out of later runs."""
-    from alsobought.pipeline.forget import forget
-
-    removed = forget(settings, users)
-    print(
-        f"Removed {removed['events']:,} events and {removed['rejected_rows']:,} rejected rows, "
-        f"and rewrote {removed['generations']:,} generations. The shop's own log files were not touched."
-    )

@@ -24,8 +24,7 @@ OUTCOMES = {
     "kept": "kept",
     "ignored_behaviour": "ignored, as their behaviour means ignore",
     "ignored_no_item": "ignored, as they are about no item",
-    "ignored_return": "ignored, as their quantity or amount is negative, or none was bought",
-    "ignored_cancelled": "ignored, as their order was cancelled, refunded or not paid",
+    "ignored_no_quantity": "ignored, as none was bought",
     "anonymous": "anonymous, as they have no user, visitor, session or order",
 }
 

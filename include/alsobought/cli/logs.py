@@ -1,4 +1,4 @@
-"""The command that lists and withdraws the logs that were taken in."""
+"""The command that lists, withdraws and restores the logs that were taken in."""
 
 import json
 from typing import Annotated
@@ -21,11 +21,14 @@ def logs(
     ] = None,
     restore: Annotated[
         list[str] | None,
-        typer.Option(metavar="LOG", help="Let this withdrawn log be read again. Repeatable."),
+        typer.Option(
+            metavar="LOG",
+            help="Bring back a replaced delivery's events, or let a withdrawn log be read again. Repeatable.",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the logs that were taken in or set aside, or withdraw one."""
+    """List the logs that were taken in or set aside, or withdraw or restore one."""
     from alsobought.cli.display import show_table
     from alsobought.ingest import inventory
 
@@ -33,8 +36,13 @@ def logs(
         removed = inventory.withdraw(settings, withdraw)
         typer.echo(f"Withdrew {removed:,} events. `alsobought run` builds the model without them.", err=True)
     if restore:
-        inventory.restore(settings, restore)
-        typer.echo("Give the log to `alsobought run`, or leave it where the DAG finds it.", err=True)
+        restored, needs_log = inventory.restore(settings, restore)
+        if restored or not needs_log:
+            typer.echo(
+                f"Restored {restored:,} events. `alsobought run` builds the model with them.", err=True
+            )
+        if needs_log:
+            typer.echo("Give the log to `alsobought run`, or leave it where the DAG finds it.", err=True)
     rows = inventory.listing(settings)
     if as_json:
         print(json.dumps({"logs": rows}))

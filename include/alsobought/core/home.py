@@ -13,7 +13,8 @@ log = logging.getLogger(__name__)
 
 Lock = IntEnum(
     "Lock",
-    "DEMO AIRFLOW RESTARTING EXTRACTS FORGETTING RUNS TUNING GENERATIONS HIVE EVENTS HISTORY CATALOGUE TABLES",
+    "DEMO AIRFLOW RESTARTING EXTRACTS FORGETTING RUNS TUNING GENERATIONS HIVE EVENTS HISTORY CATALOGUE TABLES"
+    " FORGOTTEN",
 )
 """A process takes locks only in this order, so no two can wait for each other."""
 

@@ -15,9 +15,10 @@ from alsobought.evaluation.search import DEPTH
 from alsobought.models import boosting, tastes
 from alsobought.models.rankers import Taught
 from alsobought.models.training import Matrix
+from alsobought_mr.events import BUY
 from alsobought_mr.model import groups, repeats, traits
 from alsobought_mr.model.histories import Histories, encoded
-from alsobought_mr.model.parameters import BUY, Parameters
+from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.model.ranker import BUY_AGAIN, Questions, Ranker, Trees
 from alsobought_mr.model.scorer import Hidden, Voters, best_items
 from alsobought_mr.records import arrays

@@ -7,8 +7,8 @@ import polars as pl
 
 from alsobought.evaluation.holdout import lots
 from alsobought.evaluation.metrics import AT, Hits
+from alsobought_mr.events import BUY
 from alsobought_mr.model import groups
-from alsobought_mr.model.parameters import BUY
 from alsobought_mr.records import arrays
 from alsobought_mr.records.arrays import END
 from alsobought_mr.records.tables import Dictionary, Lists

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from alsobought.evaluation.holdout import lots
+from alsobought_mr.events import BUY, REQUIRED
 from alsobought_mr.model import groups
-from alsobought_mr.model.histories import EVENT_COLUMNS
-from alsobought_mr.model.parameters import BUY, Parameters
+from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.model.ranker import BUY_AGAIN, USERS, VISITS
 
 MOST_QUESTIONS = 25_000
@@ -25,7 +25,7 @@ class Examples:
 
 
 def of_kind(kind: str, *, past: pl.DataFrame, future: pl.DataFrame, parameters: Parameters) -> Examples:
-    future = future.select(EVENT_COLUMNS).join(past, on="item", how="semi")
+    future = future.select(REQUIRED).join(past, on="item", how="semi")
     if kind == VISITS:
         known, wanted = _visits(future, now=parameters.now)
     else:
@@ -66,5 +66,5 @@ def _visits(events: pl.DataFrame, *, now: int) -> tuple[pl.DataFrame, pl.DataFra
     name = pl.format("{}/{}/{}", "person", "time", "place")
     stops = _drawn(events.filter(pl.col("place") > 0).select("group", user=name, stop="place", then="time"))
     rows, is_past = stops.join(events, on="group"), pl.col("place") < pl.col("stop")
-    known = rows.filter(is_past).with_columns(time=now + pl.col("place")).select(EVENT_COLUMNS)
+    known = rows.filter(is_past).with_columns(time=now + pl.col("place")).select(REQUIRED)
     return known, rows.filter(~is_past, pl.col("time") == pl.col("then"))

@@ -14,6 +14,8 @@ import polars as pl
 
 from alsobought.backends import Outcome
 from alsobought.backends.protocols import Sink
+from alsobought_mr.events import DISLIKE
+from alsobought_mr.model.netting import net
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Record
 
@@ -74,8 +76,8 @@ def user_share(events: int) -> float:
     return min(1, max(FEWEST_EVENTS, min(events * USUAL_SHARE, MOST_EVENTS)) / max(events, 1))
 
 
-def draw(run_job: RunJob, volumes: Counter[dt.date]) -> Sample:
-    """The events are read once, and a second time only if there may be a robot."""
+def draw(run_job: RunJob, volumes: Counter[dt.date], *, timezone: str) -> Sample:
+    """Draw the events that stand. They are read once, and a second time only if there may be a robot."""
     drawn_share = user_share(volumes.total())
     scan = Scan(run_job, share=drawn_share, suspects={})
     if suspects := scan.suspects():
@@ -89,8 +91,9 @@ def draw(run_job: RunJob, volumes: Counter[dt.date]) -> Sample:
     for day, frames in scan.events.items():
         robots = scan.robots(day)
         robot_events[dt.date.fromisoformat(day)] = sum(robots.values())
-        found.append(pl.concat(frames, how="diagonal").filter(~pl.col("user").is_in(list(robots))))
-    events, volumes = pl.concat(found, how="diagonal"), volumes - robot_events
+        found += [rows.filter(~pl.col("user").is_in(list(robots))) if robots else rows for rows in frames]
+    events = net(blocks.gathered(found), timezone=timezone).filter(pl.col("behaviour") != DISLIKE)
+    volumes = volumes - robot_events
     if (share := user_share(volumes.total())) < drawn_share:
         from alsobought_mr.kernels import hashing  # Airflow's DAG parser must not load the kernels.
 

@@ -10,8 +10,7 @@ from pathlib import PurePosixPath
 from alsobought.backends import Entry, storage_for
 from alsobought.core import days
 from alsobought.core.errors import Problem
-from alsobought.core.home import Home
-from alsobought.ingest.finding import find, locate
+from alsobought.ingest.finding import find, locate, place_of_logs
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.upload import refused_version, stamp_of
 from alsobought.settings import Settings
@@ -34,10 +33,6 @@ class Arrival:
     """The day is over, and there is no sign of its logs."""
     logs: list[str] = field(default_factory=list)
     """These are the day's complete logs, and all earlier ones that are new or have changed."""
-
-
-def place_of_logs(settings: Settings) -> str:
-    return settings.airflow.logs or str(Home(settings.home).logs)
 
 
 class Folder:

@@ -1,33 +1,30 @@
-"""Receive the clean stage's output, set the bad logs aside, and file the events of the others."""
+"""Judge the clean stage's output, set the bad logs aside, and file the events of the others."""
 
-import datetime as dt
-import json
 import logging
 import re
 import shutil
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
-
-import polars as pl
 
 from alsobought.backends.errands import Errands
 from alsobought.core.errors import RefusedLogs
 from alsobought.core.home import Lock
-from alsobought.ingest import logs
+from alsobought.ingest import erasure, logs, swapped
 from alsobought.ingest.filing import Filing
-from alsobought.ingest.forgotten import Forgotten
-from alsobought.ingest.ledger import Delivery, Ledger, Part
+from alsobought.ingest.ledger import Ledger
+from alsobought.ingest.output import CleanOutput
 from alsobought.ingest.rejected import rejected_file
-from alsobought.ingest.separation import Piece, fingerprints, new_part_name
+from alsobought.ingest.replacement import Replacement
+from alsobought.ingest.separation import Piece
 from alsobought.ingest.upload import Upload, refused_version
 from alsobought.settings import Settings
-from alsobought_mr.records import blocks, seqfile
-from alsobought_mr.records.streaming import Record
+from alsobought_mr.events import COUNTED, UNDOING
 
 log = logging.getLogger(__name__)
 
 QUOTED = re.compile(r"""(?<!\w)['"].*['"]""")
+SAMPLED_DAYS = 3
 
 
 @dataclass
@@ -39,86 +36,41 @@ class Intake:
     """How many of their rows were read, kept, ignored, anonymous and rejected."""
     with_rejects: list[str]
     """The deliveries that have a file of rejected rows."""
-    repeated: int = 0
-    """How many of the new events were stored already."""
-    corrected: int = 0
-    """How many stored events were removed by corrections."""
-
-
-class CleanOutput:
-    """Sorts the stage's records into local files. None of them is stored until its log has been judged."""
-
-    def __init__(self, upload: Upload, *, folder: Path, forgotten: Forgotten) -> None:
-        self.folder, self.forgotten = folder, forgotten
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self.folder.mkdir()
-        self.names = {each.delivery: each.name for each in reversed(upload.logs)}
-        self.tallies: dict[str, Counter[str]] = {id: Counter() for id in upload.unread}
-        self.ends: dict[str, dict[int, list[int]]] = defaultdict(dict)
-        """For each delivery, the fingerprints of each chunk's first and last event, by the chunk's line."""
-        self.staged: list[Piece] = []
-        """The files of events that tasks have left in the storage."""
-
-    def add(self, record: Record) -> None:
-        key, value = record
-        kind, id, *rest = key.decode().split("/")
-        if id not in self.tallies:  # The log was refused after some of its chunks had been uploaded.
-            return
-        match [kind, *rest]:
-            case ["tally"]:
-                self.tallies[id].update(json.loads(value))
-            case ["ends", line]:
-                self.ends[id][int(line)] = fingerprints(blocks.frame(value)).tolist()
-            case ["events", day]:
-                value, gone = self.forgotten.from_events(value)
-                if gone:
-                    self.tallies[id].update({"kept": -gone, f"day:{day}": -gone, "ignored": gone})
-                seqfile.append(self.folder / f"{day}.{id}.seq", (b"events", value))
-            case ["rejected"]:
-                rows = self.forgotten.from_rejected(blocks.frame(value))
-                with self.rejected_file(id).open("ab") as file:
-                    rows.select(pl.lit(self.names[id]).alias("file"), pl.all()).write_ndjson(file)
-
-    def counters(self) -> dict[str, int]:
-        """Add up what became of the rows that were read."""
-        total: Counter[str] = Counter()
-        for tally in self.tallies.values():
-            total.update({name: count for name, count in tally.items() if name.startswith(logs.COUNTERS)})
-        return total
-
-    def rejected_file(self, id: str) -> Path:
-        return self.folder / f"{id}.jsonl"
-
-    def delivery(self, id: str) -> Delivery:
-        chunks = [ends for _, ends in sorted(self.ends[id].items())]
-        # The ledger outlives `forget`, so it does not keep the cells that examples quote.
-        tally = {re.sub(r"(?s)^(example:\w+:\d+:).*", r"\1", key): n for key, n in self.tallies[id].items()}
-        ends = (chunks[0][0], chunks[-1][-1]) if chunks else ()
-        return Delivery(id=id, log=self.names[id], state="stored", tally=tally, ends=ends)
-
-    def pieces(self) -> list[Piece]:
-        found = list(self.staged)
-        for file in sorted(self.folder.glob("*.*.seq")):
-            day, id, _ = file.name.split(".")
-            if events := self.tallies[id][f"day:{day}"]:
-                part = Part(dt.date.fromisoformat(day), new_part_name(), events, size=file.stat().st_size)
-                found.append(Piece(part, holders=frozenset([id]), file=file))
-        return found
+    changes: dict[str, int]
+    """How many events were `repeated` or `replaced`, and how many stay though they are `absent` from a new version."""
+    amends: bool
+    """Whether they took back anything that earlier logs had said."""
+    has_rows: bool
+    """Whether any row was kept, or at least told of a sign-in."""
 
 
 def store(
-    settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledger, errands: Errands | None
+    settings: Settings,
+    upload: Upload,
+    output: CleanOutput,
+    ledger: Ledger,
+    *,
+    errands: Errands | None,
+    force: bool,
 ) -> Intake:
     """File the good logs, even beside bad ones, since they may be overwritten before the next run."""
-    refused = upload.refused | _judge(settings, upload, output, ledger)
-    accepted = [each for each in upload.logs if each.name not in refused]
     with ledger.home.locked(Lock.EVENTS):
+        refused = upload.refused | _judge(settings, upload, output, ledger, force=force)
+        accepted = [each for each in upload.logs if each.name not in refused]
         ids = {each.delivery for each in accepted}
-        filing = Filing(ledger, accepted, arrivals=[output.delivery(id) for id in upload.unread if id in ids])
-        filing.add(output.pieces(), scratch=output.folder, timezone=settings.input.timezone, errands=errands)
-        corrected = filing.correct(settings)
+        readings = {id: each for id, each in output.readings.items() if id in ids}
+        pieces = [piece for each in readings.values() for piece in each.pieces]
+        filing = Filing(ledger, accepted, arrivals=list(map(output.delivery, readings)))
+        filing.add(pieces, scratch=output.folder, timezone=settings.input.timezone, errands=errands)
+        replacement = Replacement(settings, filing)
+        replacement.of_partitions(upload.partitions, refused=refused)
+        if upload.replace:
+            replacement.on_request()
+        if met := [guest for each in readings.values() for guest in each.met]:
+            output.forgotten.add(met)
         filing.commit()
         _set_aside(settings, upload, refused, ledger)
+        erasure.finish(ledger)
     shutil.rmtree(output.folder)
     if refused:
         raise RefusedLogs(refused)
@@ -134,19 +86,32 @@ def store(
         else:
             log.info("%s is left out, because it was %s.", output.names[each.id], each.state)
     stored = sorted(id for id, each in given.items() if each.state == "stored")
+    repeated = filing.repeated + sum(each.tally.get("repeated", 0) for each in filing.new.values())
     return Intake(
         deliveries=stored,
         rows=dict(rows),
         with_rejects=[id for id in stored if given[id].tally.get("rejected")],
-        repeated=filing.repeated + sum(each.tally.get("repeated", 0) for each in filing.new.values()),
-        corrected=corrected,
+        changes={"repeated": repeated, "replaced": replacement.replaced, "absent": replacement.absent()},
+        amends=upload.replace
+        or replacement.replaced > 0
+        or any(each.part.kind == UNDOING for each in pieces),
+        has_rows=rows["kept"] > 0 or any(given[id].tally.get("sign_ins") for id in stored),
     )
 
 
-def _judge(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledger) -> dict[str, str]:
+def _judge(
+    settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledger, *, force: bool
+) -> dict[str, str]:
     """Keep the rejected rows, and return the reason for each log that must be set aside."""
-    tallies = {output.names[id]: tally for id, tally in output.tallies.items()}
+    tallies = {output.names[id]: each.tally for id, each in output.readings.items()}
     reasons = logs.judge(tallies, settings.input, clicks_before=ledger.has_clicks())
+    samples = {
+        output.names[id]: each.samples
+        for id, each in output.readings.items()
+        if output.names[id] not in reasons
+    }
+    if any(samples.values()) and not force:
+        reasons |= swapped.reasons(samples, stored=_stored_samples(ledger, rewritten=samples))
     for file in output.folder.glob("*.jsonl"):
         kept, name = rejected_file(settings.home, file.stem), output.names[file.stem]
         kept.parent.mkdir(exist_ok=True)
@@ -157,6 +122,21 @@ def _judge(settings: Settings, upload: Upload, output: CleanOutput, ledger: Ledg
     return {
         each.name: reasons[first] for each in upload.logs if (first := output.names[each.delivery]) in reasons
     }
+
+
+def _stored_samples(ledger: Ledger, *, rewritten: Collection[str]) -> list[swapped.Sample]:
+    """Sample the newest stored days. A log's earlier versions are left out, as the new one may mend them."""
+    versions = ledger.versions()
+    earlier = {id for name in rewritten for id in versions.get(name, ())}
+    holdings = {
+        part: each
+        for part, each in ledger.holdings().items()
+        if part.kind in COUNTED and each.current - earlier
+    }
+    largest = {part.day: part for part in sorted(holdings, key=lambda part: part.events)}
+    parts = [largest[day] for day in sorted(largest)[-SAMPLED_DAYS:]]
+    ledger.verify(parts)
+    return [swapped.sample_of(Piece(part, holdings[part]), ledger.storage) for part in parts]
 
 
 def _set_aside(settings: Settings, upload: Upload, reasons: dict[str, str], ledger: Ledger) -> None:

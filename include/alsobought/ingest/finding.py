@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from alsobought.backends import Entry, Storage, download, storage_for
 from alsobought.backends.local.disk import Disk
 from alsobought.core.errors import Refusal
+from alsobought.core.home import Home
 from alsobought.ingest import logs
 from alsobought.settings import Settings
 
@@ -27,6 +28,8 @@ class Found:
     """This is the absolute path, after `hdfs://` in HDFS, so it is the same however the log was reached."""
     storage: Storage
     entry: Entry
+    folder: str
+    """The name of the folder that was given, or else of the log's own, with a slash at its end."""
 
     @contextmanager
     def on_disk(self, work: Path) -> Iterator[Path]:
@@ -39,18 +42,27 @@ class Found:
             yield copy
 
 
+def place_of_logs(settings: Settings) -> str:
+    """Return where the DAG looks for logs."""
+    return settings.airflow.logs or str(Home(settings.home).logs)
+
+
 def locate(settings: Settings, place: str) -> tuple[Storage, str]:
     """Return the storage and the absolute path of a local or `hdfs://` file or folder."""
     if place.startswith(HDFS):
-        path = place.removeprefix(HDFS + urlsplit(place).netloc).rstrip("/")
-        return storage_for(settings.model_copy(update={"backend": "hadoop"})), path or "/"
-    return Disk(Path("/")), str(Path(place).expanduser().resolve())
+        return storage_for(settings.model_copy(update={"backend": "hadoop"})), _path(place)
+    return Disk(Path("/")), _path(place)
 
 
-def name_of(settings: Settings, place: str) -> str:
+def name_of(place: str) -> str:
     """Return the name by which the ledger knows a log, which need not exist any more."""
-    storage, path = locate(settings, place)
-    return path if isinstance(storage, Disk) else HDFS + path
+    return HDFS + _path(place) if place.startswith(HDFS) else _path(place)
+
+
+def _path(place: str) -> str:
+    if place.startswith(HDFS):
+        return place.removeprefix(HDFS + urlsplit(place).netloc).rstrip("/") or "/"
+    return str(Path(place).expanduser().resolve())
 
 
 def find(settings: Settings, place: str) -> list[Found]:
@@ -61,8 +73,14 @@ def find(settings: Settings, place: str) -> list[Found]:
     entries = [entry for entry in storage.walk(top) if entry.path == top or not entry.path.startswith(own)]
     if any(entry.path != top for entry in entries):
         _refuse_versioned_tables(storage, top, entries)
+    scheme = "" if local else HDFS
     return [
-        Found(entry.path if local else HDFS + entry.path, storage, entry)
+        Found(
+            scheme + entry.path,
+            storage,
+            entry,
+            f"{scheme}{PurePosixPath(top).parent if entry.path == top else top}/",
+        )
         for entry in entries
         if entry.path == top or logs.is_log(PurePosixPath(entry.path).relative_to(top))
     ]

@@ -2,8 +2,7 @@
 
 import json
 import re
-from functools import reduce
-from operator import or_
+from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,55 +10,89 @@ import numpy as np
 import polars as pl
 
 from alsobought.core.documents import Document
-from alsobought.core.home import Home
+from alsobought.core.home import Home, Lock
+from alsobought_mr.events import SIGN_IN
+from alsobought_mr.model.people import guest_ids
 from alsobought_mr.parsing import guests
-from alsobought_mr.parsing.ids import normalise
+from alsobought_mr.parsing.text import INVISIBLE, NO_BREAK_SPACE
 from alsobought_mr.records import blocks
 
 JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\/)+")
-FIELDS = (r"[^,;|\t\x01\"]+", r"[^,;|\s\x01\"':={}\[\]]+")
-"""A rejected row may not have parsed, so any of its fields or words could be the user."""
 
 
 class Hashes(Document):
     hashes: list[str] = []
+    unerased: bool = False
+    """Whether some were added whose stored events have not been erased yet."""
 
 
 class Forgotten:
     def __init__(self, home: Path) -> None:
-        self.file = Home(home).forgotten
-        self.hashes = np.array([int(text, 16) for text in Hashes.read_or_new(self.file).hashes], np.uint64)
+        self.home = Home(home)
+        self._read()
 
-    def add(self, users: list[str]) -> None:
-        self.hashes = np.union1d(self.hashes, _hash(pl.Series(users, dtype=pl.String)))
-        Hashes(hashes=[f"{each:x}" for each in self.hashes]).write(self.file)
+    def _read(self) -> None:
+        stored = Hashes.read_or_new(self.home.forgotten)
+        self.hashes = np.array([int(text, 16) for text in stored.hashes], np.uint64)
+        self.unerased = stored.unerased
+
+    def _write(self) -> None:
+        Hashes(hashes=[f"{each:x}" for each in self.hashes], unerased=self.unerased).write(
+            self.home.forgotten
+        )
+
+    def add(self, users: Collection[str]) -> None:
+        with self.home.locked(Lock.FORGOTTEN):
+            self._read()
+            self.hashes = np.union1d(self.hashes, _hash(pl.Series(list(users), dtype=pl.String)))
+            self.unerased = True
+            self._write()
+
+    def mark_erased(self) -> None:
+        """Note that the people known to this object are gone. Any who were added since are still to do."""
+        erased = len(self.hashes)
+        with self.home.locked(Lock.FORGOTTEN):
+            self._read()
+            self.unerased = len(self.hashes) > erased
+            self._write()
 
     def among(self, ids: pl.Series) -> pl.Series:
         """Tell which of these users are forgotten. Customer `1001` and the guest `order~1001` are two people."""
         return pl.Series(_hash(ids.fill_null(""))).is_in(pl.Series(self.hashes).implode())
 
+    def guests_in(self, sign_ins: bytes) -> set[str]:
+        """Return the guests in a block who were seen with a forgotten customer, and are not forgotten yet."""
+        if not len(self.hashes):
+            return set()
+        rows = blocks.frame(sign_ins)
+        return set(rows["item"].filter(self.among(rows["user"]) & ~self.among(rows["item"])))
+
     def from_events(self, block: bytes) -> tuple[bytes, int]:
-        """Return the block without their events, and how many those were."""
+        """Return the block without their events and their visitor ids, and how many events those were."""
         if not len(self.hashes):
             return block, 0
-        events = blocks.frame(block)
+        events = kept = blocks.frame(block)
         gone = self.among(events["user"])
-        return (blocks.pack(events.filter(~gone), "lz4") if gone.any() else block), int(gone.sum())
+        if (is_sign_in := events["behaviour"] == SIGN_IN).any():
+            gone |= is_sign_in & self.among(events["item"])
+        if "visitor" in events and (theirs := self.among(guests.VISITOR + events["visitor"])).any():
+            gone |= self.among(events.select(guest_ids(events)).to_series())
+            kept = events.with_columns(events["visitor"].set(theirs, None))
+        if kept is events and not gone.any():
+            return block, 0
+        return blocks.pack(kept.filter(~gone), "lz4"), int(gone.sum())
 
     def from_rejected(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Return the rejected rows that name none of them."""
+        """Return the rejected rows that name none of them. A row may not have parsed, so any word could be the user."""
         if not len(self.hashes):
             return rows
-        texts = pl.col("text"), pl.lit(spelled_out(rows["text"]))
-        fields = pl.concat_list(
-            "user", *(text.str.extract_all(pattern) for text in texts for pattern in FIELDS)
-        )
-        words = rows.select(pl.row_index("row"), word=fields).explode("word")
-        logged = words.select(normalise(pl.col("word"))).to_series()
-        # Nothing says of a word whether it is a customer's id or a guest's, so it is tried as each.
-        named = (self.among(prefix + logged) for prefix in ("", *guests.PREFIXES))
-        theirs = words["row"].filter(reduce(or_, named))
-        return rows.filter(~pl.row_index().is_in(theirs.implode()))
+        from alsobought_mr.kernels.hashing import mentions
+
+        theirs = self.among(rows["user"]).to_numpy()
+        for texts in (rows["text"].fill_null(""), spelled_out(rows["text"].fill_null(""))):
+            # Nothing says of a word whether it is a customer's id or a guest's, so it is tried as each.
+            theirs = theirs | mentions(texts, self.hashes, prefixes=("", *guests.PREFIXES))
+        return rows.filter(~theirs)
 
 
 def spelled_out(lines: pl.Series) -> pl.Series:
@@ -71,7 +104,13 @@ def spelled_out(lines: pl.Series) -> pl.Series:
 
     escaped = lines.str.contains(r"[\\%]").arg_true()
     unescaped = [plain(line) for line in lines.gather(escaped)]
-    return lines.clone().scatter(escaped, unescaped).str.normalize("NFC")
+    return (
+        lines.clone()
+        .scatter(escaped, unescaped)
+        .str.normalize("NFC")
+        .str.replace_all(INVISIBLE, "")
+        .str.replace_all(NO_BREAK_SPACE, " ")
+    )
 
 
 def _hash(ids: pl.Series) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Have tasks clean large logs where they lie in the storage. Each log is one errand, and its events stay there."""
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,10 +10,10 @@ from alsobought.backends import Storage, download
 from alsobought.backends.errands import Errand, Errands
 from alsobought.core.errors import Refusal
 from alsobought.ingest import logs
-from alsobought.ingest.clean import CleanOutput
+from alsobought.ingest.deliveries import Log
 from alsobought.ingest.forgotten import Forgotten
-from alsobought.ingest.ledger import Ledger, Log
-from alsobought.ingest.separation import Piece
+from alsobought.ingest.ledger import Ledger
+from alsobought.ingest.output import CleanOutput, Reading
 from alsobought.ingest.upload import Admission, Upload, check_unchanged, delivery_id
 from alsobought.settings import Settings
 from alsobought.settings.input import Input
@@ -26,16 +25,14 @@ from alsobought_mr.records.streaming import Task
 class CleanedLog:
     delivery: str = ""
     refusal: str = ""
-    tally: dict[str, int] = field(default_factory=dict)
-    ends: dict[int, list[int]] = field(default_factory=dict)
-    pieces: list[Piece] = field(default_factory=list)
+    reading: Reading = field(default_factory=Reading)
 
 
 def clean_in_place(
     settings: Settings, upload: Upload, *, ledger: Ledger, errands: Errands, folder: Path
 ) -> tuple[Upload, CleanOutput]:
     """Return what uploading the logs' chunks and cleaning those would have given. `folder` is a local one."""
-    admission, forgotten = Admission(ledger), Forgotten(settings.home)
+    admission, forgotten = Admission(ledger, replace=upload.replace), Forgotten(settings.home)
     clean_log = partial(
         _clean_log,
         settings=settings.input,
@@ -52,7 +49,7 @@ def clean_in_place(
     done = dict(zip(upload.in_place, errands.run("clean", todo, returns=CleanedLog), strict=True))
     _check_unchanged(upload, ledger.storage)
 
-    admitted, new = Upload(), {}
+    admitted, new = Upload(partitions=upload.partitions, replace=upload.replace), {}
     for each in upload.logs:
         if each.name in done:
             cleaned, _ = done[each.name]
@@ -69,9 +66,9 @@ def clean_in_place(
 
     output = CleanOutput(admitted, folder=folder, forgotten=forgotten)
     for id, (cleaned, made) in new.items():
-        output.tallies[id], output.ends[id] = Counter(cleaned.tally), cleaned.ends
-        output.staged += [piece.staged_in(made) for piece in cleaned.pieces]
-        if cleaned.tally.get("rejected"):
+        pieces = [piece.staged_in(made) for piece in cleaned.reading.pieces]
+        output.readings[id] = replace(cleaned.reading, pieces=pieces)
+        if cleaned.reading.tally["rejected"]:
             rejected = output.rejected_file(id)
             download(ledger.storage, f"{made}/{rejected.name}", rejected)
     return admitted, output
@@ -102,6 +99,7 @@ def _clean_log(
         output = CleanOutput(alone, folder=folder, forgotten=forgotten)
         for record in clean.mapper(Task(params), logs.chunks(path, name, id, settings, told=told)):
             output.add(record)
+        output.close()
     except Refusal as refusal:
         return CleanedLog(delivery=id, refusal=str(refusal))
-    return CleanedLog(delivery=id, tally=output.tallies[id], ends=output.ends[id], pieces=output.pieces())
+    return CleanedLog(delivery=id, reading=output.readings[id])

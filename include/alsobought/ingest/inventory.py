@@ -1,4 +1,4 @@
-"""List the logs that were taken in, withdraw one, or let a withdrawn one in again."""
+"""List the logs that were taken in, withdraw one, or restore one that was withdrawn or replaced."""
 
 import secrets
 import sqlite3
@@ -12,9 +12,10 @@ from typing import Any
 from alsobought.backends import storage_for
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Home, Lock
+from alsobought.ingest.deliveries import Delivery, Log, parts_by_delivery, volume
 from alsobought.ingest.filing import Filing
 from alsobought.ingest.finding import name_of
-from alsobought.ingest.ledger import Delivery, Ledger, Log, parts_by_delivery, volume
+from alsobought.ingest.ledger import Ledger
 from alsobought.settings import Settings
 
 
@@ -27,8 +28,8 @@ def _open(settings: Settings) -> Ledger:
 def listing(settings: Settings) -> list[dict[str, Any]]:
     """Return a row for each delivery, oldest first, and then one for each log that is set aside."""
     ledger = _open(settings)
-    holders = ledger.holders()
-    parts_of, names = parts_by_delivery(holders), {log.delivery: log.name for log in ledger.logs().values()}
+    holdings = ledger.holdings()
+    parts_of, names = parts_by_delivery(holdings), {log.delivery: log.name for log in ledger.logs().values()}
     rows: list[dict[str, Any]] = [
         {
             "id": each.content,
@@ -37,7 +38,7 @@ def listing(settings: Settings) -> list[dict[str, Any]]:
             "first_day": min((str(part.day) for part in parts_of[id]), default=None),
             "last_day": max((str(part.day) for part in parts_of[id]), default=None),
             "events": volume(parts_of[id]),
-            "only_here": volume(part for part in parts_of[id] if len(holders[part]) == 1),
+            "only_here": volume(part for part in parts_of[id] if len(holdings[part].current) == 1),
             "reason": None,
         }
         for id, each in ledger.deliveries().items()
@@ -69,45 +70,77 @@ def withdraw(settings: Settings, chosen: Sequence[str]) -> int:
             filing.commit()
         logs, deliveries = [], []
         for text in chosen:
-            if (name := name_of(settings, text)) in ledger.set_aside():
+            if (name := name_of(text)) in ledger.set_aside():
                 stamp = ledger.set_aside()[name][0].split()[
                     0
                 ]  # It may be unreadable, so its content is not known.
                 logs.append(log := Log(name=name, stamp=stamp, delivery=secrets.token_hex(12)))
-                deliveries.append(Delivery(id=log.delivery, log=name, state="withdrawn", tally={}, ends=()))
+                deliveries.append(Delivery(id=log.delivery, log=name, state="withdrawn", tally={}))
             else:
                 deliveries.append(
-                    replace(_the_one(settings, ledger, text, withdrawn=False), state="withdrawn")
+                    replace(
+                        _the_one(ledger, text, states=("stored", "replaced", "restored")),
+                        state="withdrawn",
+                        replaced_at=None,
+                    )
                 )
         ids = {each.id for each in deliveries}
-        holders = {part: others - ids for part, others in ledger.holders().items() if others & ids}
-        ledger.commit(logs=logs, deliveries=deliveries, holders=holders)
-    return volume(part for part, others in holders.items() if not others)
+        before = {part: each for part, each in ledger.holdings().items() if each != each.without(ids)}
+        ledger.commit(
+            logs=logs,
+            deliveries=deliveries,
+            holdings={part: each.without(ids) for part, each in before.items()},
+        )
+    return volume(part for part, each in before.items() if each.current and each.current <= ids)
 
 
-def restore(settings: Settings, chosen: Sequence[str]) -> None:
-    """Let the next run that is given these withdrawn logs read them again."""
+def restore(settings: Settings, chosen: Sequence[str]) -> tuple[int, bool]:
+    """Undo a replacement or a withdrawal. Return how many events are back, and whether others need their log again."""
     ledger = _open(settings)
     with ledger.home.locked(Lock.EVENTS):
+        found = [_the_one(ledger, text, states=("withdrawn", "replaced")) for text in chosen]
+        ids = {each.id for each in found}
+        before = {part: each for part, each in ledger.holdings().items() if each.former & ids}
         ledger.commit(
-            erased=[_the_one(settings, ledger, text, withdrawn=True).id for text in chosen], holders={}
+            erased=[each.id for each in found if each.state == "withdrawn"],
+            deliveries=[
+                replace(each, state="stored" if each.replaced_at else "restored", replaced_at=None)
+                for each in found
+                if each.state == "replaced"
+            ],
+            holdings={part: each.restoring(ids) for part, each in before.items()},
+        )
+    return volume(part for part, each in before.items() if not each.current), not all(
+        each.replaced_at for each in found
+    )
+
+
+def release_replaced(ledger: Ledger, *, before: float) -> None:
+    """Give up the events that were replaced before some time. Hold the EVENTS lock."""
+    old = [each for each in ledger.deliveries().values() if each.replaced_at and each.replaced_at < before]
+    if ids := {each.id for each in old}:
+        ledger.commit(
+            deliveries=[replace(each, replaced_at=None) for each in old],
+            holdings={
+                part: replace(each, former=each.former - ids)
+                for part, each in ledger.holdings().items()
+                if each.former & ids
+            },
         )
 
 
-def _the_one(settings: Settings, ledger: Ledger, text: str, *, withdrawn: bool) -> Delivery:
+def _the_one(ledger: Ledger, text: str, *, states: Sequence[str]) -> Delivery:
     """Find a delivery by its id, or by its log if that has had no other."""
-    name = name_of(settings, text)
+    name = name_of(text)
     latest = log.delivery if (log := ledger.logs().get(name)) else None
     found = [
         each
         for each in ledger.deliveries().values()
-        if (each.state == "withdrawn") == withdrawn
-        and (text == each.content or name == each.log or latest == each.id)
+        if each.state in states and (text == each.content or name == each.log or latest == each.id)
     ]
     if not found:
-        raise Refusal(
-            f"There is no {'withdrawn' if withdrawn else 'stored'} log {text!r}. `alsobought logs` lists them."
-        )
+        wanted = "stored" if "stored" in states else " or ".join(states)
+        raise Refusal(f"There is no {wanted} log {text!r}. `alsobought logs` lists them.")
     if len(found) > 1:
         raise Refusal(
             f"{name} was delivered {len(found):,} times with different rows, most lately as {found[-1].content}. "

@@ -1,92 +1,22 @@
-"""The ledger says which logs were taken in, and which files hold their events.
-
-A log is a file, and a delivery is what that file held at one time. A part is a file of one day's events.
-Each event lies in exactly one part, and counts for as long as some delivery holds that part.
-"""
+"""The ledger says which logs were taken in, and which files hold their events."""
 
 import datetime as dt
 import json
 import sqlite3
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from typing import Literal
 
-from alsobought.backends import Entry, Storage
-from alsobought.core.documents import check_format
+from alsobought.backends import Storage
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.home import Home
-from alsobought.ingest.schema import MIGRATIONS
+from alsobought.ingest import schema
+from alsobought.ingest.deliveries import Delivery, Holders, Holdings, Log, Part
 from alsobought.settings import Settings
+from alsobought_mr.events import COUNTED
 
-CONTENT_DIGITS = 16
-HELD = "events AND (day, name) IN (SELECT day, part FROM holdings)"
-
-
-@dataclass(frozen=True)
-class Log:
-    """A file as it was last seen."""
-
-    name: str
-    stamp: str
-    """Stands for its size, its time of change and the input settings. While it holds, the file is not read."""
-    delivery: str
-
-
-@dataclass(frozen=True)
-class Delivery:
-    id: str
-    """A hash of the content, then one of the input settings. A moved or compressed copy has the same id."""
-    log: str
-    """The name under which it was first seen."""
-    state: Literal["stored", "corrected", "withdrawn"]
-    tally: dict[str, int]
-    """What became of its rows."""
-    ends: tuple[int, ...]
-    """The fingerprints of its first and last event, in the file's order."""
-
-    @property
-    def content(self) -> str:
-        return self.id[:CONTENT_DIGITS]
-
-
-@dataclass(frozen=True)
-class Part:
-    day: dt.date
-    name: str
-    events: int
-    size: int
-
-    @property
-    def path(self) -> str:
-        return f"events/{self.day}/{self.name}.seq"
-
-    def entry(self, storage: Storage) -> Entry:
-        return Entry(path=f"{storage.root}/{self.path}", size=self.size, modified=0)
-
-
-Holders = dict[Part, set[str]]
-"""For each part, the ids of the deliveries that have its events."""
-
-
-def volume(parts: Iterable[Part]) -> int:
-    return sum(part.events for part in parts)
-
-
-def volume_by_day(parts: Iterable[Part]) -> Counter[dt.date]:
-    events: Counter[dt.date] = Counter()
-    for part in parts:
-        events[part.day] += part.events
-    return events
-
-
-def parts_by_delivery(holders: Holders) -> dict[str, set[Part]]:
-    held = defaultdict(set)
-    for part, deliveries in holders.items():
-        for delivery in deliveries:
-            held[delivery].add(part)
-    return held
+PART = "day, name, events, size, kind"
+IS_KEPT = "events AND coalesce(holders, former) IS NOT NULL"
 
 
 class Ledger:
@@ -98,16 +28,9 @@ class Ledger:
         self.file = self.home.ledger(settings.backend)
         self.storage, self.is_local = storage, settings.backend == "local"
         with self._transaction() as db:
+            schema.migrate(db, what=self.file)
             db.execute("BEGIN IMMEDIATE")
-            self._migrate(db)
             self._claim(db, root="." if self.is_local else storage.root)
-
-    def _migrate(self, db: sqlite3.Connection) -> None:
-        [(found,)] = db.execute("PRAGMA user_version")
-        check_format(found, known=len(MIGRATIONS), what=self.file)
-        for format, script in enumerate(MIGRATIONS[found:], start=found + 1):
-            for statement in [*script.split(";"), f"PRAGMA user_version = {format}"]:
-                db.execute(statement)
 
     def _claim(self, db: sqlite3.Connection, root: str) -> None:
         roots = [known for (known,) in db.execute("SELECT root FROM storage")]
@@ -151,11 +74,27 @@ class Ledger:
     def logs(self) -> dict[str, Log]:
         return {row[0]: Log(*row) for row in self._rows("SELECT name, stamp, delivery FROM logs")}
 
+    def versions(self) -> dict[str, set[str]]:
+        """Return all the deliveries that have come under each log's name."""
+        found = defaultdict(set)
+        for log, delivery in self._rows("SELECT log, delivery FROM versions"):
+            found[log].add(delivery)
+        return found
+
     def deliveries(self) -> dict[str, Delivery]:
-        """Return them by id, in the order in which they came."""
+        """Return them by id, in the order in which they first came."""
+        query = "SELECT id, log, state, tally, ends, arrival, replaced_at FROM deliveries ORDER BY number"
         return {
-            id: Delivery(id=id, log=log, state=state, tally=json.loads(tally), ends=tuple(json.loads(ends)))
-            for id, log, state, tally, ends in self._rows("SELECT * FROM deliveries ORDER BY rowid")
+            id: Delivery(
+                id=id,
+                log=log,
+                state=state,
+                tally=json.loads(tally),
+                ends=tuple(json.loads(ends)),
+                arrival=arrival,
+                replaced_at=replaced_at,
+            )
+            for id, log, state, tally, ends, arrival, replaced_at in self._rows(query)
         }
 
     def set_aside(self) -> dict[str, tuple[str, str]]:
@@ -168,27 +107,36 @@ class Ledger:
         )
         return bool(self._rows(query))
 
-    def parts(self, first: dt.date = dt.date.min, last: dt.date = dt.date.max) -> list[Part]:
+    def parts(
+        self, first: dt.date = dt.date.min, last: dt.date = dt.date.max, *, kinds: Collection[str] = COUNTED
+    ) -> list[Part]:
         """Return the parts that count, oldest first."""
-        return self._parts(f"day BETWEEN ? AND ? AND {HELD}", str(first), str(last))
+        found = self._parts("day BETWEEN ? AND ? AND events AND holders IS NOT NULL", str(first), str(last))
+        return [part for part in found if part.kind in kinds]
+
+    def kept_parts(self) -> list[Part]:
+        """Return the parts of all kinds, with those that were replaced and can still be restored."""
+        return self._parts(IS_KEPT)
 
     def stray_parts(self) -> list[Part]:
         """Return the parts that no delivery holds, such as those of a run that died before its commit."""
-        return self._parts(f"NOT ({HELD})")
+        return self._parts(f"NOT ({IS_KEPT})")
 
     def _parts(self, condition: str, *values: object) -> list[Part]:
-        rows = self._rows(f"SELECT * FROM parts WHERE {condition} ORDER BY day, name", *values)
+        rows = self._rows(f"SELECT {PART} FROM parts WHERE {condition} ORDER BY day, name", *values)
         return [Part(dt.date.fromisoformat(day), *rest) for day, *rest in rows]
 
-    def holders(self) -> Holders:
-        query = """
-            SELECT parts.*, group_concat(delivery) FROM parts JOIN holdings ON (parts.day, name) = (holdings.day, part)
-            WHERE events GROUP BY parts.day, name
-        """
-        return {
-            Part(dt.date.fromisoformat(day), *rest): set(deliveries.split(","))
-            for day, *rest, deliveries in self._rows(query)
-        }
+    def holdings(self) -> Holdings:
+        with self._transaction() as db:
+            db.execute("BEGIN")
+            ids = dict(db.execute("SELECT number, id FROM deliveries"))
+            rows = db.execute(f"SELECT holders, former, {PART} FROM parts WHERE {IS_KEPT} ORDER BY day, name")
+            return {
+                Part(dt.date.fromisoformat(day), *rest): Holders(
+                    *(frozenset(ids[number] for number in schema.unpack(each)) for each in (current, former))
+                )
+                for current, former, day, *rest in rows
+            }
 
     def timezone(self) -> str | None:
         """Return the zone by whose days the events are filed, if that is known."""
@@ -197,22 +145,22 @@ class Ledger:
     def unseparated_days(self) -> set[dt.date]:
         return {dt.date.fromisoformat(day) for (day,) in self._rows("SELECT day FROM unseparated")}
 
-    def removed_days(self, first: dt.date, last: dt.date) -> list[str]:
-        """Return the days on which stored deliveries had events, though none is kept any more."""
-        query = """
-            SELECT substr(key, 5) FROM deliveries, json_each(tally)
-            WHERE key BETWEEN ? AND ? AND value AND state = 'stored' EXCEPT SELECT day FROM parts ORDER BY 1
-        """
-        return [day for (day,) in self._rows(query, f"day:{first}", f"day:{last}")]
+    def expired_days(self, first: dt.date, last: dt.date) -> list[str]:
+        """Return the days whose events were removed under retention, and have not come again."""
+        query = "SELECT day FROM expired WHERE day BETWEEN ? AND ? EXCEPT SELECT day FROM parts ORDER BY 1"
+        return [day for (day,) in self._rows(query, str(first), str(last))]
 
     def note(self, parts: Iterable[Part]) -> None:
         """Call this before writing the parts' files, so that no file is ever unknown."""
         with self._transaction() as db:
-            rows = ((str(part.day), part.name, part.events, part.size) for part in parts)
-            db.executemany("REPLACE INTO parts VALUES (?, ?, ?, ?)", rows)
+            db.executemany(
+                f"INSERT INTO parts ({PART}) VALUES (?, ?, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET events = excluded.events, size = excluded.size",
+                ((str(part.day), part.name, part.events, part.size, part.kind) for part in parts),
+            )
 
     def delete(self, parts: Sequence[Part]) -> None:
-        """Remove the parts' files, and then the parts."""
+        """Remove the parts' files, and then the parts. The day of one that still counted has expired."""
         for part in parts:
             self.storage.delete(part.path)
         for folder in {f"events/{part.day}" for part in parts}:
@@ -220,8 +168,12 @@ class Ledger:
                 self.storage.delete(folder)
         with self._transaction() as db:
             keys = [(str(part.day), part.name) for part in parts]
+            db.executemany(
+                "INSERT OR IGNORE INTO expired SELECT day FROM parts "
+                "WHERE day = ? AND name = ? AND events AND holders IS NOT NULL",
+                keys,
+            )
             db.executemany("DELETE FROM parts WHERE day = ? AND name = ?", keys)
-            db.executemany("DELETE FROM holdings WHERE day = ? AND part = ?", keys)
 
     def refuse(self, logs: Mapping[str, tuple[str, str]]) -> None:
         """Set logs aside, each with its version and the reason."""
@@ -235,7 +187,7 @@ class Ledger:
         logs: Iterable[Log] = (),
         deliveries: Iterable[Delivery] = (),
         erased: Iterable[str] = (),
-        holders: Holders,
+        holdings: Holdings,
         separated: Iterable[dt.date] = (),
         timezone: str | None = None,
     ) -> None:
@@ -245,16 +197,27 @@ class Ledger:
             for id in erased:
                 db.execute("DELETE FROM deliveries WHERE id = ?", [id])
                 db.execute("DELETE FROM logs WHERE delivery = ?", [id])
+                db.execute("DELETE FROM versions WHERE delivery = ?", [id])
             for each in deliveries:
                 db.execute(
-                    "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET state = excluded.state",
-                    (each.id, each.log, each.state, json.dumps(each.tally), json.dumps(each.ends)),
+                    "INSERT INTO deliveries VALUES (NULL, :id, :log, :state, :tally, :ends, :arrival, :replaced_at) "
+                    "ON CONFLICT DO UPDATE SET (state, tally, ends, arrival, replaced_at) = "
+                    "(:state, :tally, :ends, :arrival, :replaced_at)",
+                    vars(each) | {"tally": json.dumps(each.tally), "ends": json.dumps(each.ends)},
                 )
+                if each.state == "restored":
+                    db.execute("DELETE FROM logs WHERE delivery = ?", [each.id])
             for log in logs:
                 db.execute("REPLACE INTO logs VALUES (?, ?, ?)", (log.name, log.stamp, log.delivery))
+                db.execute("INSERT OR IGNORE INTO versions VALUES (?, ?)", (log.name, log.delivery))
                 db.execute("DELETE FROM set_aside WHERE log = ?", [log.name])
-            for part, ids in holders.items():
-                key = str(part.day), part.name
-                db.execute("DELETE FROM holdings WHERE day = ? AND part = ?", key)
-                db.executemany("INSERT INTO holdings VALUES (?, ?, ?)", ((*key, id) for id in ids))
+            numbers = dict(db.execute("SELECT id, number FROM deliveries"))
+            for part, holders in holdings.items():
+                current, former = (
+                    schema.pack(map(numbers.__getitem__, ids)) for ids in vars(holders).values()
+                )
+                db.execute(
+                    "UPDATE parts SET holders = ?, former = ? WHERE day = ? AND name = ?",
+                    (current, former, str(part.day), part.name),
+                )
             db.executemany("DELETE FROM unseparated WHERE day = ?", ([str(day)] for day in separated))

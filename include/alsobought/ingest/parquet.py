@@ -10,12 +10,16 @@ import pyarrow.parquet as pq
 
 from alsobought.backends import records_in
 from alsobought.backends.local.disk import Disk
-from alsobought_mr.clean import CODES
+from alsobought_mr.events import FIELDS, NAMES
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Record
 
 MADE = "events.parquet"
-BEHAVIOURS = {code: name for name, code in CODES.items() if name != "ignore"}
+TYPES: dict[str, pl.DataType] = {
+    "STRING": pl.String(),
+    "DOUBLE": pl.Float64(),
+    "TIMESTAMP": pl.Datetime("us"),
+}
 
 
 def convert_copy(copies: list[Path], folder: Path) -> None:
@@ -24,18 +28,18 @@ def convert_copy(copies: list[Path], folder: Path) -> None:
 
 
 def convert(records: Iterable[Record], file: Path) -> None:
-    tables = (
-        blocks.frame(block)
-        .select(
-            user_id="user",
-            item_id="item",
-            behaviour=pl.col("behaviour").replace_strict(BEHAVIOURS, return_dtype=pl.String),
-            event_time=pl.col("time").cast(pl.Datetime("us")),
-        )
-        .to_arrow()
-        for _, block in records
-    )
+    tables = (_as_columns(blocks.frame(block)).to_arrow() for _, block in records)
     write_events(file, next(tables), tables)
+
+
+def _as_columns(events: pl.DataFrame) -> pl.DataFrame:
+    events = events.with_columns(
+        pl.col("behaviour").replace_strict(dict(enumerate(NAMES)), return_dtype=pl.String)
+    )
+    return events.select(
+        (pl.col(field) if field in events else pl.lit(None)).cast(TYPES[type]).alias(column)
+        for field, (column, type) in FIELDS.items()
+    )
 
 
 def write_events(file: Path, first: pa.Table, others: Iterable[pa.Table]) -> None:

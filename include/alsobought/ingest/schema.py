@@ -1,5 +1,13 @@
 """The ledger's tables, as the SQL that leads from each format to the next."""
 
+import itertools
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterable
+
+from alsobought.core.documents import check_format
+
 FORMAT_1 = """
 CREATE TABLE storage (root TEXT PRIMARY KEY);
 CREATE TABLE logs (name TEXT PRIMARY KEY, stamp TEXT NOT NULL, source TEXT NOT NULL);
@@ -30,4 +38,56 @@ ALTER TABLE logs RENAME COLUMN source TO delivery;
 ALTER TABLE parts RENAME COLUMN source TO name;
 """
 
-MIGRATIONS = (FORMAT_1, FORMAT_2)
+FORMAT_3 = """
+ALTER TABLE deliveries RENAME TO earlier;
+CREATE TABLE deliveries (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, log TEXT NOT NULL, state TEXT NOT NULL,
+    tally TEXT NOT NULL, ends TEXT NOT NULL, arrival INTEGER NOT NULL, replaced_at REAL
+);
+CREATE TABLE versions (log TEXT, delivery TEXT, PRIMARY KEY (log, delivery)) WITHOUT ROWID;
+CREATE TABLE expired (day TEXT PRIMARY KEY);
+ALTER TABLE parts ADD COLUMN kind TEXT NOT NULL DEFAULT 'events';
+ALTER TABLE parts ADD COLUMN holders BLOB;
+ALTER TABLE parts ADD COLUMN former BLOB;
+
+-- Keys with a colon list days, and cells that may hold a person's id.
+INSERT INTO deliveries
+    SELECT rowid, id, log, iif(state = 'corrected', 'replaced', state),
+        (SELECT json_group_object(key, value) FROM json_each(tally) WHERE NOT instr(key, ':')), ends, rowid, NULL
+    FROM earlier;
+INSERT INTO versions SELECT name, delivery FROM logs UNION SELECT log, id FROM earlier;
+INSERT INTO expired
+    SELECT substr(key, 5) FROM earlier, json_each(tally) WHERE key GLOB 'day:*' AND value AND state = 'stored'
+    EXCEPT SELECT day FROM parts;
+UPDATE parts SET holders = (
+    SELECT pack(json_group_array(number)) FROM holdings JOIN deliveries ON delivery = id
+    WHERE holdings.day = parts.day AND part = parts.name
+);
+DROP TABLE holdings;
+DROP TABLE earlier;
+"""
+
+MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3)
+
+
+def migrate(db: sqlite3.Connection, *, what: object) -> None:
+    db.execute("BEGIN IMMEDIATE")
+    [(found,)] = db.execute("PRAGMA user_version")
+    check_format(found, known=len(MIGRATIONS), what=what)
+    db.create_function("pack", 1, lambda numbers: pack(json.loads(numbers)))
+    for format, script in enumerate(MIGRATIONS[found:], start=found + 1):
+        for statement in [*script.split(";"), f"PRAGMA user_version = {format}"]:
+            db.execute(statement)
+    db.commit()
+    if 0 < found < len(MIGRATIONS):
+        db.execute("VACUUM")  # What was dropped must not linger in free pages.
+
+
+def pack(numbers: Iterable[int]) -> bytes | None:
+    """Store a set of deliveries' numbers. A run of any length takes a few bytes, as the gaps in it repeat."""
+    gaps = [later - earlier for earlier, later in itertools.pairwise([0, *sorted(numbers)])]
+    return zlib.compress(json.dumps(gaps).encode()) if gaps else None
+
+
+def unpack(packed: bytes | None) -> Iterable[int]:
+    return itertools.accumulate(json.loads(zlib.decompress(packed))) if packed else ()

@@ -2,15 +2,19 @@
 
 The result is their Venn diagram: the events in each new file were all brought by the same deliveries.
 Replacing or withdrawing a delivery then changes only the ledger, and no file.
+
+Rows are the same event if they agree in user, item, behaviour and time, and in whichever fields of a purchase both
+have. The one that says most is kept.
 """
 
 import itertools
 import math
 import secrets
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +23,14 @@ import polars as pl
 from alsobought.backends import Entry, Storage, records_in
 from alsobought.backends.errands import Errand, Errands
 from alsobought.backends.local.disk import Disk
-from alsobought.ingest.ledger import Part, volume
+from alsobought.ingest.deliveries import Holders, Part, volume
+from alsobought_mr.events import OF_PURCHASES
 from alsobought_mr.parsing.times import days
 from alsobought_mr.records import arrays, blocks, seqfile
 
 IDENTITY = ("fingerprint", "time")
+DETAILS = (*OF_PURCHASES, "visitor")
+"""The fields that a row may lack, with the most telling first."""
 OWN, REPEAT = 0, -1
 """These regions hold the events of one piece alone, and the rows that repeat an earlier row. Overlaps count from 1."""
 BATCH_REPEATS, MOST_BATCHES = 125_000, 32
@@ -37,7 +44,7 @@ class Piece:
     """A file of one day's events. It is a stored part, or a local `file` or a `staged` one that will be."""
 
     part: Part
-    holders: frozenset[str]
+    holders: Holders
     file: Path | None = None
     staged: str | None = None
     """The path in the storage where a task has left it."""
@@ -56,7 +63,7 @@ class Piece:
         """Return a file that an errand has made, as it is found in the storage."""
         return replace(self, file=None, staged=f"{folder}/{self.file.name}") if self.file else self
 
-    def blocks(self, storage: Storage) -> Iterator[bytes]:
+    def blocks(self, storage: Storage) -> Generator[bytes]:
         place, path = (Disk(self.file.parent), self.file.name) if self.file else (storage, self.path)
         return (block for _, block in records_in(place, [path]))
 
@@ -66,7 +73,7 @@ def new_part_name() -> str:
 
 
 def fingerprints(events: pl.DataFrame) -> np.ndarray:
-    """Two rows are the same event if they agree in user, item, behaviour and time."""
+    """Return a hash of each event's user, item, behaviour and time."""
     from alsobought_mr.kernels.hashing import hash_ids, mix  # Airflow's DAG parser must not load numba.
 
     moment = events["time"].to_numpy().astype(np.uint64) * 8 + events["behaviour"].to_numpy()
@@ -76,24 +83,23 @@ def fingerprints(events: pl.DataFrame) -> np.ndarray:
 def separate(
     pieces: Sequence[Piece], *, storage: Storage, scratch: Path, ends: Collection[int]
 ) -> list[Piece]:
-    """An event stays in the first piece that has it, so stored parts should come before new files."""
+    """Of equal rows the first stays, so stored parts should come before new files."""
     keys = _read_keys(pieces, storage)
     sizes = [[len(block["time"]) for block in piece] for piece in keys]
     starts = arrays.offsets([sum(each) for each in sizes])
-    fingerprint, time = (
-        np.concatenate([block.pop(name) for piece in keys for block in piece]) for name in IDENTITY
-    )
-    region, overlaps = _find_regions(fingerprint=fingerprint, time=time, starts=starts)
+    columns = _joined([block for piece in keys for block in piece])
+    fingerprint, time = (columns[name] for name in IDENTITY)
+    region, overlaps = _find_regions(columns, starts=starts)
     known_ends, separated = pl.Series(ends, dtype=pl.UInt64).implode(), []
     for number, piece in enumerate(pieces):
         rows = slice(starts[number], starts[number + 1])
         regions = {OWN: piece}
-        for numbers, index in overlaps.items():
-            if numbers[0] == number:
+        for (keeper, *numbers), index in overlaps.items():
+            if keeper == number:
                 shared = pl.Series(fingerprint[rows][region[rows] == index])
                 regions[index] = replace(
                     piece,
-                    holders=frozenset().union(*(pieces[each].holders for each in numbers)),
+                    holders=reduce(or_, (pieces[each].holders for each in numbers)),
                     ends=frozenset(shared.filter(shared.is_in(known_ends))),
                 )
         for index, each in regions.items():
@@ -149,11 +155,20 @@ def by_day(piece: Piece, timezone: str, *, storage: Storage, scratch: Path) -> l
 
 
 def _read_keys(pieces: Sequence[Piece], storage: Storage) -> list[list[arrays.Arrays]]:
-    """Return the IDENTITY of each event, by piece and by block."""
+    """Return each event's IDENTITY and a hash of its other fields, which is 0 for none, by piece and by block."""
 
     def keys_of(block: bytes) -> arrays.Arrays:
         events = blocks.frame(block)
-        return {"time": events["time"].to_numpy(), "fingerprint": fingerprints(events)}
+        hashes = events.select(
+            pl.when(pl.col(name).is_not_null())
+            .then(pl.col(name).hash() % (2**32 - 1) + 1)
+            .otherwise(0)
+            .cast(pl.UInt32)
+            for name in DETAILS
+            if name in events
+        )
+        identity = {"time": events["time"].to_numpy(), "fingerprint": fingerprints(events)}
+        return identity | {column.name: column.to_numpy() for column in hashes}
 
     keys: list[list[arrays.Arrays]] = [[] for _ in pieces]
     numbered = ((number, block) for number, piece in enumerate(pieces) for block in piece.blocks(storage))
@@ -162,24 +177,50 @@ def _read_keys(pieces: Sequence[Piece], storage: Storage) -> list[list[arrays.Ar
     return keys
 
 
-def _find_regions(
-    *, fingerprint: np.ndarray, time: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, dict[tuple[int, ...], int]]:
-    """Return the region of each row, and the region of each set of pieces that have events in common."""
-    region = np.full(len(time), OWN, np.int32)
-    overlaps: dict[tuple[int, ...], int] = {}
-    for rows in _rows_with_repeated_fingerprints(fingerprint):
-        region[rows] = REPEAT
-        piece = starts.searchsorted(rows, "right") - 1
-        events = (
-            pl.DataFrame({"piece": piece, "row": rows, "fingerprint": fingerprint[rows], "time": time[rows]})
-            .group_by(IDENTITY)
-            .agg(pl.min("row"), pieces=pl.col("piece").unique().sort())
+def _joined(keys: list[arrays.Arrays]) -> arrays.Arrays:
+    """Put the blocks' keys end to end, letting go of each column as it is copied."""
+    lengths = [len(block["time"]) for block in keys]
+    return {
+        name: np.concatenate(
+            [
+                block.pop(name) if name in block else np.zeros(n, np.uint32)
+                for block, n in zip(keys, lengths, strict=True)
+            ]
         )
-        for _, firsts in events.group_by(pl.col("pieces").rank("dense").alias("set")):
-            numbers = tuple(firsts["pieces"][0])
-            index = overlaps.setdefault(numbers, len(overlaps) + 1) if len(numbers) > 1 else OWN
-            region[firsts["row"].to_numpy()] = index
+        for name in (*IDENTITY, *DETAILS)
+        if any(name in block for block in keys)
+    }
+
+
+def _find_regions(
+    keys: arrays.Arrays, *, starts: np.ndarray
+) -> tuple[np.ndarray, dict[tuple[int, ...], int]]:
+    """Return each row's region. An overlap is named by the piece that keeps its rows, then all that have them."""
+    region = np.full(len(keys["time"]), OWN, np.int32)
+    overlaps: dict[tuple[int, ...], int] = {}
+    worth = [(pl.col(name) > 0) * 2**power for power, name in enumerate(reversed(DETAILS)) if name in keys]
+    for rows in _rows_with_repeated_fingerprints(keys["fingerprint"]):
+        region[rows] = REPEAT
+        copies = pl.DataFrame({name: column[rows] for name, column in keys.items()})
+        copies = copies.with_columns(row=rows, piece=starts.searchsorted(rows, "right") - 1)
+        if worth:
+            copies = copies.sort(pl.sum_horizontal(worth), descending=True, maintain_order=True)
+        same = list(IDENTITY)
+        for name in filter(
+            keys.__contains__, OF_PURCHASES
+        ):  # A row without the field goes with one that has it.
+            copies = copies.with_columns(
+                pl.col(name).replace(0, None).fill_null(pl.col(name).max().over(same))
+            )
+            same.append(name)
+        events = copies.group_by(same).agg(
+            pl.first("row"), keeper=pl.first("piece"), pieces=pl.col("piece").unique().sort()
+        )
+        for _, kept in events.group_by("keeper", pl.col("pieces").rank("dense").alias("set")):
+            numbers = (kept["keeper"][0], *kept["pieces"][0])
+            region[kept["row"].to_numpy()] = (
+                overlaps.setdefault(numbers, len(overlaps) + 1) if len(numbers) > 2 else OWN
+            )
     return region, overlaps
 
 
@@ -201,13 +242,12 @@ def _extract(piece: Piece, wanted: np.ndarray, sizes: list[int], storage: Storag
         block, keep = pair
         return block if keep.all() else blocks.pack(blocks.frame(block).filter(keep), "lz4")
 
-    name = new_part_name()
-    file = scratch / f"{name}.seq"
+    part = replace(piece.part, name=new_part_name(), events=int(wanted.sum()))
+    file = scratch / f"{part.name}.seq"
     pairs = zip(piece.blocks(storage), np.split(wanted, np.cumsum(sizes)[:-1]), strict=True)
     for block in _in_parallel(filtered, (pair for pair in pairs if pair[1].any())):
-        seqfile.append(file, (b"events", block))
-    part = Part(day=piece.part.day, name=name, events=int(wanted.sum()), size=file.stat().st_size)
-    return replace(piece, part=part, file=file, staged=None)
+        seqfile.append(file, (part.label, block))
+    return replace(piece, part=replace(part, size=file.stat().st_size), file=file, staged=None)
 
 
 def _in_parallel(work: Callable, items: Iterator) -> Iterator:

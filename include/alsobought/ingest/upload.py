@@ -1,5 +1,6 @@
 """Put the logs that are new or changed where the clean step can read them: in chunks or, if they are large, whole."""
 
+import datetime as dt
 import hashlib
 import logging
 import time
@@ -10,10 +11,13 @@ from pathlib import Path
 from alsobought.backends import Entry, Storage
 from alsobought.backends.errands import Errands
 from alsobought.backends.local.disk import Disk
+from alsobought.core.days import day_in_name
 from alsobought.core.errors import Problem, Refusal
 from alsobought.ingest import logs
+from alsobought.ingest.deliveries import CONTENT_DIGITS, Log
 from alsobought.ingest.finding import Found, find_all
-from alsobought.ingest.ledger import CONTENT_DIGITS, Ledger, Log
+from alsobought.ingest.ledger import Ledger
+from alsobought.ingest.partitions import Partition, partitions_of
 from alsobought.settings import Settings
 from alsobought.settings.input import Input
 from alsobought_mr.records import seqfile
@@ -28,23 +32,32 @@ PROGRESS_SECONDS = 10
 @dataclass
 class Upload:
     logs: list[Log] = field(default_factory=list)
-    """All the logs that were given, whether or not they had to be read."""
+    """All the logs that were given, whether or not they had to be read, with the latest last."""
     unread: list[str] = field(default_factory=list)
     """The deliveries among them that the ledger lacks. Their chunks were uploaded."""
     refused: dict[str, str] = field(default_factory=dict)
     """Why a log could not be cut into chunks, by its name."""
     in_place: dict[str, Entry] = field(default_factory=dict)
     """The file of each log that was left whole for a task, by its name. Its delivery is not known yet."""
+    partitions: dict[str, Partition] = field(default_factory=dict)
+    """The partition of each new or changed log that is in one, by the log's name."""
+    replace: bool = False
+    """Whether the logs are read even if they are unchanged, and replace their earlier versions."""
     size: int = 0
 
 
 class Admission:
     """This decides, for one log after another, whether its content has to be read."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.known, deliveries = ledger.logs(), ledger.deliveries()
-        self.retired = {each.content: each for each in deliveries.values() if each.state != "stored"}
-        self.taken = set(deliveries)
+    def __init__(self, ledger: Ledger, *, replace: bool) -> None:
+        self.known, deliveries = ledger.logs(), ledger.deliveries().values()
+        retired = ("withdrawn",) if replace else ("withdrawn", "replaced")
+        self.retired = {each.content: each for each in deliveries if each.state in retired}
+        self.taken = {
+            each.id
+            for each in deliveries
+            if each.state in retired or (each.state == "stored" and not replace)
+        }
         """The deliveries that need no reading. The caller adds those that it reads."""
 
     def settled(self) -> set[str]:
@@ -52,7 +65,7 @@ class Admission:
         return {id for id in self.taken if id[:CONTENT_DIGITS] not in self.retired}
 
     def delivery_of(self, name: str, id: str) -> str:
-        """A stale copy does not undo a correction, but putting the old rows back in their place does."""
+        """A stale copy does not undo a replacement, but putting the old rows back in their place does."""
         if earlier := self.retired.get(id[:CONTENT_DIGITS]):
             if (
                 earlier.state == "withdrawn"
@@ -73,12 +86,17 @@ def upload_logs(
     errands: Errands | None,
     folder: str,
     scratch: Path,
+    replace: bool,
 ) -> Upload:
     """`folder` is in the ledger's storage, and `scratch` is a local one."""
-    found, result, admission = find_all(settings, places), Upload(), Admission(ledger)
+    found, admission = sorted(find_all(settings, places), key=_recency), Admission(ledger, replace=replace)
     stamps = {each.name: stamp_of(settings, each.entry) for each in found}
-    unchanged = {name: each for name, each in admission.known.items() if each.stamp == stamps.get(name)}
-    size = sum(each.entry.size for each in found if each.name not in unchanged)
+    unchanged = {
+        name: each for name, each in admission.known.items() if each.stamp == stamps.get(name) and not replace
+    }
+    changed = [each for each in found if each.name not in unchanged]
+    result = Upload(partitions=partitions_of(settings, changed), replace=replace)
+    size = sum(each.entry.size for each in changed)
     chunks, told = _ChunkFiles(ledger.storage, folder, scratch), time.monotonic()
     columns_told: set[str] = set()
 
@@ -112,6 +130,11 @@ def upload_logs(
             told = time.monotonic()
     result.size = size if result.in_place else chunks.close()
     return result
+
+
+def _recency(found: Found) -> tuple[dt.date, float]:
+    """Of the logs that come together, one without a date in its name is the latest."""
+    return day_in_name(found.name.removeprefix(found.folder)) or dt.date.max, found.entry.modified
 
 
 def _in_storage(found: Found, storage: Storage, *, path: str) -> Entry:

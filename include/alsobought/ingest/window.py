@@ -3,21 +3,22 @@
 import datetime as dt
 import logging
 import statistics
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection
 from itertools import pairwise
 
 from alsobought.core import remedies
 from alsobought.core.days import latest
 from alsobought.core.errors import Refusal
 from alsobought.generations.generation import Generation
-from alsobought.ingest.ledger import Ledger, Part, parts_by_delivery, volume, volume_by_day
+from alsobought.ingest.deliveries import Part, volume, volume_by_day
+from alsobought.ingest.ledger import Ledger
 from alsobought.settings import Settings
+from alsobought_mr.events import COUNTED, PURCHASES, SIGN_INS, UNDOING
 
 log = logging.getLogger(__name__)
 
 STRAY_GAP = dt.timedelta(7)
-STRAY_SHARE = 0.05
+STRAY_SHARE = 0.01
 USUAL_DAYS = 28
 FEWEST_TO_JUDGE = 50
 
@@ -27,7 +28,7 @@ def ending_on(day: dt.date, ledger: Ledger, settings: Settings) -> list[Part]:
         raise Refusal(f"{day} is in the future, and no earlier day could replace it. Check the day.")
     days = settings.model.window_days
     first = dt.date.fromordinal(max(1, day.toordinal() - days + 1)) if days else dt.date.min
-    if gone := ledger.removed_days(first, day):
+    if gone := ledger.expired_days(first, day):
         log.warning(
             "The window lacks %d days, from %s to %s, whose events were removed under retention.event_days. "
             "To use them, take their logs into a new home.",
@@ -43,36 +44,49 @@ def ending_on(day: dt.date, ledger: Ledger, settings: Settings) -> list[Part]:
     return parts
 
 
-def newest_day(ledger: Ledger, given: Sequence[str]) -> dt.date:
-    """Return the last day of the `given` deliveries or, without any, of all."""
-    parts_of = parts_by_delivery(ledger.holders())
-    if given:
-        parts_of = {id: parts_of[id] for id in given if id in parts_of}
-    if not parts_of:
+def context_of(window: list[Part], ledger: Ledger) -> list[Part]:
+    """Return the parts of any day that say whether the window's events stand, and whose they are."""
+    context = ledger.parts(kinds=(UNDOING, SIGN_INS))
+    if any(part.kind == UNDOING for part in context):  # A return may be of a purchase outside the window.
+        inside = set(window)
+        context += [part for part in ledger.parts(kinds=[PURCHASES]) if part not in inside]
+    ledger.verify(context)
+    return context
+
+
+def shops_day(ledger: Ledger) -> dt.date:
+    """Return the day of the newest events, except a few long after the rest, which come from wrong clocks."""
+    if not (events := volume_by_day(ledger.parts())):
         raise Refusal("No events are stored: events=0. Give logs, with days within retention.event_days.")
-    day = max(_last_day(volume_by_day(parts)) for parts in parts_of.values())
-    if strays := {part for parts in parts_of.values() for part in parts if part.day > day}:
+    last, later, days = max(events), 0, sorted(events, reverse=True)
+    for number, (day, day_before) in enumerate(pairwise(days), 1):
+        later += events[day]
+        if 2 * later >= events.total():
+            break
+        if (gap := day - day_before) > STRAY_GAP:
+            usual = statistics.median(events[each] for each in days[number:])
+            last = day_before if later < STRAY_SHARE * usual * gap.days else last
+    return last
+
+
+def newest_day(ledger: Ledger, given: Collection[str], *, at_least: dt.date | None) -> dt.date:
+    """Return the last day of the `given` deliveries or, if they have none, the shop's. Stray days do not count."""
+    last, ids = shops_day(ledger), set(given)
+    holdings = {part: each for part, each in ledger.holdings().items() if part.kind in COUNTED}
+    own = [part for part, each in holdings.items() if (each.current & ids if ids else each.current)]
+    day = max((part.day for part in own if part.day <= last), default=last)
+    day = max(day, min(at_least or day, last))
+    if strays := [part for part in own if part.day > last]:
+        latest_stray, deliveries = max(strays, key=lambda part: part.day), ledger.deliveries()
         log.warning(
-            "The model's day is %s. %d stray events, dated as late as %s, are left out; %s overrides this.",
+            "The model's day is %s. %d stray events, dated as late as %s in %s, are left out; %s overrides this.",
             day,
             volume(strays),
-            max(part.day for part in strays),
+            latest_stray.day,
+            min(deliveries[id].log for id in holdings[latest_stray].current),
             remedies.control("day"),
         )
     return day
-
-
-def _last_day(events: Counter[dt.date]) -> dt.date:
-    """Find where a log ends. A few events long after the rest come from wrong clocks, and do not count."""
-    few = STRAY_SHARE * max(events.values())
-    last, later = max(events), 0
-    for day, day_before in pairwise(sorted(events, reverse=True)):
-        later += events[day]
-        if later > few:
-            break
-        if day - day_before > STRAY_GAP:
-            last = day_before
-    return last
 
 
 def check_volume(day: dt.date, ledger: Ledger, *, live: Generation | None, share: float) -> None:

@@ -19,7 +19,7 @@ HISTORIES = Stage(
     group="user-histories",
     script="histories",
     shards=sizing.by_events,
-    must_count=("interactions", "model.sample_share left no user-item pair. Raise it"),
+    must_count=("interactions", "every event was undone, or model.sample_share left none"),
 )
 POPULARITY = Stage(
     name="popularity",

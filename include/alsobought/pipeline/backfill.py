@@ -25,7 +25,7 @@ def backfill(
     last = min(last, latest(settings.input.timezone))
     if not logs and (flaws := arrival.Folder(settings).unfinished(*between(first, last))):
         raise Refusal(f"{flaws[0]}. Wait for it, or give the logs by name to take them as they are.")
-    run_all(settings, logs or arrival.survey(settings, last).logs, steps=INTAKE)
+    run_all(settings, logs or arrival.survey(settings, last).logs, force=force, steps=INTAKE)
     days = sorted({part.day for part in Ledger(settings, storage_for(settings)).parts(first, last)})
     if not days:
         raise Refusal(f"There are no events from {first} to {last}. Check the days, or give their logs.")

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 from alsobought.backends import Entry, Job, Runner, Storage, output_of, records_in
 from alsobought.backends.protocols import Counters
 from alsobought.catalogue.products import Catalogue
 from alsobought.core.errors import Refusal
 from alsobought.generations.manifest import InHdfs, StepReport
-from alsobought.ingest.ledger import volume
+from alsobought.ingest.deliveries import volume
 from alsobought.models import MODELS
 from alsobought.models.collectors import Build, CustomersCollector
 from alsobought.models.rankers import Taught
@@ -18,8 +19,10 @@ from alsobought.models.sizing import Workload, shard_count
 from alsobought.models.stage import Stage
 from alsobought.pipeline.customers import collect_or_survey, may_stay_in_hdfs
 from alsobought.pipeline.intake import Plan, plan
+from alsobought.pipeline.jobs import run_light
+from alsobought.pipeline.people import Linked, people
 from alsobought.pipeline.run import Run, Step
-from alsobought.pipeline.tuning import Products, Tuned, catalogue, run_light, tune
+from alsobought.pipeline.tuning import Products, Tuned, catalogue, tune
 from alsobought_mr.records import seqfile
 
 log = logging.getLogger(__name__)
@@ -37,6 +40,8 @@ class Builder:
     runner: Runner
     storage: Storage
     events: Sequence[Entry]
+    people: tuple[Path, ...] = ()
+    """The side table of the stage that reads the events."""
     volume: int
     build: Build
     prefix: str = ""
@@ -62,8 +67,11 @@ class Builder:
                 **vars(parameters),
                 **stage.options(work),
                 "histories": work.histories,
+                "timezone": self.run.settings.input.timezone,
             },
-            side=tuple(self.build.tables / table for table in stage.side(parameters)),
+            side=tuple(self.build.tables / table for table in stage.side(parameters))
+            if stage.source or stage.prepare
+            else self.people,
             shards=self._shards(needed=stage.shards(work), rows=work.rows) if stage.shards else 0,
             beyond_shard=int(stage.beyond_shard(work)),
             sink=collector.add if collector and not stage.keeps_output else None,
@@ -107,6 +115,7 @@ def step_of(stage: Stage) -> Step[Built]:
     def action(
         run: Run,
         plan: Plan,
+        linked: Linked,
         tuned: Tuned,
         products: Products | None,
         source: StepReport | None = None,
@@ -119,8 +128,9 @@ def step_of(stage: Stage) -> Step[Built]:
             run=run,
             runner=run.runner,
             storage=run.storage,
-            events=[part.entry(run.storage) for part in plan.window],
-            volume=volume(plan.window),
+            events=[part.entry(run.storage) for part in plan.with_undoing(plan.window)],
+            people=linked.side,
+            volume=volume(plan.with_undoing(plan.window)),
             build=Build(
                 tables=run.tables,
                 parameters=tuned.parameters,
@@ -138,7 +148,7 @@ def step_of(stage: Stage) -> Step[Built]:
             _explain_emptiness(stage, tuned, pairs=source.counters["pairs"] if source else 0)
         return report
 
-    inputs: dict[str, Step] = {"plan": plan, "tuned": tune, "products": catalogue}
+    inputs: dict[str, Step] = {"plan": plan, "linked": people, "tuned": tune, "products": catalogue}
     earlier = {"source": stage.source, "joined": stage.joined}
     return Step(
         name=stage.name,

@@ -1,36 +1,28 @@
 """Remove people from everything that is stored, and keep them out of later runs."""
 
 import logging
-import os
 import shlex
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
-from alsobought.backends import records_in, storage_for
-from alsobought.core.errors import Problem, Refusal
-from alsobought.core.files import replacing
+from alsobought.core.errors import Problem
 from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.generations.erasure import erase
-from alsobought.ingest.forgotten import Forgotten, spelled_out
-from alsobought.ingest.ledger import Ledger
-from alsobought.ingest.rejected import read_rejected, rejected_files
+from alsobought.ingest import erasure, persons
+from alsobought.ingest.forgotten import Forgotten
 from alsobought.pipeline.run import Run
 from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
-from alsobought_mr.parsing.guests import PREFIXES, as_logged, spellings
-from alsobought_mr.records import blocks, seqfile
+from alsobought_mr.events import SIGN_INS
+from alsobought_mr.parsing.guests import PREFIXES
 
 log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 20 * 60
-DISTINCTIVE = 5
-"""An id this long is looked for inside words too, since a cut line runs into the id that starts the next."""
 
 
 class Lookalikes:
@@ -48,34 +40,28 @@ class Lookalikes:
 
 def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
     """Return how much was removed. Calling this again finishes a call that was interrupted."""
-    archive, users = Archive(settings.home), [stored for user in users for stored in spellings(user)]
-    if not all(users):
-        raise Refusal("A user id is empty.")
-    backends = [name for name in ("local", "hadoop") if archive.home.ledger(name).exists()]
-    if not backends:
-        raise Refusal(f"No logs were ever taken into {settings.home}. Give the shop's home with --home.")
-    removed = Counter(events=0, rejected_rows=0, generations=0)
-    lookalikes = Lookalikes(users)
+    archive, users, ledgers = Archive(settings.home), persons.stored_ids(users), persons.ledgers(settings)
+    removed, lookalikes = Counter(events=0, rejected_rows=0, generations=0), Lookalikes(users)
     with archive.home.locked(Lock.FORGETTING):
         forgotten = Forgotten(settings.home)
         forgotten.add(users)
         _clear_runs(settings)
-        for file in rejected_files(settings.home):
-            removed["rejected_rows"] += _from_rejected(file, forgotten, users)
-        for backend in backends:
-            settings = settings.model_copy(update={"backend": backend})
-            removed["events"] += _from_events(settings, forgotten, lookalikes)
-        with archive.home.locked(Lock.GENERATIONS):
-            with archive.home.locked(Lock.TABLES):
-                rewritten = {id for id in archive.ids() if erase(archive.get(id), forgotten.among)}
-            for target in targets_for(settings).values():
-                try:
-                    rewritten.update(target.forget(users) or ())
-                except Problem as problem:
-                    raise Problem(
-                        f"They are not yet forgotten everywhere: {problem} Then repeat this."
-                    ) from problem
-    removed["generations"] = len(rewritten)
+        with archive.home.locked(Lock.EVENTS):
+            users += sorted({guest for each in ledgers.values() for guest in persons.guests_of(each, users)})
+            forgotten.add(users)
+            removed["rejected_rows"] = erasure.from_rejected(forgotten)
+            for ledger in ledgers.values():
+                ledger.delete(ledger.stray_parts())
+                removed["events"] += erasure.from_events(ledger, forgotten, each_block=lookalikes.look_among)
+            forgotten.mark_erased()
+        removed["generations"] = _from_generations(
+            settings.model_copy(update={"backend": list(ledgers)[-1]}), forgotten, users
+        )
+        with archive.home.locked(
+            Lock.EVENTS
+        ):  # These go last, since a repeated call finds the guests by them.
+            for ledger in ledgers.values():
+                erasure.from_events(ledger, forgotten, kinds=[SIGN_INS])
     if lookalikes.found:
         log.warning(
             "These users have the same ids in the logs, but may be other people, so they were kept: %s. "
@@ -95,41 +81,17 @@ def _clear_runs(settings: Settings) -> None:
         run.discard()
 
 
-def _from_rejected(file: Path, forgotten: Forgotten, users: Sequence[str]) -> int:
-    rows = read_rejected(file)
-    others = forgotten.from_rejected(rows)
-    if distinctive := [id for id in map(as_logged, users) if len(id) >= DISTINCTIVE]:
-        others = others.filter(~spelled_out(others["text"]).str.contains_any(distinctive).fill_null(False))
-    if len(others) < len(rows):
-        read_at = file.stat().st_mtime
-        with replacing(file) as rewritten:
-            rewritten.write(others.write_ndjson().encode())
-        os.utime(file, (read_at, read_at))
-    return len(rows) - len(others)
-
-
-def _from_events(settings: Settings, forgotten: Forgotten, lookalikes: Lookalikes) -> int:
-    storage, removed = storage_for(settings), 0
-    ledger = Ledger(settings, storage)
-    rewritten = settings.home / "forgetting.seq"
-    with ledger.home.locked(Lock.EVENTS):
-        ledger.delete(ledger.stray_parts())
-        for part in ledger.parts():
-            rewritten.unlink(missing_ok=True)
-            events = 0
+def _from_generations(settings: Settings, forgotten: Forgotten, users: Sequence[str]) -> int:
+    """Return how many were rewritten, in the home or in a store."""
+    archive = Archive(settings.home)
+    with archive.home.locked(Lock.GENERATIONS):
+        with archive.home.locked(Lock.TABLES):
+            rewritten = {id for id in archive.ids() if erase(archive.get(id), forgotten.among)}
+        for target in targets_for(settings).values():
             try:
-                for key, value in records_in(storage, [part.path]):
-                    value, _ = forgotten.from_events(value)
-                    kept = blocks.frame(value)["user"]
-                    events += len(kept)
-                    lookalikes.look_among(kept)
-                    seqfile.append(rewritten, (key, value))
-            except (EOFError, FileNotFoundError) as error:
-                raise ledger.damaged(part.entry(storage).path) from error
-            if events != part.events:
-                size = rewritten.stat().st_size
-                storage.put(rewritten, part.path)
-                ledger.note([replace(part, events=events, size=size)])
-                removed += part.events - events
-        rewritten.unlink(missing_ok=True)
-    return removed
+                rewritten.update(target.forget(users) or ())
+            except Problem as problem:
+                raise Problem(
+                    f"They are not yet forgotten everywhere: {problem} Then repeat this."
+                ) from problem
+    return len(rewritten)

@@ -9,12 +9,14 @@ from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest import logs, window
-from alsobought.ingest.clean import CleanOutput, Intake, store
+from alsobought.ingest.clean import Intake, store
+from alsobought.ingest.deliveries import Part, volume, volume_by_day
 from alsobought.ingest.forgotten import Forgotten
 from alsobought.ingest.in_place import clean_in_place
-from alsobought.ingest.ledger import Part, volume, volume_by_day
+from alsobought.ingest.output import CleanOutput
 from alsobought.ingest.upload import Upload, upload_logs
 from alsobought.pipeline.run import Run, step
+from alsobought_mr.events import PURCHASES, SIGN_INS, UNDOING
 
 GROUP = "logs"
 
@@ -30,9 +32,17 @@ class Cleaned(StepReport):
 class Plan(StepReport):
     day: dt.date
     window: list[Part]
+    context: list[Part] = []
+    """The parts of any day that say whether the window's events stand, and whose they are."""
+    arrivals: dict[str, int] = {}
+    """For each part of purchases or undoing, by its name, the arrival of the latest delivery that has it."""
     generation: str
     replaces: str | None
     """A live generation that this one replaces whatever its day."""
+
+    def with_undoing(self, parts: list[Part]) -> list[Part]:
+        """Return all that a stage must read to tell which events of some parts stand."""
+        return [*parts, *(part for part in self.context if part.kind != SIGN_INS)]
 
 
 @step(group=GROUP)
@@ -45,6 +55,7 @@ def upload(run: Run) -> Uploaded:
         errands=run.errands(),
         folder=run.scratch("upload"),
         scratch=run.work,
+        replace=run.request.replace,
     )
     new_files = len(done.in_place or done.unread)
     return Uploaded(
@@ -72,15 +83,10 @@ def clean(run: Run, uploaded: Uploaded) -> Cleaned:
             sink=output.add,
         )
         outcome = run.runner.run(job)
+        output.close()
     counted = output.counters()
-    intake = store(run.settings, given, output, run.ledger, errands)
-    counters = {
-        **outcome.counters,
-        **counted,
-        **intake.rows,
-        "repeated": intake.repeated,
-        "corrected": intake.corrected,
-    }
+    intake = store(run.settings, given, output, run.ledger, errands=errands, force=run.request.force)
+    counters = {**outcome.counters, **counted, **intake.rows, **intake.changes}
     return Cleaned(intake=intake, counters=counters, job_id=outcome.job_id, url=outcome.url)
 
 
@@ -88,24 +94,35 @@ def clean(run: Run, uploaded: Uploaded) -> Cleaned:
 def plan(run: Run, cleaned: Cleaned) -> Plan:
     """Chooses the day and the window of events, and refuses a day whose volume collapsed."""
     settings, intake, live = run.settings, cleaned.intake, Archive(run.settings.home).live()
-    if intake.deliveries and not intake.rows["kept"]:
+    if intake.deliveries and not intake.has_rows:
         counters = ", ".join(f"{name}={count:,}" for name, count in intake.rows.items())
         raise Refusal(
             f"The logs have no usable event: {counters}. Check the input settings against the logs."
         )
     with run.home.locked(Lock.EVENTS):
-        day = run.request.day or window.newest_day(run.ledger, intake.deliveries)
-        # A plain rebuild replaces the live model even if its day is later, since that day's log was withdrawn.
-        is_rebuild = not (run.request.logs or run.request.day)
+        at_least = live.day if live and intake.amends else None
+        day = run.request.day or window.newest_day(run.ledger, intake.deliveries, at_least=at_least)
         parts = window.ending_on(day, run.ledger, settings)
+        # The live model goes even if its day is later, where that day's log was withdrawn or its date was wrong.
+        is_rebuild = not (run.request.logs or run.request.day)
+        is_stray = live and live.day - window.STRAY_GAP > day >= window.shops_day(run.ledger)
+        deliveries = run.ledger.deliveries()
         if not run.request.force:
             window.check_volume(day, run.ledger, live=live, share=settings.quality.min_volume_share)
         days, now = volume_by_day(parts), f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S%f}"[:-3]
         chosen = Plan(
             day=day,
             window=parts,
+            context=window.context_of(parts, run.ledger),
+            arrivals={
+                part.name: max(deliveries[id].arrival for id in holders.current)
+                for part, holders in run.ledger.holdings().items()
+                if part.kind in (PURCHASES, UNDOING) and holders.current
+            },
             generation=f"{day:%Y%m%d}-{now}-{secrets.token_hex(2)}",
-            replaces=live.id if live and is_rebuild and live.manifest.backend == settings.backend else None,
+            replaces=live.id
+            if live and (is_rebuild or is_stray) and live.manifest.backend == settings.backend
+            else None,
             counters={"days": len(days), "events": volume(parts), "day_events": days[day]},
         )
         run.save(plan, chosen)  # From here on, other runs leave these parts alone when they tidy.

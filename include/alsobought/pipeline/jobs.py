@@ -1,11 +1,24 @@
-"""Decide whether the cluster's tasks store a generation, or the driver does."""
+"""Decide whether the cluster's tasks do some work, or the driver does."""
 
-from alsobought.backends import output_of
+from alsobought.backends import Job, Outcome, output_of
+from alsobought.backends.local.runner import LocalRunner
 from alsobought.generations.generation import Generation
 from alsobought.models import MODELS
 from alsobought.pipeline.run import Run
 from alsobought.stores.customers import Customers
 from alsobought.stores.jobs import Jobs
+
+
+def local_runner(run: Run) -> LocalRunner:
+    return LocalRunner(run.settings.resources, run.storage)
+
+
+def run_light(run: Run, job: Job) -> Outcome:
+    """Run a job on this machine, whatever the back end, unless its input is large and outweighs its side tables."""
+    side_bytes = sum(file.stat().st_size for table in job.side for file in table.iterdir())
+    input_bytes = sum(entry.size for entry in job.inputs)
+    here = run.settings.backend != "local" and input_bytes < max(run.settings.hadoop.driver_limit, side_bytes)
+    return (local_runner(run) if here else run.runner).run(job)
 
 
 def jobs_for(run: Run, generation: Generation | None) -> Jobs | None:

@@ -22,8 +22,9 @@ from alsobought.models.item_based import HISTORIES, POPULARITY, RECOMMEND, SIMIL
 from alsobought.models.rankers import Taught
 from alsobought.pipeline.building import STAGE_STEPS, Builder, last_stage
 from alsobought.pipeline.intake import Plan, plan
+from alsobought.pipeline.jobs import local_runner
 from alsobought.pipeline.run import Run, step
-from alsobought.pipeline.tuning import Sampled, Tuned, local_runner, sample, tune
+from alsobought.pipeline.tuning import Sampled, Tuned, sample, tune
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import blocks, seqfile
 

@@ -11,7 +11,8 @@ from alsobought.core.home import Home, Lock
 from alsobought.generations import history
 from alsobought.generations.archive import Archive
 from alsobought.generations.manifest import StepReport
-from alsobought.ingest.ledger import volume_by_day
+from alsobought.ingest import inventory
+from alsobought.ingest.deliveries import volume_by_day
 from alsobought.ingest.rejected import rejected_files
 from alsobought.pipeline import intake
 from alsobought.pipeline.intake import Plan
@@ -26,6 +27,8 @@ log = logging.getLogger(__name__)
 
 GROUP = "retention"
 DAY_SECONDS = 86_400
+REPLACED_DAYS = 30
+"""Replaced events can be restored for so long."""
 
 
 def sweep(settings: Settings) -> None:
@@ -53,11 +56,16 @@ def tidy(run: Run, plan: Plan, judged: Judged) -> StepReport:
     history.remember(run.home, night)
     sweep(run.settings)
     with run.home.locked(Lock.EVENTS):
+        inventory.release_replaced(run.ledger, before=time.time() - REPLACED_DAYS * DAY_SECONDS)
         parts = run.ledger.stray_parts()
         if (kept_days := _days_kept(run.settings)) < plan.day.toordinal():
-            parts += run.ledger.parts(last=plan.day - dt.timedelta(kept_days))
+            parts += [
+                part for part in run.ledger.kept_parts() if part.day <= plan.day - dt.timedelta(kept_days)
+            ]
         plans = filter(None, (other.result(intake.plan) for other in Run.all_in(run.settings)))
-        parts = list(set(parts).difference(*(each.window for each in plans)))
+        # This run has read its context, which would otherwise never expire.
+        needed = (each.window + each.context * (each.generation != plan.generation) for each in plans)
+        parts = list(set(parts).difference(*needed))
         run.ledger.delete(parts)
         oldest = time.time() - run.settings.retention.rejected_days * DAY_SECONDS
         rejected = [file for file in rejected_files(run.settings.home) if file.stat().st_mtime < oldest]

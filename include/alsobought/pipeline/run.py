@@ -74,7 +74,9 @@ class Request(Document):
     logs: list[str] = []
     day: dt.date | None = None
     force: bool = False
-    """Whether to publish even if the volume or the quality is poor."""
+    """Whether to go on even if the columns seem swapped, or the volume or the quality is poor."""
+    replace: bool = False
+    """Whether each log replaces its earlier versions, on the days that it covers."""
 
 
 class RunGone(Refusal):

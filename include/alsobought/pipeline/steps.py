@@ -10,6 +10,7 @@ from alsobought.generations.archive import Archive
 from alsobought.pipeline.building import STAGE_STEPS
 from alsobought.pipeline.intake import clean, plan, upload
 from alsobought.pipeline.judging import evaluate, measure
+from alsobought.pipeline.people import people
 from alsobought.pipeline.publishing import STAGING, publish, seal, write_back
 from alsobought.pipeline.retention import expire, sweep, tidy
 from alsobought.pipeline.run import Run, Step
@@ -20,6 +21,7 @@ INTAKE: tuple[Step, ...] = (upload, clean)
 STEPS = (
     *INTAKE,
     plan,
+    people,
     sample,
     catalogue,
     tune,
@@ -51,10 +53,11 @@ def run_all(
     *,
     day: dt.date | None = None,
     force: bool = False,
+    replace: bool = False,
     steps: Sequence[Step] = STEPS,
 ) -> dict[str, Any]:
     """Do the steps that apply, and return what `alsobought run --json` prints."""
-    with started(settings, logs=logs, day=day, force=force) as run:
+    with started(settings, logs=logs, day=day, force=force, replace=replace) as run:
         results = {step: run.do(step) for step in steps if step.applies(settings)}
     chosen = results.get(plan)
     return {
@@ -81,6 +84,6 @@ def findings(settings: Settings, day: dt.date | None) -> dict[str, Any]:
     with started(settings, day=day or (live and live.day), force=True) as run:
         for step in INTAKE:
             run.do(step)
-        chosen, sampled, tuned = run.do(plan), run.do(sample), run.do(tune)
+        chosen, _, sampled, tuned = run.do(plan), run.do(people), run.do(sample), run.do(tune)
         quality, _ = measure(run, sampled, tuned)
     return {"generation": None, "day": str(chosen.day), "model": vars(tuned.parameters), **quality}

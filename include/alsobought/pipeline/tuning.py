@@ -9,17 +9,18 @@ from typing import Any
 import polars as pl
 
 from alsobought.backends import Job, Outcome
-from alsobought.backends.local.runner import LocalRunner
 from alsobought.backends.protocols import Sink
 from alsobought.catalogue.preparing import KNOWN_IDS, PreparedCatalogue
 from alsobought.core.days import start_of
 from alsobought.core.errors import Problem
 from alsobought.evaluation.sample import Sample, Volumes, draw, user_share
 from alsobought.generations.manifest import StepReport
-from alsobought.ingest.ledger import Part, volume_by_day
+from alsobought.ingest.deliveries import Part, volume_by_day
 from alsobought.models import MODELS
 from alsobought.models.presets import CLASSIC, resolve
 from alsobought.pipeline.intake import Plan, plan
+from alsobought.pipeline.jobs import local_runner, run_light
+from alsobought.pipeline.people import Linked, people
 from alsobought.pipeline.run import Run, step
 from alsobought_mr.model.parameters import Parameters
 
@@ -46,38 +47,27 @@ class Products(StepReport):
     """The run's own copy of the prepared catalogue, if that could be read."""
 
 
-def local_runner(run: Run) -> LocalRunner:
-    return LocalRunner(run.settings.resources, run.storage)
-
-
-def run_light(run: Run, job: Job) -> Outcome:
-    """Run a job on this machine, whatever the back end, unless its input is large and outweighs its side tables."""
-    side_bytes = sum(file.stat().st_size for table in job.side for file in table.iterdir())
-    input_bytes = sum(entry.size for entry in job.inputs)
-    here = run.settings.backend != "local" and input_bytes < max(run.settings.hadoop.driver_limit, side_bytes)
-    return (local_runner(run) if here else run.runner).run(job)
-
-
-def _draw(run: Run, parts: list[Part]) -> Sample:
+def _draw(run: Run, parts: list[Part], *, plan: Plan, linked: Linked) -> Sample:
     def run_job(params: dict[str, Any], sink: Sink) -> Outcome:
         job = Job(
             name="sample",
             script="sample",
-            inputs=[part.entry(run.storage) for part in parts],
+            inputs=[part.entry(run.storage) for part in plan.with_undoing(parts)],
             output=run.scratch("sample"),
             work=run.work,
             params={**params, "timezone": run.settings.input.timezone},
+            side=linked.side,
             sink=sink,
         )
         return run_light(run, job)
 
-    return draw(run_job, volume_by_day(parts))
+    return draw(run_job, volume_by_day(parts), timezone=run.settings.input.timezone)
 
 
-@step(group=GROUP, inputs={"plan": plan})
-def sample(run: Run, plan: Plan) -> Sampled:
+@step(group=GROUP, inputs={"plan": plan, "linked": people})
+def sample(run: Run, plan: Plan, linked: Linked) -> Sampled:
     """Draws all events of some of the users, for tuning and evaluation."""
-    drawn = _draw(run, plan.window)
+    drawn = _draw(run, plan.window, plan=plan, linked=linked)
     drawn.events.write_ipc(file := run.work / "sample.arrow")
     return Sampled(file=file, volumes=drawn.volumes, **vars(drawn.outcome))
 
@@ -99,8 +89,8 @@ def catalogue(run: Run, sampled: Sampled) -> Products:
     return Products(file=file, counters={"items": len(found)})
 
 
-@step(group=GROUP, inputs={"plan": plan, "sampled": sample})
-def tune(run: Run, plan: Plan, sampled: Sampled) -> Tuned:
+@step(group=GROUP, inputs={"plan": plan, "linked": people, "sampled": sample})
+def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled) -> Tuned:
     """Chooses the model's weights, or reuses this week's choice."""
     from alsobought.evaluation import learning, tune  # These load numba, which Airflow's DAG parser must not.
 
@@ -119,7 +109,7 @@ def tune(run: Run, plan: Plan, sampled: Sampled) -> Tuned:
     parts, volume = [part for part in plan.window if part.day in days], sum(days.values())
 
     def choose() -> tune.Choice:
-        drawn = events if days == sampled.volumes else _draw(run, parts).events
+        drawn = events if days == sampled.volumes else _draw(run, parts, plan=plan, linked=linked).events
         choice = tune.choose(drawn, settings, small=user_share(volume) == 1, threads=local_runner(run).tasks)
         if settings.ranker is not False:
             choice.ranker = learning.learn(drawn, choice.model, threads=local_runner(run).tasks)

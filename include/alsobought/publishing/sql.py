@@ -4,11 +4,12 @@ import datetime as dt
 import itertools
 import logging
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
+from pydantic import BaseModel
 
 from alsobought.backends import Counters
 from alsobought.core.documents import Document
@@ -30,10 +31,21 @@ EXACT = "utf8mb4_bin"
 """MySQL's default collations ignore case and accents, and so would give one user another's list."""
 
 
+class PersonalTable(BaseModel):
+    table: str
+    database: str = ""
+    """Its URL without the user and password, if that is known."""
+    generation: str = ""
+    """By this the table is recognised when its database is reached under another URL."""
+
+
 class WrittenTables(Document):
     """The home remembers these, so that a command which lacks the DAG's settings still knows of them."""
 
+    format: int = 2
     targets: dict[str, str] = {}
+    personal: list[PersonalTable] = []
+    """Every table that was given customers' lists, even if it is no longer a target."""
 
 
 class SqlTables(Target):
@@ -42,7 +54,19 @@ class SqlTables(Target):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.file = Home(settings.home).sql_tables
-        self.targets = settings.sql.targets or WrittenTables.read_or_new(self.file).targets
+        written = WrittenTables.read_or_new(self.file)
+        self.targets, self.personal = settings.sql.targets or written.targets, written.personal
+        known = {each.table for each in self.personal}
+        self.personal += [
+            PersonalTable(table=table)
+            for name, table in {*written.targets.items(), *self.targets.items()}
+            if table not in known and self._may_be_personal(name)
+        ]
+
+    def _may_be_personal(self, name: str) -> bool:
+        with suppress(Refusal):  # A placement that has left the settings could have been of any kind.
+            return bool(campaigns.table_of(self.settings, name).people)
+        return True
 
     def switch(self, live: Generation, days: Collection[dt.date]) -> Counters:
         counters: Counters = dict.fromkeys(self.targets, 0)
@@ -59,7 +83,17 @@ class SqlTables(Target):
                         "%s holds another home's newer generation %s, so it stays.", table.fullname, held
                     )
                     return {}
-            WrittenTables(targets=self.targets).write(self.file)
+            former = [
+                each
+                for each in self.personal
+                if each.table not in self.targets.values() or not _is_in(database, each)
+            ]
+            written = [
+                PersonalTable(table=table, database=_address(database), generation=live.id)
+                for name, table in self.targets.items()
+                if self._may_be_personal(name)
+            ]
+            WrittenTables(targets=self.targets, personal=former + written).write(self.file)
             for name, table in tables.items():
                 database.execute(table.delete())  # TRUNCATE would block readers, or commit at once.
                 slices = (
@@ -71,24 +105,24 @@ class SqlTables(Target):
         return counters
 
     def forget(self, users: Collection[str]) -> None:
-        for name, target in self.targets.items():
-            if not (people := campaigns.table_of(self.settings, name).people):
-                continue
-            schema, table = split(target)
-            with self._transaction() as database:
-                if not sa.inspect(database).has_table(table, schema):
-                    continue
-                _compare_exactly(database, target)
-                for ids in people:
-                    theirs = sa.column(ids.column) == sa.bindparam("user")
-                    rows = sa.table(table, schema=schema).delete().where(theirs)
-                    database.execute(rows, [{"user": user} for user in users])
+        if not self.personal:
+            return
+        with self._transaction() as database:
+            elsewhere = [each for each in self.personal if not _is_in(database, each)]
+            for table in {each.table for each in self.personal if each not in elsewhere}:
+                _delete(database, table, users)
+        if elsewhere:
+            raise Problem(
+                f"The table {elsewhere[0].table} was written to {elsewhere[0].database}, which is no target now. "
+                f"Drop it there, and remove its entry from {self.file}."
+            )
 
     @contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
         if not (url := self.settings.sql.target_url.get_secret_value()):
+            tables = {*self.targets.values(), *(each.table for each in self.personal)}
             raise Problem(
-                f"The SQL tables {', '.join(self.targets.values())} were not reached, because commands do not see "
+                f"The SQL tables {', '.join(sorted(tables))} were not reached, because commands do not see "
                 f"Airflow's connections. Set ALSOBOUGHT_SQL_TARGET_URL to the database's URL. If the tables are gone, "
                 f"remove sql.targets from the settings and delete {self.file}."
             )
@@ -116,6 +150,35 @@ def transaction(engine: sa.Engine, name: str) -> Iterator[sa.Connection]:
         raise Problem(f"The database of {name} said: {said}\nCheck it and the sql settings.") from None
     finally:
         engine.dispose()
+
+
+def _address(database: sa.Connection) -> str:
+    url = database.engine.url
+    return str(sa.URL.create(url.get_backend_name(), host=url.host, port=url.port, database=url.database))
+
+
+def _is_in(database: sa.Connection, written: PersonalTable) -> bool:
+    """Tell whether this is the database to which a table was written."""
+    if written.database in ("", _address(database)):
+        return True
+    schema, name = split(written.table)
+    if not sa.inspect(database).has_table(name, schema):
+        return False
+    held = database.scalar(
+        sa.select(sa.column("generation")).select_from(sa.table(name, schema=schema)).limit(1)
+    )
+    return held in (None, written.generation)
+
+
+def _delete(database: sa.Connection, name: str, users: Collection[str]) -> None:
+    schema, table = split(name)
+    if not (inspector := sa.inspect(database)).has_table(table, schema):
+        return
+    _compare_exactly(database, name)
+    columns = {column["name"] for column in inspector.get_columns(table, schema)}
+    for column in columns & {"user_id", "neighbour_id"} if {"user_id", "generation"} <= columns else ():
+        rows = sa.table(table, schema=schema).delete().where(sa.column(column) == sa.bindparam("user"))
+        database.execute(rows, [{"user": user} for user in users])
 
 
 def split(name: str) -> tuple[str | None, str]:

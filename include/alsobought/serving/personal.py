@@ -13,7 +13,7 @@ from alsobought.generations.tables import BUY_AGAIN, HISTORIES, NEIGHBOURS, RECO
 from alsobought.generations.texts import LazyIds
 from alsobought.serving.choice import Choice, Chosen
 from alsobought.stores.reading import Entries, Row, Snapshot
-from alsobought_mr.model.parameters import BUY, CLICK
+from alsobought_mr.events import BUY, CART, CLICK, DISLIKE, RETURN, UNCART
 from alsobought_mr.model.weights import voter_weights
 from alsobought_mr.records.arrays import Arrays
 
@@ -23,6 +23,18 @@ if TYPE_CHECKING:
 
 Event = tuple[str, int]
 """An item's id and a behaviour."""
+UNDOES = {RETURN: BUY, UNCART: CART}
+
+
+def standing(events: Sequence[Event]) -> tuple[list[Event], set[Event]]:
+    """Return the events that no later one undoes, and what the visit undoes of the stored history."""
+    kept, undone = [], set[Event]()
+    for id, behaviour in reversed(events):
+        if behaviour in UNDOES:
+            undone.add((id, UNDOES[behaviour]))
+        elif (id, behaviour) not in undone:
+            kept.append((id, behaviour))
+    return kept[::-1], undone
 
 
 @dataclass(kw_only=True)
@@ -63,6 +75,7 @@ class Person:
     def of_visit(cls, snapshot: Snapshot, history: Entries | None, events: Sequence[Event]) -> Self:
         """Put the `events`, which are oldest first, after the history, and weigh all items again."""
         parameters, strongest = snapshot.parameters, dict[str, int]()
+        events, undone = standing(events)
         for id, behaviour in reversed(events):
             strongest[id] = max(behaviour, strongest.get(id, CLICK))
         ago, counted = list(range(len(strongest))), [True] * len(strongest)
@@ -77,13 +90,15 @@ class Person:
             for id, behaviour, visit, weight in zip(
                 history.ids, behaviours, visits.tolist(), columns["weight"], strict=True
             ):
+                if (id, behaviour) in undone:
+                    continue
                 if id not in strongest:
                     ago.append(visit)
                     counted.append(bool(weight))
                 strongest[id] = max(behaviour, strongest.get(id, CLICK))
         items, acts = list(strongest), np.array([*strongest.values()], int)
         weights = voter_weights(parameters, np.array(ago, int), acts, np.array([len(ago)]))
-        weights *= np.array(counted, bool)
+        weights *= np.array(counted, bool) & (acts != DISLIKE)
         weights[parameters.max_items_per_user or len(ago) :] = 0
         hidden, facts = parameters.hides(acts), None
         if parameters.ranker:
@@ -102,8 +117,12 @@ class Person:
     @classmethod
     def of_cart(cls, snapshot: Snapshot, table: Table, events: Sequence[Event]) -> Self:
         """Each item of a cart votes alike, with its list in this table."""
-        items = list(dict.fromkeys(id for id, _ in reversed(events)))
-        weights, hidden = np.ones(len(items), np.float32), np.ones(len(items), bool)
+        items = list(dict.fromkeys(id for id, _ in reversed(standing(events)[0])))
+        disliked = {id for id, behaviour in events if behaviour == DISLIKE}
+        weights, hidden = (
+            np.array([id not in disliked for id in items], np.float32),
+            np.ones(len(items), bool),
+        )
         return cls(snapshot=snapshot, items=items, weights=weights, hidden=hidden, voting_table=table)
 
     @cached_property
@@ -200,7 +219,7 @@ def choose(
     stored = customer.entries(table) if customer and table in (RECOMMENDATIONS, BUY_AGAIN) else None
     pinned = [id for id in choice.policy.pinned if among is None or id in among]
     if table == BUY_AGAIN:
-        choice.unwanted.update(id for id, behaviour in events if behaviour == BUY)
+        choice.unwanted.update(id for id, behaviour in events if behaviour in (BUY, RETURN, DISLIKE))
         choice.take_ids((id for id in pinned if among or (stored and id in stored.ids)), source="pinned")
         _take(choice, filter(None, [stored]), among)
         return None

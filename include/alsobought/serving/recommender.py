@@ -25,19 +25,11 @@ from alsobought.serving.shelf import Shelf
 from alsobought.settings import Settings, load
 from alsobought.stores import store_for
 from alsobought.stores.reading import Prefetched, Snapshot, Store, Unavailable
-from alsobought_mr.model.parameters import BUY, CART, CLICK, FAV
+from alsobought_mr.events import BUY, DISLIKE, NAMES, WORDS
 from alsobought_mr.parsing.text import fold_word, normalise_id
 
 Id = str | int
-BEHAVIOURS = {
-    "click": CLICK,
-    "view": CLICK,
-    "pv": CLICK,
-    "fav": FAV,
-    "cart": CART,
-    "buy": BUY,
-    "purchase": BUY,
-}
+BEHAVIOURS = {word: NAMES.index(name) for word, name in (WORDS | {"pv": "click"}).items() if name != "cancel"}
 FOR_AN_ITEM = ("similar", "bought-together", "also-viewed")
 FOR_A_USER = ("for-you", "buy-again")
 FOR_A_VISIT = (*FOR_A_USER, "bought-together")
@@ -140,7 +132,10 @@ class Recommender:
     def history(self, user: Id) -> list[str]:
         """The user's items in the model's window, newest first."""
         [customer] = self._snapshot().rows(CUSTOMER, [_id(user)])
-        return list(history.ids) if customer and (history := customer.entries(HISTORIES)) else []
+        if not customer or not (history := customer.entries(HISTORIES)):
+            return []
+        behaviours = history.columns.get("behaviour", history.columns["hidden"])
+        return [id for id, behaviour in zip(history.ids, behaviours, strict=True) if behaviour != DISLIKE]
 
     def product(self, item: Id) -> Product | None:
         """What the catalogue says of an item."""
@@ -231,7 +226,8 @@ def _personal(
     person = personal.choose(choice, customer, events)
     if choice.policy.table is BUY_AGAIN:
         return _answer(choice, n)
-    choice.fill(like=events[-1][0] if events else None)
+    liked = [id for id, behaviour in personal.standing(events)[0] if behaviour != DISLIKE]
+    choice.fill(like=liked[-1] if liked else None)
     return _answer(choice, n, person if explain else None)
 
 
@@ -272,7 +268,8 @@ def _event(item: Id | Mapping[str, Any]) -> personal.Event:
         return _id(item), BUY
     behaviour = str(item.get("behaviour", "buy"))
     if fold_word(behaviour) not in BEHAVIOURS or not item.keys() <= {"item_id", "behaviour"}:
-        raise Refusal("An item has an item_id and a behaviour, which is click, fav, cart or buy.")
+        names = ", ".join(NAMES[code] for code in sorted(set(BEHAVIOURS.values())))
+        raise Refusal(f"An item has an item_id and a behaviour, which is one of {names}.")
     return _id(item.get("item_id")), BEHAVIOURS[fold_word(behaviour)]
 
 

@@ -8,6 +8,9 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from alsobought.settings.section import Section
+from alsobought_mr.events import LOGGED
+
+Meaning = Literal[*LOGGED, "ignore"]  # type: ignore[valid-type]
 
 
 class Input(Section):
@@ -24,13 +27,16 @@ class Input(Section):
     order: str | None = None
     """The column of order ids, or `none`. Default: by header name."""
     quantity: str | None = None
-    """The column of quantities. Returns, whose quantity, price or amount is negative, are ignored unless this is
-    `none`. Default: by header name."""
+    """The column of quantities. A negative quantity, price or amount marks a return, unless this is `none`.
+    Default: by header name."""
+    price: str | None = None
+    """The column of unit prices, in the shop's one currency, or `none`. Default: by header name."""
     status: str | None = None
-    """The column of orders' statuses, or `none`. Cancelled orders are ignored. Default: by header name."""
+    """The column of orders' statuses, or `none`. A cancelled, failed or refunded order is undone. Default: by header
+    name."""
     item_separator: str | None = Field(None, min_length=1)
     """What separates the items of a cell that lists several, such as `,`; `none` if a cell is always one item."""
-    behaviours: dict[str, Literal["click", "fav", "cart", "buy", "ignore"]] = Field(default_factory=dict)
+    behaviours: dict[str, Meaning] = Field(default_factory=dict)
     """What the log's own words and codes mean, as in `input.behaviours.4=buy`. Common words are built in."""
     time_format: str | None = None
     """A strptime pattern such as `%d/%m/%Y %H:%M`, for times that are ambiguous or not recognised."""
@@ -41,7 +47,7 @@ class Input(Section):
     max_rejected_share: float = Field(0.05, ge=0, le=1)
     """A log with more than this share of rejected rows is set aside, and the run that read it fails."""
 
-    @field_validator("user", "item", "behaviour", "time", "visitor", "order", "quantity", "status")
+    @field_validator("user", "item", "behaviour", "time", "visitor", "order", "quantity", "price", "status")
     @classmethod
     def _counts_from_one(cls, column: str | None) -> str | None:
         if column and column.strip().isdecimal() and not 1 <= int(column) <= 2000:

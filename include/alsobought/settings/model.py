@@ -37,7 +37,7 @@ class ModelSettings(Section):
     min_shared_users: int | None = Field(None, ge=1)
     """An item's page shows only items that share this many users with it. Auto: 2. Classic: 1."""
     min_voter_users: int | None = Field(None, ge=1)
-    """An item with fewer users casts no votes, and gets none from a pair that a page would not show. Auto: 3. Classic: 1."""
+    """An item with fewer users casts no votes, and gets none from a weak pair. Auto: 3. Classic: 1."""
     borrowing: float | None = Field(None, ge=0)
     """An item with this many users takes half its list from items with similar names. Auto: 10. Classic: 0."""
     ranker: bool | None = None

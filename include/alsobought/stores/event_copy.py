@@ -8,9 +8,11 @@ from pathlib import Path, PurePosixPath
 from alsobought.backends import Storage, records_in, sites
 from alsobought.backends.errands import Errand, Errands
 from alsobought.core.home import Home, Lock
-from alsobought.ingest.ledger import Ledger, Part, volume
+from alsobought.ingest.deliveries import Part, volume
+from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.parquet import MADE, convert, convert_copy
 from alsobought.settings import Settings
+from alsobought_mr.events import COUNTED, UNDOING
 
 FOLDER = "tables/events"
 WRITERS = 2
@@ -30,7 +32,7 @@ def copy_events(
             storage.put(Path(folder, MADE), str(_file_of(part)))
 
     with Home(settings.home).locked(Lock.EVENTS):
-        parts = {_file_of(part): part for part in Ledger(settings, storage).parts()}
+        parts = {_file_of(part): part for part in Ledger(settings, storage).parts(kinds=(*COUNTED, UNDOING))}
         present = {PurePosixPath(entry.path).relative_to(storage.root) for entry in storage.walk(FOLDER)}
         days = {file.parent for file in parts}
         for stale in {file if file.parent in days else file.parent for file in present - parts.keys()}:

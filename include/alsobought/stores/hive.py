@@ -17,8 +17,9 @@ from alsobought.stores.event_copy import copy_events
 from alsobought.stores.hive_session import Session, session
 from alsobought.stores.parquet import Parquet
 from alsobought.stores.target import Target
+from alsobought_mr.events import FIELDS
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Hive(Target):
@@ -60,13 +61,17 @@ class Hive(Target):
 
     def _create_tables(self, hive: Session) -> None:
         root = self.parquet.hdfs.url("tables")
-        properties = dict(hive.run("tables.hql", tables=self.tables, root=root, format=FORMAT))
+        properties = dict(
+            hive.run("tables.hql", tables=self.tables, fields=FIELDS.values(), root=root, format=FORMAT)
+        )
         found = int(properties.get("alsobought.format", FORMAT))
         check_format(found, known=FORMAT, what=f"The Hive database {hive.database}")
         if properties.get("alsobought.root") != root:
             raise Refusal(
                 f"The table {hive.database}.events is not over {root}. Choose another hive.database, or drop that one."
             )
+        if found < FORMAT:
+            hive.run("event_columns.hql", fields=FIELDS.values(), format=FORMAT)
 
     def _show_events(self, hive: Session) -> Counters:
         days, written = copy_events(self.settings, self.parquet.hdfs, self.errands)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from alsobought_mr.events import BUY, CLICK
 from alsobought_mr.model import weights
 from alsobought_mr.model.histories import Histories
-from alsobought_mr.model.parameters import BUY, CLICK, Parameters
+from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records.arrays import UNIT, Arrays
 
 GAP = 30 * 60 * 1_000_000

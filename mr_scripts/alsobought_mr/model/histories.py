@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from alsobought_mr.events import DISLIKE, REQUIRED
 from alsobought_mr.model import weights
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record
-
-EVENT_COLUMNS = ("user", "item", "behaviour", "time")
 
 
 def encoded(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
@@ -64,10 +63,12 @@ class Histories:
     ) -> "Histories":
         from alsobought_mr.kernels import hashing, timelines
 
-        user, item, behaviour, time = (events[name].to_numpy() for name in EVENT_COLUMNS)
+        user, item, behaviour, time = (events[name].to_numpy() for name in REQUIRED)
         if share < 1:
             pairs = hashing.mix(hashing.hash_ids(user_id)[user] * 3 + hashing.hash_ids(item_id)[item])
             time = np.where(hashing.chosen(pairs, share), time, timelines.NEVER)
+        if behaviour.max(initial=0) == DISLIKE:
+            time = np.where(behaviour == DISLIKE, timelines.NEVER, time)
         size, kept, item, time, behaviour, counts = timelines.timelines(
             user, item, time, behaviour, len(user_id), len(item_id), cap
         )

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
-CLICK, FAV, CART, BUY = range(4)
-"""The codes of the behaviours, from the weakest to the strongest."""
+from alsobought_mr.events import BUY, CLICK, DISLIKE
+
 PAGE_LENGTH = 40
 """A list that only fills an item's page, and casts no votes, has at most so many entries."""
 BEHAVIOUR_WEIGHTS = ("click_weight", "fav_weight", "cart_weight", "buy_weight")
@@ -107,4 +107,4 @@ class Parameters(Weights):
 
     def hides(self, behaviour: Any) -> Any:
         """Tell which of a user's own items, given by their strongest behaviours, stay off that user's list."""
-        return behaviour >= {"seen": CLICK, "bought": BUY, "none": BUY + 1}[self.exclude]
+        return behaviour >= {"seen": CLICK, "bought": BUY, "none": DISLIKE}[self.exclude]

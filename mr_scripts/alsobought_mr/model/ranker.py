@@ -13,10 +13,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from alsobought_mr.events import BUY
 from alsobought_mr.kernels import ranking
 from alsobought_mr.model import weights
 from alsobought_mr.model.histories import Histories
-from alsobought_mr.model.parameters import BUY, Parameters
+from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.model.scorer import entry_weights
 from alsobought_mr.records import arrays
 from alsobought_mr.records.arrays import Arrays

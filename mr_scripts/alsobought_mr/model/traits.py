@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from alsobought_mr.events import BUY, DISLIKE
 from alsobought_mr.model import weights
 from alsobought_mr.model.histories import Histories
-from alsobought_mr.model.parameters import BUY, Parameters
+from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records.arrays import Arrays
 
 BEST_SELLERS = 30
@@ -25,9 +26,10 @@ def tallies(histories: Histories, parameters: Parameters) -> Arrays:
         "repeaters": histories.events > 1,
         "purchasers": histories.behaviour == BUY,
     }
-    items = len(histories.item_id)
+    items, is_liked = len(histories.item_id), histories.behaviour != DISLIKE
     return {
-        name: np.bincount(histories.item, each, items).astype(np.int64) for name, each in by_entry.items()
+        name: np.bincount(histories.item, each * is_liked, items).astype(np.int64)
+        for name, each in by_entry.items()
     }
 
 

@@ -81,4 +81,5 @@ def voter_weights(
 
 
 def _strength(parameters: Parameters) -> np.ndarray:
-    return np.array([getattr(parameters, key) for key in BEHAVIOUR_WEIGHTS], np.float64)
+    """Return each behaviour's weight, by its code. The last is a dislike's, which never votes."""
+    return np.array([*(getattr(parameters, key) for key in BEHAVIOUR_WEIGHTS), LEAST_WEIGHT], np.float64)

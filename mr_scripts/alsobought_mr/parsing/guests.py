@@ -13,6 +13,7 @@ KINDS = ("visitor", "session", "order")
 """The ids that can stand in for a customer's, the most lasting first."""
 MARK = "~"
 """It needs no quoting in a URL, a CSV file or a shell word."""
+VISITOR = f"visitor{MARK}"
 GUEST = f"^(?:{'|'.join(KINDS)}){MARK}"
 PREFIXES = tuple(kind + MARK for kind in (*KINDS, "customer"))
 RESERVED = f"^({'|'.join(PREFIXES)})"

@@ -67,9 +67,14 @@ def read_users(
         faults["long_id"] = users.str.len_bytes() > ID_LIMIT
     for kind in kinds:
         if users.has_nulls():
-            stand_ins = kind + guests.MARK + read_optional(raw[kind], is_plain)
-            users = users.fill_null(_without(stand_ins, stand_ins.str.len_bytes() > ID_LIMIT))
+            users = users.fill_null(read_guests(raw[kind], is_plain))
     return users, faults
+
+
+def read_guests(raw: pl.Series, is_plain: bool) -> pl.Series:
+    """Return the ids in a column of visitors, sessions or orders, as guests are stored under them."""
+    ids = raw.name + guests.MARK + read_optional(raw, is_plain)
+    return _without(ids, ids.str.len_bytes() > ID_LIMIT)
 
 
 def _customers_of_orders(raw: pl.DataFrame, is_plain: bool) -> pl.Series:

@@ -9,8 +9,10 @@ SEPARATORS = ",\t;|\x01"
 ESSENTIAL = ("user", "item", "behaviour", "time", "clock")
 """The roles whose cells a row must have. The clock is the time of day, where it stands apart from the date."""
 
-STATUSES = ("status", "cancelled")
-"""The roles that may mark a purchase as undone: the first by a word, the second also by a yes or a date."""
+FLAGS = ("cancelled", "refunded", "return")
+"""The roles whose cells say so by a yes or a date."""
+STATUSES = ("status", *FLAGS)
+"""The roles that may mark a purchase as undone."""
 
 EACH = "[]"
 """The step of a path that stands for each entry of a list."""
@@ -22,8 +24,8 @@ Order = Literal["day first", "month first"]
 class Layout:
     """Where each role is found.
 
-    Besides the essential roles there are `visitor`, `session`, `order`, `quantity`, and `lone item`, the item of a
-    record that has no list of them. `amount`, `status` and `cancelled` may each be followed by more, as `status 2`.
+    Besides the essential roles there are `visitor`, `session`, `order`, `quantity`, `price`, and `lone item`, the
+    item of a record that has no list of them. `amount` and the STATUSES may each be followed by more, as `status 2`.
     """
 
     kind: Literal["delimited", "json", "table"]
@@ -47,6 +49,8 @@ class Layout:
     """The statuses that speak of one line, and not of its whole order."""
     guests: bool = True
     """Whether a row with no user counts under its visitor, session or order id."""
+    of_visitors: bool = False
+    """Whether the users are visitors, whom another log may show to be customers."""
 
     @property
     def last_essential(self) -> int:

@@ -50,6 +50,11 @@ def days(times: pl.Series, zone: str) -> pl.Series:
     return times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone).dt.date()
 
 
+def midnights(times: pl.Series, zone: str) -> pl.Series:
+    """Return the start of each time's day in the zone."""
+    return _instants(days(times, zone).cast(pl.Datetime("us")), zone)
+
+
 def by_day(events: pl.DataFrame, zone: str) -> Iterator[tuple[str, pl.DataFrame]]:
     """Yield each day that has events, in order, with those events."""
     day_of = days(events["time"], zone)

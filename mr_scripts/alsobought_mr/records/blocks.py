@@ -6,6 +6,7 @@ Columns of different lengths are one Arrow row of lists, so rows themselves may 
 """
 
 import io
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
@@ -50,16 +51,17 @@ def frame(value: bytes) -> pl.DataFrame:
     return rows.explode(rows.columns, empty_as_null=False) if rows.dtypes[0] == pl.List else rows
 
 
-def gathered(values: Iterable[bytes]) -> Iterator[pl.DataFrame]:
-    """Unpack blocks of rows, and join small ones, so that a shop's many small logs cost no more than a few."""
-    held, rows = [], 0
-    for value in values:
-        held.append(frame(value))
-        if (rows := rows + len(held[-1])) >= GATHERED_ROWS:
-            yield pl.concat(held, how="diagonal", rechunk=True)
-            held, rows = [], 0
-    if held:
-        yield pl.concat(held, how="diagonal", rechunk=True)
+def gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Join small frames with the same columns, so that a shop's many small logs cost no more than a few."""
+    held: dict[tuple[str, ...], list[pl.DataFrame]] = defaultdict(list)
+    rows: Counter[tuple[str, ...]] = Counter()
+    for each in frames:
+        held[columns := tuple(each.columns)].append(each)
+        rows[columns] += len(each)
+        if rows[columns] >= GATHERED_ROWS:
+            del rows[columns]
+            yield pl.concat(held.pop(columns), rechunk=True)
+    yield from (pl.concat(rest, rechunk=True) for rest in held.values())
 
 
 def _read(value: bytes) -> pl.DataFrame:

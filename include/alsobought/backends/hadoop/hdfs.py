@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import stat
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
@@ -25,7 +26,7 @@ class Hdfs:
         self.site = Site(settings)
         self.root = self.site.root
         self.web = WebHdfs("HDFS", self.site.namenodes, self.site)
-        self._recovered = False
+        self._recovered = self._closed = False
 
     def absolute(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.root, path))
@@ -56,6 +57,9 @@ class Hdfs:
         file.unlink()
 
     def copy(self, file: Path, path: str) -> None:
+        if not self._closed:
+            self._do(self._close, self.root)
+            self._closed = True
         with file.open("rb") as source:
             self._do(lambda target: self._upload(source, target), path)
 
@@ -64,6 +68,34 @@ class Hdfs:
 
     def delete(self, path: str) -> None:
         self._do(self._delete, path)
+
+    def readers(self) -> str:
+        """Say who can read what is under the root."""
+        status = self._do(self.web.status, self.root) or {}
+        mode = int(status["permission"], 8)
+        if mode & stat.S_IRWXO:
+            return "every account on the cluster"
+        others = f"the group {status['group']}" + " and those in its ACL" * status.get("aclBit", False)
+        return f"{status['owner']} and {others}" if mode & stat.S_IXGRP else f"only {status['owner']}"
+
+    def _close(self, root: str) -> None:
+        """Shut other accounts out of the root. One that is not open to all is as its owner wants it."""
+        if not (status := self.web.status(root)):
+            self.web.call("PUT", "MKDIRS", root)
+            status = self.web.status(root) or {}
+        if not (mode := int(status["permission"], 8)) & stat.S_IRWXO:
+            return
+        # With an ACL, the group's bits are the limit for all whom that names.
+        kept = stat.S_IRWXU | stat.S_IRWXG * status.get("aclBit", False)
+        try:
+            self.web.call("PUT", "SETPERMISSION", root, permission=f"{mode & kept:o}")
+        except Refused as refusal:
+            if refusal.exception != "AccessControlException":
+                raise
+            raise Problem(
+                f"{root} is open to every account, and only its owner {status['owner']} can close it. Have them run "
+                f"`hdfs dfs -chmod o-rwx {root}`, or set hadoop.root to a folder that {self.site.user} owns."
+            ) from refusal
 
     def _do(self, work: Callable[[str], Result], path: str) -> Result:
         """Give the absolute path to work that is safe to repeat, as it will be after a failover."""

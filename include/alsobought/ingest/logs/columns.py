@@ -7,16 +7,17 @@ from itertools import combinations
 from alsobought.core.errors import Refusal
 from alsobought.ingest.logs import sample
 from alsobought.ingest.logs.sample import Column
-from alsobought.ingest.logs.vocabulary import COLUMNS, GUEST_NAMES, behaviours, fold_name
+from alsobought.ingest.logs.vocabulary import COLUMNS, GUEST_NAMES, SHARED, behaviours, fold_name
 from alsobought.settings.input import Input
+from alsobought_mr.events import BUY, NAMES
 from alsobought_mr.parsing.ids import PLACEHOLDERS
-from alsobought_mr.parsing.layout import EACH, ESSENTIAL
+from alsobought_mr.parsing.layout import EACH, ESSENTIAL, STATUSES
 from alsobought_mr.parsing.text import fold_word
 
 Choice = dict[str, Column]
 
 POSITIONS = {"user": 0, "item": 1, "behaviour": 2, "time": 3}
-OPTIONAL = ("visitor", "order", "quantity", "status")
+OPTIONAL = ("visitor", "order", "quantity", "price", "status")
 NONE = {
     "user": Column("none", constant=""),
     "behaviour": Column("none", constant="buy"),
@@ -103,7 +104,7 @@ def behaviour_share(column: Column, settings: Input) -> float:
     """The share of its values that are behaviours. An order's status may be `cancelled`, which is not enough."""
     known, words = behaviours(settings), [fold_word(value) for value in column.filled[:200]]
     meant = [known[word] for word in words if word in known and not word.isdigit()]
-    return len(meant) / len(words) if set(meant) - {"ignore"} or "pv" in words else 0
+    return len(meant) / len(words) if set(meant) & set(NAMES[: BUY + 1]) or "pv" in words else 0
 
 
 def users_per_value(column: Column, user: Column) -> float:
@@ -192,7 +193,9 @@ def _add_optional(chosen: Choice, columns: list[Column], asked: Mapping[str, str
     if "order" not in asked:
         named["order"] = candidates("order", columns)
     for kind, found in named.items():
-        if fitting := [column for column in found if users_per_value(column, user) < 2]:
+        if fitting := [
+            column for column in found if users_per_value(column, user) < _most_users(kind, column)
+        ]:
             chosen[kind] = max(fitting, key=lambda column: bool(column.filled))
     if "quantity" not in asked and (found := candidates("quantity", columns)):
         chosen["quantity"] = _innermost(found)[0]
@@ -201,10 +204,16 @@ def _add_optional(chosen: Choice, columns: list[Column], asked: Mapping[str, str
         beside = [
             c for c in spare(columns, chosen) if chosen["item"].name.startswith(c.name.rpartition(".")[0])
         ]
-        _add_all(chosen, "amount", beside)
-    if "status" not in asked:
-        _add_all(chosen, "status", columns)
-        _add_all(chosen, "cancelled", columns)
+        if "price" not in asked and (found := candidates("price", beside)):
+            chosen["price"] = _innermost(found)[0]
+        _add_all(chosen, "amount", spare(beside, chosen))
+    for role in STATUSES if "status" not in asked else ():
+        _add_all(chosen, role, columns)
+
+
+def _most_users(kind: str, column: Column) -> int:
+    """A household shares a browser. An id that is shared more widely, or that may name a till, is nobody's."""
+    return 8 if kind == "visitor" and fold_name(column.name.split(".")[-1]) not in SHARED else 2
 
 
 def _add_all(chosen: Choice, role: str, columns: list[Column]) -> None:

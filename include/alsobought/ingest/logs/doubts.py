@@ -20,6 +20,7 @@ from alsobought.settings.input import Input
 from alsobought_mr.parsing.chunk import LIST_MARKS
 from alsobought_mr.parsing.guests import KINDS
 from alsobought_mr.parsing.ids import PLACEHOLDERS
+from alsobought_mr.parsing.layout import STATUSES
 
 OPEN = "..."
 """It stands in a proposal where only the user can tell."""
@@ -247,11 +248,7 @@ def _no_behaviour(chosen: Choice, others: list[Column], settings: Input) -> Iter
 def _no_status(chosen: Choice, others: list[Column]) -> Iterator[Doubt]:
     """Where every row is a purchase, a column of few words may mark the returns under an unusual name."""
     has_negatives = "quantity" in chosen and any(value.startswith("-") for value in chosen["quantity"].filled)
-    if (
-        chosen["behaviour"] is not NONE["behaviour"]
-        or has_negatives
-        or chosen.keys() & {"status", "cancelled"}
-    ):
+    if chosen["behaviour"] is not NONE["behaviour"] or has_negatives or chosen.keys() & set(STATUSES):
         return
     for column in others:
         if len(words := set(column.filled)) <= ENOUGH and any(map(_UNDONE.fullmatch, words)):

@@ -20,7 +20,7 @@ from alsobought.core.days import day_in_name
 from alsobought.core.errors import Problem, Refusal
 from alsobought.ingest.logs import compression, order, sniff, text
 from alsobought.ingest.logs.columns import NONE, Choice, wishes
-from alsobought.ingest.logs.vocabulary import BY_LINE, behaviours, fold_name
+from alsobought.ingest.logs.vocabulary import BY_LINE, GUEST_NAMES, SHARED, behaviours, fold_name
 from alsobought.settings.input import Input
 from alsobought_mr.parsing import times
 from alsobought_mr.parsing.layout import ESSENTIAL, STATUSES, Layout
@@ -176,6 +176,7 @@ def _placed(layout: Layout, chosen: Choice, name: str, settings: Input) -> Layou
     constants = {role: column.constant for role, column in chosen.items() if column.constant is not None}
     if chosen["time"] is NONE["time"] and (day := day_in_name(name)):
         constants["time"] = day.isoformat()
+    user = fold_name(chosen["user"].name.rpartition(".")[2])
     return replace(
         layout,
         columns={role: column.position for role, column in chosen.items() if column.position is not None},
@@ -188,6 +189,7 @@ def _placed(layout: Layout, chosen: Choice, name: str, settings: Input) -> Layou
             if role.startswith(STATUSES) and re.search(BY_LINE, fold_name(column.name))
         ],
         guests=wishes(settings).get("visitor") != "none",
+        of_visitors=bool(re.search(GUEST_NAMES["visitor"], user)) and user not in SHARED,
     )
 
 

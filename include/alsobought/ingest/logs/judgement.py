@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from alsobought.core import remedies
 from alsobought.settings.input import Input
+from alsobought_mr.events import LOGGED
 from alsobought_mr.parsing.text import ID_LIMIT, fold_word
 
 log = logging.getLogger(__name__)
@@ -144,7 +145,7 @@ def _ask_for_words(words_by_log: Tallies) -> str:
     for word, count in _total(words_by_log).items():
         counts[spellings.setdefault(fold_word(word), word)] += count
     lines = [
-        f"{min(words_by_log)} has behaviours that are not known. Set each to click, fav, cart, buy or ignore:"
+        f"{min(words_by_log)} has behaviours that are not known. Set each to {', '.join(LOGGED)} or ignore:"
     ]
     for word, count in counts.most_common(20):
         shown = word if word.isprintable() else ascii(word)

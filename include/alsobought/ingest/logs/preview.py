@@ -12,6 +12,8 @@ from alsobought.ingest.logs import intake
 from alsobought.ingest.logs.columns import OPTIONAL, POSITIONS
 from alsobought.settings.input import Input
 from alsobought_mr import clean
+from alsobought_mr.events import COUNTED, NAMES, UNDOING
+from alsobought_mr.parsing.layout import FLAGS
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Task
 
@@ -43,18 +45,20 @@ def preview(path: Path, name: str, settings: Input) -> Preview | None:
     for key, value in clean.mapper(Task(intake.clean_params(settings)), first[:1]):
         if key.startswith(b"tally/"):
             tally.update(json.loads(value))
-        elif key.startswith(b"events/"):
+        elif key.decode().startswith((*COUNTED, UNDOING)):
             days.append(blocks.frame(value).head(EVENTS))
-    events = _readable(pl.concat(days).head(EVENTS), settings.timezone) if days else pl.DataFrame()
+    events = (
+        _readable(pl.concat(days, how="diagonal").head(EVENTS), settings.timezone) if days else pl.DataFrame()
+    )
     return Preview(reading.format, reading.columns(), events, tally, len(first) == 1, _fixing(reading))
 
 
 def _readable(events: pl.DataFrame, zone: str) -> pl.DataFrame:
     time = pl.col("time").cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
     return events.with_columns(
-        pl.col("behaviour").replace_strict({code: word for word, code in clean.CODES.items()}),
+        pl.col("behaviour").replace_strict(dict(enumerate(NAMES))),
         time.dt.to_string("%Y-%m-%d %H:%M:%S %Z"),
-    )
+    ).cast(pl.String)
 
 
 def _fixing(reading: intake.Reading) -> dict[str, str]:
@@ -64,6 +68,6 @@ def _fixing(reading: intake.Reading) -> dict[str, str]:
         names["time"] = names["clock"]
     if "session" in names:
         names.pop("visitor", None)
-    if "cancelled" in names or "status 2" in names:
+    if names.keys() & {*FLAGS, "status 2"}:
         names.pop("status", None)
     return {role: name for role, name in names.items() if role in (*POSITIONS, *OPTIONAL)}

@@ -151,7 +151,7 @@ def _as_text(values: pl.Series, role: str) -> pl.Series:
     try:
         return values.cast(pl.String)
     except pl.exceptions.PolarsError:
-        if role.startswith("amount"):  # Kafka Connect writes sums as raw bytes, which just show no returns.
+        if role.startswith(("amount", "price")):  # Kafka Connect writes sums as raw bytes, which say nothing.
             return pl.Series(values.name, dtype=pl.String).extend_constant(None, len(values))
         raise Refusal(
             f"the column {values.name!r} holds {values.dtype}, which cannot be the {role}. "

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from alsobought.settings.input import Input
+from alsobought_mr.events import WORDS
 from alsobought_mr.parsing.text import fold_word
 
 _COLUMNS = {
@@ -38,6 +39,7 @@ _COLUMNS = {
         "order invoice",
     ),
     "quantity": ("quantity qty qtyordered quantityordered orderquantity productquantity lineitemquantity",),
+    "price": ("unitprice itemprice productprice lineitemprice", "price saleprice"),
     "amount": (
         "price unitprice itemprice productprice lineitemprice saleprice amount lineamount netamount salesamount"
         " total linetotal rowtotal itemtotal totalprice totalamount subtotal sales netsales revenue itemrevenue",
@@ -46,9 +48,9 @@ _COLUMNS = {
     "status": (
         "status orderstatus financialstatus paymentstatus fulfillmentstatus itemstatus orderstate state",
     ),
-    "cancelled": (
-        "cancelledat canceledat iscancelled iscanceled cancelled canceled isreturn isreturned returned isrefunded",
-    ),
+    "cancelled": ("cancelledat canceledat iscancelled iscanceled cancelled canceled",),
+    "refunded": ("isreturned returned isrefunded",),
+    "return": ("isreturn",),
 }
 COLUMNS = {role: [rank.split() for rank in ranks] for role, ranks in _COLUMNS.items()}
 """For each role, names from the surest to the least: userId wins over sessionId."""
@@ -63,27 +65,17 @@ GUEST_NAMES = {
 BY_LINE = "item|line|return|refund|cancell?ed$"
 """A status with such a name speaks of its own line, where a blank means that the purchase stands."""
 
-_BEHAVIOURS = {
-    "click": "click clicks clicked clk view views viewed viewitem itemview productview viewproduct"
-    " productviewed productclick productclicked itemclick selectitem pageview detail detailview"
-    " detailpageview browse ipv 点击 浏览",
-    "fav": "fav favorite favourite favorited favourited like liked wish wishlist addtowishlist addtofavorites"
-    " productaddedtowishlist collect follow bookmark 收藏",
-    "cart": "cart carts addtocart addcart cartadd addedtocart basket addtobasket addtobag productadded 加购",
-    "buy": "buy bought purchase purchases purchased order orders ordered transaction ordercompleted"
-    " purchasecomplete alipay 购买",
-    "ignore": "pv impression impressions exposure viewitemlist removefromcart removecart cartremove uncart"
-    " productremoved removefromwishlist unfav unlike return returned refund refunded cancel cancelled"
-    " canceled 曝光"
+IGNORED = (
+    "pv impression impressions exposure viewitemlist removefromwishlist unfav unlike 曝光"
     # These events of Google Analytics and Segment list items that an earlier event has already told of.
     " viewcart begincheckout addshippinginfo addpaymentinfo viewpromotion selectpromotion productlistviewed"
-    " productlistfiltered cartviewed checkoutstarted orderupdated orderrefunded ordercancelled",
-}
+    " productlistfiltered cartviewed checkoutstarted orderupdated"
+)
 
 
 def behaviours(settings: Input) -> dict[str, str]:
     """What each word means, by its folded spelling. The user's settings win."""
-    built_in = {word: meaning for meaning, words in _BEHAVIOURS.items() for word in words.split()}
+    built_in = WORDS | dict.fromkeys(IGNORED.split(), "ignore")
     return built_in | {fold_word(word): meaning for word, meaning in settings.behaviours.items()}
 
 

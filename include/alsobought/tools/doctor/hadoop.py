@@ -81,7 +81,7 @@ def hdfs(settings: Settings) -> str:
             if refusal.status == 401:
                 raise
             raise Problem(f"{site.user} cannot write in {folder}: {refusal.cause}\n{remedy}") from refusal
-    return f"{site.user} can write in {site.root}."
+    return f"{site.user} can write in {site.root}, which {storage.readers()} can read."
 
 
 def yarn(settings: Settings) -> str:
