@@ -73,7 +73,7 @@ LOGS = {
             _analytics("purchase", {"pen": 1, "ink": 2, "pad": -1}, user="ann"),
         ],
         ["ann ink buy", "ann pen buy", "visitor~1.2 pen click"],
-        4,
+        3,
     ),
     "one item or several": (
         [

@@ -155,7 +155,7 @@ def test_doctor_gives_the_acls_that_hive_needs_and_passes_with_them(site, shop):
     findings = {each["check"]: each for each in json.loads(shop.cli("doctor", "--json").stdout)["checks"]}
     assert [name for name, each in findings.items() if each["state"] != "ok"] == ["hive"], findings
     assert {"kill", "hbase", "phoenix"} < findings.keys()
-    assert findings["hdfs"]["detail"] == "etl can write in /user/etl/alsobought."
+    assert findings["hdfs"]["detail"] == "etl can write in /user/etl/alsobought, which only etl can read."
     assert "the queue nightly gives one user 6144 MiB" in findings["yarn"]["detail"]
 
     for command in re.findall(r"(?m)^hdfs dfs .*", findings["hive"]["detail"]):

@@ -77,7 +77,8 @@ class Forgotten:
             gone |= is_sign_in & self.among(events["item"])
         if "visitor" in events and (theirs := self.among(guests.VISITOR + events["visitor"])).any():
             gone |= self.among(events.select(guest_ids(events)).to_series())
-            kept = events.with_columns(events["visitor"].set(theirs, None))
+            # A cell that is only marked as null would keep its bytes.
+            kept = events.with_columns(events["visitor"].set(theirs, "").set(theirs, None))
         if kept is events and not gone.any():
             return block, 0
         return blocks.pack(kept.filter(~gone), "lz4"), int(gone.sum())
