@@ -49,6 +49,7 @@ def mapper(task: Task, records: Iterable[Record]) -> Iterator[Record]:
             yield f"ends/{source}/{about['line']}".encode(), pack(rows[[0, -1], REQUIRED])
         tally.update(kept=len(rows), sign_ins=len(sign_ins))
         for kind, own in (*_by_kind(rows), (events.SIGN_INS, sign_ins)):
+            tally["undoing"] += len(own) * (kind == events.UNDOING)
             for day, of_day in times.by_day(own, zone) if len(own) else ():
                 distinct = _without_repeats(of_day) if kind == events.EVENTS else of_day
                 tally.update({"repeated": len(of_day) - len(distinct), f"{kind}:{day}": len(distinct)})

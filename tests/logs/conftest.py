@@ -73,7 +73,9 @@ def take(tmp_path_factory):
             sum(row["behaviour"] != "sign-in" for row in taken.rows),
             len(taken.rejected),
         )
-        assert sum(count for key, count in total.items() if key.startswith(KINDS)) == len(taken.rows)
+        assert sum(count for key, count in total.items() if key.startswith(KINDS) and ":" in key) == len(
+            taken.rows
+        )
         if judge and (reasons := logs.judge(tallies, settings, clicks_before)):
             raise RefusedLogs(reasons)
         taken.events.sort()

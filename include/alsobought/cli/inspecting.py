@@ -22,6 +22,7 @@ FILES = 10
 """This many logs of a folder are opened, spread from its first to its last."""
 OUTCOMES = {
     "kept": "kept",
+    "undoing": "of those are returns, cancellations or the like",
     "ignored_behaviour": "ignored, as their behaviour means ignore",
     "ignored_no_item": "ignored, as they are about no item",
     "ignored_no_quantity": "ignored, as none was bought",

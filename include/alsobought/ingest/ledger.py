@@ -28,7 +28,7 @@ class Ledger:
         self.file = self.home.ledger(settings.backend)
         self.storage, self.is_local = storage, settings.backend == "local"
         with self._transaction() as db:
-            schema.migrate(db, what=self.file)
+            schema.migrate(db, what=self.file, storage=storage, home=self.home)
             db.execute("BEGIN IMMEDIATE")
             self._claim(db, root="." if self.is_local else storage.root)
 

@@ -6,7 +6,9 @@ import sqlite3
 import zlib
 from collections.abc import Iterable
 
+from alsobought.backends import Storage
 from alsobought.core.documents import check_format
+from alsobought.core.home import Home
 
 FORMAT_1 = """
 CREATE TABLE storage (root TEXT PRIMARY KEY);
@@ -70,10 +72,16 @@ DROP TABLE earlier;
 MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3)
 
 
-def migrate(db: sqlite3.Connection, *, what: object) -> None:
+def migrate(db: sqlite3.Connection, *, what: object, storage: Storage, home: Home) -> None:
     db.execute("BEGIN IMMEDIATE")
     [(found,)] = db.execute("PRAGMA user_version")
     check_format(found, known=len(MIGRATIONS), what=what)
+    if (
+        found == 2
+    ):  # Version 0.3.0 carried histories from night to night, which `forget` would no longer reach.
+        storage.delete("carried")
+        for file in home.path.glob("carried-*.json"):
+            file.unlink()
     db.create_function("pack", 1, lambda numbers: pack(json.loads(numbers)))
     for format, script in enumerate(MIGRATIONS[found:], start=found + 1):
         for statement in [*script.split(";"), f"PRAGMA user_version = {format}"]:

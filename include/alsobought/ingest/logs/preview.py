@@ -48,7 +48,11 @@ def preview(path: Path, name: str, settings: Input) -> Preview | None:
         elif key.decode().startswith((*COUNTED, UNDOING)):
             days.append(blocks.frame(value).head(EVENTS))
     events = (
-        _readable(pl.concat(days, how="diagonal").head(EVENTS), settings.timezone) if days else pl.DataFrame()
+        _readable(
+            pl.concat(days, how="diagonal").sort("time", maintain_order=True).head(EVENTS), settings.timezone
+        )
+        if days
+        else pl.DataFrame()
     )
     return Preview(reading.format, reading.columns(), events, tally, len(first) == 1, _fixing(reading))
 
