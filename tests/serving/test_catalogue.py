@@ -116,6 +116,14 @@ def test_settings_name_the_columns(built, tmp_path):
         Recommender(built.settings(*named, "catalogue.category=Aisle"))
 
 
+@pytest.mark.parametrize("header", ["parent_id", "item_group_id", "Parent", "Handle", "Modell"])
+def test_a_variant_has_its_products_id(built, tmp_path, header):
+    (file := tmp_path / "c.csv").write_text(f"sku,{header}\nA,7.0\nB,7\nC,\nD,0\n")
+    named = ["catalogue.parent=Modell"] * (header == "Modell")
+    catalogue = Recommender(built.settings(f"catalogue.path={file}", *named)).catalogue.current()
+    assert dict(catalogue.parents().rows()) == {"A": "7", "B": "7", "C": None, "D": None}
+
+
 def test_parquet_with_typed_columns(tmp_path):
     pl.DataFrame({"product_id": [10, 9], "available": [False, None]}).write_parquet(tmp_path / "c.parquet")
     assert catalogue_format.read(tmp_path / "c.parquet", Layout())[:, :4].rows() == [

@@ -21,7 +21,7 @@ from alsobought.core.home import Home, Lock
 from alsobought.settings import Settings
 from alsobought.settings.serving import Catalogue as Layout
 
-FORMAT = 1
+FORMAT = 2
 KNOWN_IDS = 1_000
 """So many of the logs' most used ids are looked for in the catalogue."""
 LARGE_BYTES = 1_000_000

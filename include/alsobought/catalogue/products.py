@@ -87,6 +87,11 @@ class Catalogue:
         items = self.table[: self.missing].select(["_id", "_name", "category"])
         return pl.DataFrame(items.rename_columns(["id", "name", "category"])).cast(pl.String)
 
+    def parents(self) -> pl.DataFrame:
+        """Return the `id` of every item and its `parent`, which is a variant's product and null for any other."""
+        items = pl.DataFrame(self.table[: self.missing].select(["_id", "parent"])).cast(pl.String)
+        return items.select(id="_id", parent=pl.col("parent").replace("", None))
+
     def labels(self, rows: np.ndarray) -> pl.DataFrame:
         """Return the `name` and `category` of these rows, with null for a blank."""
         names, categories = (

@@ -22,6 +22,7 @@ HEADERS = {
     "in_stock": "instock instock? isinstock available isavailable availability stockstatus stock stockquantity "
     "stockqty stocklevel inventory inventoryquantity variantinventoryqty onhand qtyonhand quantityonhand "
     "quantity qty",
+    "parent": "parentid itemgroupid parent parentsku handle urlhandle",
 }
 """The usual names of each column, folded, the likeliest first."""
 YES = {"", "true", "t", "yes", "y", "x", "instock", "available", "limitedavailability", "lowstock"}
@@ -172,13 +173,14 @@ def _tidy(table: pl.DataFrame, layout: Layout, known_ids: Sequence[str]) -> pl.D
     further = {
         fold_word(name): name
         for name in reversed(table.columns)
-        if name not in (id_column, columns.get("name")) and fold_word(name) not in ("", "name", "category")
+        if name not in (id_column, columns.get("name"))
+        and fold_word(name) not in ("", "name", "category", "parent")
         if table[name].str.len_bytes().sum() <= LONGEST_MEAN * len(table)
     }
     item, faults = ids.read(table[id_column], is_plain=False)
     if "damaged_id" in faults and faults["damaged_id"].any():
         raise ValueError(f"a spreadsheet has made the id {item.filter(faults['damaged_id'])[0]} of a number")
-    cells = {name: columns.get(name) for name in ("name", "category", "in_stock")} | dict(
+    cells = {name: columns.get(name) for name in ("name", "category", "in_stock", "parent")} | dict(
         reversed(further.items())
     )
     table = pl.DataFrame(
@@ -193,7 +195,9 @@ def _tidy(table: pl.DataFrame, layout: Layout, known_ids: Sequence[str]) -> pl.D
         table = table.with_columns(
             pl.when(pl.col("handle").is_null()).then(shared).otherwise(shared.forward_fill().over("handle"))
         )
-    table = table.drop_nulls("item_id")
+    table = table.with_columns(parent=ids.read_optional(table["parent"], is_plain=False)).drop_nulls(
+        "item_id"
+    )
     if table.is_empty():
         raise ValueError("it has no items")
     stock = {word: _in_stock(word) for word in table["in_stock"].drop_nulls().unique()}

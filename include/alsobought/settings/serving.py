@@ -34,6 +34,8 @@ class Catalogue(Section):
     """Header of the column of categories. Empty means a usual one."""
     in_stock: str = ""
     """Header of the column of stock. Empty means a usual one."""
+    parent: str = ""
+    """Header of the column that names each variant's product. Empty means a usual one, such as `item_group_id`."""
     show_missing: bool = False
     """Show items that the catalogue lacks. They are usually delisted, or are postage or a fee."""
 
