@@ -119,16 +119,11 @@ def _sign_ins(rows: pl.DataFrame, rules: dict[str, pl.Expr], chunk: Chunk, zone:
         return pl.DataFrame()
     faults = pl.any_horizontal(rules["malformed"], rules["impossible_time"], pl.col("^user .+$"))
     known = rows.filter(~faults, ~pl.col("user").str.contains(guests.GUEST))
-    return (
-        known.select(
-            "user",
-            item=pl.coalesce(pl.lit(ids.read_guests(known[kind], chunk.is_plain)) for kind in kinds),
-            behaviour=pl.lit(events.SIGN_IN, pl.UInt8),
-            time=times.midnights(known["time"], zone),
-        )
-        .drop_nulls()
-        .unique(maintain_order=True)
+    days = known.select(
+        "user", behaviour=pl.lit(events.SIGN_IN, pl.UInt8), time=times.midnights(known["time"], zone)
     )
+    seen = (days.with_columns(item=ids.read_guests(known[kind], chunk.is_plain)) for kind in kinds)
+    return pl.concat(seen).select(REQUIRED).drop_nulls().unique(maintain_order=True)
 
 
 def _by_kind(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
