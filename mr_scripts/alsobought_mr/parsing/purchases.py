@@ -19,7 +19,10 @@ PATTERNS = {
     **{state: rf"^(?:wc-|order[ -]?)?(?:{stems})|\b(?:{stems})l?ed\b" for state, stems in STEMS.items()},
     "return": "^(?:return|refund)$",
 }
-STANDS = r"\b(?:(?:partial(?:ly)?|partly|not|non|no)[ -]*\w+|\w+able\b|returning\b)"
+STANDS = (
+    r"\b(?:(?:partial(?:ly)?|partly|not|non|no)[ -]*\w+|\w+able\b|returning\b"
+    r"|(?:cancel|refund|return)\w*[ -]*(?:request|reject|denied|declin|fail)\w*(?:[ -]+(?:reject|declin|fail)\w*)?)"
+)
 """Phrases that only sound so. `partially refunded` does not say which line, so the order counts."""
 YES = r"^(?:true|t|yes|y|x|wahr|ja|j|vrai|oui|s[ií]|是)$|[1-9]"
 """What a column such as `is_return` or `cancelled_at` holds for an undone order: a yes, a number or a date."""
@@ -46,9 +49,9 @@ def interpret(rows: pl.DataFrame, *, by_line: list[str]) -> pl.DataFrame:
     )
     of_order, of_line = _states(rows, by_line=by_line)
     state = pl.max_horizontal(of_order, of_line)
-    is_return = (state == STATES.index("return")) | _is_negative(
-        [role for role in roles if not role.startswith(STATUSES)]
-    )
+    gives_back = _is_negative([role for role in roles if role == "quantity"])
+    pays_back = _is_negative([role for role in roles if role.startswith(("price", "amount"))])
+    is_return = (state == STATES.index("return")) | gives_back | pays_back & pl.col("item").is_not_null()
     ends_order = behaviour.is_in([BUY, CANCEL]) & (state > STATES.index(events.PAID))
     named = pl.lit(pl.Series(STATES))
     rows = rows.with_columns(
@@ -56,7 +59,9 @@ def interpret(rows: pl.DataFrame, *, by_line: list[str]) -> pl.DataFrame:
         .then(RETURN)
         .when(ends_order)
         .then(CANCEL)
-        .when((behaviour == CART) & _is_negative([role for role in roles if role == "quantity"]))
+        .when((behaviour == BUY) & pays_back)  # Money for no item is a coupon, or a refund of who knows what.
+        .then(None)
+        .when((behaviour == CART) & gives_back)
         .then(UNCART)
         .otherwise(behaviour)
         .cast(pl.UInt8),
