@@ -23,16 +23,7 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
         if len(sign_ins := events.filter(pl.col("behaviour") == SIGN_IN)):
             yield from task.scatter(sign_ins.select(guest="item", person="user").unique(), by="guest")
         if "order" in events:
-            lines = events.filter(pl.col("order").is_not_null())
-            lines = lines.select(
-                "order",
-                "item",
-                person="user",
-                user=guest_ids(lines),
-                day=times.days(lines["time"], zone),
-                guest=guest_orders(lines, timezone=zone),
-            )
-            yield from task.scatter(lines, by="order")
+            yield from task.scatter(lines_of(events, timezone=zone), by="order")
 
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
@@ -42,12 +33,25 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
         task.counters["visitors"] += len(links)
         yield b"links", task.pack(links)
     if lines := [rows for rows in received if "order" in rows]:
-        links = _owners(pl.concat(lines))
+        links = owners(pl.concat(lines))
         task.counters["orders"] += len(links)
         yield b"links", task.pack(links)
 
 
-def _owners(lines: pl.DataFrame) -> pl.DataFrame:
+def lines_of(events: pl.DataFrame, *, timezone: str) -> pl.DataFrame:
+    """Return what `owners` needs of the events that have an order."""
+    events = events.filter(pl.col("order").is_not_null())
+    return events.select(
+        "order",
+        "item",
+        person="user",
+        user=guest_ids(events),
+        day=times.days(events["time"], timezone),
+        guest=guest_orders(events, timezone=timezone),
+    )
+
+
+def owners(lines: pl.DataFrame) -> pl.DataFrame:
     """Return, for a guest's rows of an order, the best known of the people in its other rows.
 
     If a till has reused the number, they must also share a day and an item. A row with no item takes the last order.
@@ -75,10 +79,11 @@ def _owners(lines: pl.DataFrame) -> pl.DataFrame:
             .select(people)
             .unique()
             .join(best_known.select(people).unique(), on="order"),
-            vague.filter(item == "")
+            vague.filter("is_reused", item == "")
             .select(people)
-            .join(lines.select(people).unique(), on="order")
-            .filter(pl.col("day_right") <= pl.col("day")),
+            .join(lines.filter(item != "").select(people).unique(), on="order")
+            .filter(pl.col("day_right") <= pl.col("day"))
+            .filter(pl.col("day_right") == pl.col("day_right").max().over("guest")),
             vague.select(*people, "item").join(
                 lines.select(*people, "item"), on=["order", "day", "item"], coalesce=False
             ),

@@ -61,6 +61,27 @@ STORIES = {
         ["7 ann tea 0 1", "7 bob tea 1 1", "7 bob tea 1 1 cancelled"],
         "ann tea 1",
     ),
+    "a failed attempt adds no quantity": (["1 ann tea 0 1 failed; 1 ann tea 0 1 paid; 1 ann tea 2 -1"], ""),
+    "a refund both ways in one log, and a return": (
+        ["1 ann tea 0 1 paid; 2 ann tea 1 1; 1 ann tea 2 1 refunded; C1 ann tea 2 -1; C2 ann tea 4 -1"],
+        "",
+    ),
+    "asking undoes nothing": (
+        ["1 ann tea 0 1 return-requested; 2 bob tea 0 1 refund-failed; 3 cy tea 0 1 CancellationRequested"],
+        "ann tea 1; bob tea 1; cy tea 1",
+    ),
+    "a till's number alone cancels a guest's last order": (
+        ["7 ann tea 0 1; 7 _ oil 1 1", "7 _ _ 2 _ cancelled"],
+        "ann tea 1",
+    ),
+    "a till's number alone cancels a customer's last order": (
+        ["7 _ oil 0 1; 7 ann tea 1 1; 7 bob jam 3 1", "7 _ _ 2 _ cancelled"],
+        "bob jam 1; order~7 oil 1",
+    ),
+    "a return takes nothing from a later sale with its number": (
+        ["7 _ tea 0 1; 7 _ oil 0 1; 7 _ tea 2 -1; 7 _ tea 5 4; 7 _ rye 5 1"],
+        "order~7 oil 1; order~7 rye 1; order~7 tea 4",
+    ),
     "a till's number, for guests": (
         ["7 _ tea 0 1; 7 _ jam 0 1", "7 _ tea 1 2; 7 _ oil 1 1", "7 _ tea 2 3 cancelled; 7 _ rye 2 1"],
         "order~7 jam 1; order~7 oil 1; order~7 tea 1; order~7 tea 2",
@@ -77,6 +98,12 @@ def test_what_stands(shop, story):
         (user, item, int(quantity)) for user, item, quantity in map(str.split, filter(None, left.split(";")))
     ]
     assert standing(shop) == kept + SALT
+
+
+def test_a_coupon_does_not_refund_its_order(shop):
+    lines = [(1, "ann", item, day(0), 1, "paid", price) for item, price in [("tea", 9), ("", -2)]]
+    assert take_in(shop, shop.log([(*ORDERS, "price"), *lines]))["counters"]["ignored"] == 1
+    assert standing(shop) == [("ann", "tea", 1)]
 
 
 def test_a_return_of_a_purchase_before_the_window_leaves_a_later_one(shop):

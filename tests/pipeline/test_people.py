@@ -4,7 +4,7 @@ import json
 import sqlite3
 
 import pytest
-from deliveries import take_in
+from deliveries import ORDERS, day, standing, take_in
 from shops import noon, random_rows
 
 from alsobought import Recommender
@@ -72,6 +72,33 @@ def test_forget_reaches_signed_out_events_for_good(shop, sign_in):
     )
     take_in(shop, shop.log([HEADER, ("", "cookie-7", "i4", "click", noon())], "more.csv"))
     assert {user for user, *_ in shop.events()} == {user for user, *_ in OTHERS}
+
+
+def test_forget_reaches_a_session_that_was_seen_beside_a_visitor(shop):
+    rows = [(*BROWSING[0][:1], "", *BROWSING[0][2:], "s1"), (*BUYING[0], "s1"), (*OTHERS[0], "s2")]
+    take_in(shop, shop.log([(*HEADER, "session_id"), *rows]))
+    forget(shop.settings(), ["ann"])
+    assert [user for user, *_ in shop.events()] == [OTHERS[0][0]]
+
+
+def test_forget_reaches_the_lists_under_a_visitors_plain_id(shop):
+    shop.log([HEADER[1:], *(row[1:] for row in BROWSING)], "views.csv")
+    shop.run(shop.log([HEADER, *OTHERS]).parent)
+    take_in(shop, shop.log([HEADER, *BUYING], "sign-ins.csv"))
+    forget(shop.settings(), ["ann"])
+    assert b"cookie-7" not in everything_stored(shop)
+
+
+def test_the_rows_of_a_customers_order_that_name_nobody_are_theirs_too(shop):
+    strangers = [(7, "", item, day(1), 1, "") for item in ("tea", "oil")]
+    unnamed = [(order, "", item, day(0), 1, "") for order in (7, "A-4711") for item in ("urn", "lid")]
+    shop.run(shop.log([ORDERS, *unnamed, *strangers], "first.csv"))
+    take_in(shop, shop.log([ORDERS, *((order, "ann", *rest) for order, _, *rest in unnamed)]))
+    assert len(person(shop.settings(), "ann")["events"]) == 8
+    assert forget(shop.settings(), ["ann"])["events"] == 8
+    assert b"A-4711" not in everything_stored(shop)
+    take_in(shop, shop.log([ORDERS, *unnamed], "again.csv"))
+    assert standing(shop) == [("order~7", "oil", 1), ("order~7", "tea", 1)]
 
 
 def test_person_shows_all_that_is_stored(shop):

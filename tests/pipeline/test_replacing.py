@@ -105,6 +105,7 @@ def test_only_a_date_below_the_given_folder_makes_a_partition(tmp_path):
 
 ADDS = {
     "carries on": (events(0)[:100], events(0)[100:]),
+    "carries on within a second": (events(0)[:100], edited(events(0)[99:], 0)),
     "is cut": (sorted(events(0)), sorted(events(0))[:150]),
     "is cut within an id": (sorted(events(0)), [*sorted(events(0))[:185], ("u9", "i", "buy", noon())]),
     "is empty": (events(0), []),

@@ -12,7 +12,7 @@ import polars as pl
 from alsobought.core.documents import Document
 from alsobought.core.home import Home, Lock
 from alsobought_mr.events import SIGN_IN
-from alsobought_mr.model.people import guest_ids
+from alsobought_mr.model.people import guest_ids, order_rows
 from alsobought_mr.parsing import guests
 from alsobought_mr.parsing.text import INVISIBLE, NO_BREAK_SPACE
 from alsobought_mr.records import blocks
@@ -73,6 +73,8 @@ class Forgotten:
             return block, 0
         events = kept = blocks.frame(block)
         gone = self.among(events["user"])
+        if "order" in events:
+            gone |= self.among(order_rows(events))
         if (is_sign_in := events["behaviour"] == SIGN_IN).any():
             gone |= is_sign_in & self.among(events["item"])
         if "visitor" in events and (theirs := self.among(guests.VISITOR + events["visitor"])).any():

@@ -11,8 +11,10 @@ from alsobought.ingest.deliveries import Part
 from alsobought.ingest.erasure import blocks_of
 from alsobought.ingest.ledger import Ledger
 from alsobought.settings import Settings
-from alsobought_mr.events import SIGN_INS
+from alsobought_mr.events import PURCHASES, SIGN_INS, UNDOING
+from alsobought_mr.model.people import guest_ids, guest_orders, order_rows
 from alsobought_mr.parsing.guests import spellings
+from alsobought_mr.people import lines_of, owners
 from alsobought_mr.records import blocks
 
 
@@ -40,3 +42,20 @@ def guests_of(ledger: Ledger, users: Sequence[str]) -> set[str]:
     """Return every visitor and session that was seen with one of these customers."""
     sign_ins = rows_of(ledger, [part for part in ledger.kept_parts() if part.kind == SIGN_INS])
     return {guest for rows in sign_ins for guest in rows.filter(pl.col("user").is_in(users))["item"]}
+
+
+def guest_rows_of(ledger: Ledger, users: Sequence[str], *, timezone: str) -> dict[str, str]:
+    """Return the rows of these users' orders that are stored under a guest: that guest, by their `order_rows`."""
+    parts = [part for part in ledger.kept_parts() if part.kind in (PURCHASES, UNDOING)]
+
+    def with_orders() -> Iterator[pl.DataFrame]:
+        return (rows.drop_nulls("order") for rows in rows_of(ledger, parts) if "order" in rows)
+
+    orders = {order for rows in with_orders() for order in rows.filter(guest_ids(rows).is_in(users))["order"]}
+    if not orders:
+        return {}
+    rows = pl.concat((each.filter(pl.col("order").is_in(orders)) for each in with_orders()), how="diagonal")
+    owns = pl.col("person").is_in(rows.filter(guest_ids(rows).is_in(users))["user"].implode())
+    links = owners(lines_of(rows, timezone=timezone)).filter(owns)
+    theirs = rows.filter(guest_orders(rows, timezone=timezone).is_in(links["guest"].implode()))
+    return dict(zip(order_rows(theirs), theirs["user"], strict=True))

@@ -103,13 +103,15 @@ class Replacement:
     def _replaces(self, partition: Partition, *, old: Collection[str], new: Collection[str]) -> bool:
         """A new version only adds if it carries on from the old one, or is a cut copy of it."""
         before, after, pieces = self._rows(old), self._rows(new), self.filing.pieces
-        if (
-            before
-            and after
-            and all(part.day == partition.day and part in pieces for part in before | after)
-            and min(pieces[part].earliest for part in after) > max(pieces[part].latest for part in before)
-        ):
-            return False
+        if before and after and all(part.day == partition.day and part in pieces for part in before | after):
+            end = max(pieces[part].latest for part in before)
+            # A busy log is emptied within a second, so both versions may have rows of that second.
+            if (
+                min(pieces[part].earliest for part in after)
+                >= end
+                < max(pieces[part].latest for part in after)
+            ):
+                return False
         if partition.is_folder:  # Its marker says that it is whole.
             return True
         if not after or any(len({part.day for part in parts}) > MOST_DAYS for parts in (before, after)):

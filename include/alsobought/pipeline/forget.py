@@ -4,7 +4,7 @@ import logging
 import shlex
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -18,20 +18,18 @@ from alsobought.pipeline.run import Run
 from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
 from alsobought_mr.events import SIGN_INS
-from alsobought_mr.parsing.guests import PREFIXES
+from alsobought_mr.parsing.guests import PREFIXES, VISITOR
 
 log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 20 * 60
 
 
-class Lookalikes:
-    """The stored users who could be meant by one of the given ids, as the guest `order~1001` by `1001`."""
+class Search:
+    """Find out which of some users are stored."""
 
-    def __init__(self, users: Sequence[str]) -> None:
-        self.possible = pl.Series(
-            [prefix + user for user in users for prefix in PREFIXES], dtype=pl.String
-        ).implode()
+    def __init__(self, users: Iterable[str]) -> None:
+        self.possible = pl.Series(list(users), dtype=pl.String).implode()
         self.found: set[str] = set()
 
     def look_among(self, users: pl.Series) -> None:
@@ -41,32 +39,41 @@ class Lookalikes:
 def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
     """Return how much was removed. Calling this again finishes a call that was interrupted."""
     archive, users, ledgers = Archive(settings.home), persons.stored_ids(users), persons.ledgers(settings)
-    removed, lookalikes = Counter(events=0, rejected_rows=0, generations=0), Lookalikes(users)
+    removed = Counter(events=0, rejected_rows=0, generations=0)
+    lookalikes = {prefix + user for user in users for prefix in PREFIXES}  # `1001` may mean `order~1001`.
     with archive.home.locked(Lock.FORGETTING):
         forgotten = Forgotten(settings.home)
         forgotten.add(users)
         _clear_runs(settings)
         with archive.home.locked(Lock.EVENTS):
             users += sorted({guest for each in ledgers.values() for guest in persons.guests_of(each, users)})
-            forgotten.add(users)
+            as_guest: dict[str, str] = {}
+            for ledger in ledgers.values():
+                as_guest |= persons.guest_rows_of(ledger, users, timezone=settings.input.timezone)
+            forgotten.add([*users, *as_guest])
+            # Lists may be under the guest of an order, or a visitor's plain id. Others may have that id too.
+            aliases = {*as_guest.values(), *(id.removeprefix(VISITOR) for id in users)}.difference(users)
+            staying = Search(lookalikes | aliases)
             removed["rejected_rows"] = erasure.from_rejected(forgotten)
             for ledger in ledgers.values():
                 ledger.delete(ledger.stray_parts())
-                removed["events"] += erasure.from_events(ledger, forgotten, each_block=lookalikes.look_among)
+                removed["events"] += erasure.from_events(ledger, forgotten, each_block=staying.look_among)
             forgotten.mark_erased()
         removed["generations"] = _from_generations(
-            settings.model_copy(update={"backend": list(ledgers)[-1]}), forgotten, users
+            settings.model_copy(update={"backend": list(ledgers)[-1]}),
+            forgotten,
+            [*users, *sorted(aliases - staying.found)],
         )
         with archive.home.locked(
             Lock.EVENTS
         ):  # These go last, since a repeated call finds the guests by them.
             for ledger in ledgers.values():
                 erasure.from_events(ledger, forgotten, kinds=[SIGN_INS])
-    if lookalikes.found:
+    if kept := sorted(lookalikes & staying.found):
         log.warning(
             "These users have the same ids in the logs, but may be other people, so they were kept: %s. "
             "If you meant them, give them to `alsobought forget` as they are written here.",
-            " ".join(map(shlex.quote, sorted(lookalikes.found))),
+            " ".join(map(shlex.quote, kept)),
         )
     return dict(removed)
 
@@ -84,9 +91,13 @@ def _clear_runs(settings: Settings) -> None:
 def _from_generations(settings: Settings, forgotten: Forgotten, users: Sequence[str]) -> int:
     """Return how many were rewritten, in the home or in a store."""
     archive = Archive(settings.home)
+
+    def is_gone(ids: pl.Series) -> pl.Series:
+        return forgotten.among(ids) | ids.is_in(users).fill_null(False)
+
     with archive.home.locked(Lock.GENERATIONS):
         with archive.home.locked(Lock.TABLES):
-            rewritten = {id for id in archive.ids() if erase(archive.get(id), forgotten.among)}
+            rewritten = {id for id in archive.ids() if erase(archive.get(id), is_gone)}
         for target in targets_for(settings).values():
             try:
                 rewritten.update(target.forget(users) or ())

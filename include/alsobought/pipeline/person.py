@@ -14,7 +14,7 @@ from alsobought.settings import Settings
 from alsobought.stores import store_for
 from alsobought.stores.reading import Unavailable
 from alsobought_mr.events import FIELDS, NAMES, SIGN_INS
-from alsobought_mr.model.people import guest_ids
+from alsobought_mr.model.people import guest_ids, order_rows
 
 
 def person(settings: Settings, user: str) -> dict[str, Any]:
@@ -50,10 +50,11 @@ def _joined(ledger: Ledger, ids: Sequence[str], *, guests: set[str]) -> set[str]
 
 def _events(ledger: Ledger, ids: Sequence[str], *, zone: str) -> list[dict[str, Any]]:
     """Return the raw rows, with those that were replaced and can still be restored."""
-    found = []
+    found, as_guest = [], list(persons.guest_rows_of(ledger, ids, timezone=zone))
     for part, holders in ledger.holdings().items():
         for rows in persons.rows_of(ledger, [part] if part.kind != SIGN_INS else []):
-            own = rows.filter(pl.col("user").is_in(ids) | guest_ids(rows).is_in(ids)).with_columns(
+            is_own = pl.col("user").is_in(ids) | guest_ids(rows).is_in(ids) | order_rows(rows).is_in(as_guest)
+            own = rows.filter(is_own).with_columns(
                 pl.col("behaviour").replace_strict(dict(enumerate(NAMES)), return_dtype=pl.String),
                 pl.col("time")
                 .cast(pl.Datetime("us", "UTC"))

@@ -96,10 +96,13 @@ def _lines(rows: pl.DataFrame) -> pl.DataFrame:
         return of_line | (status.is_in(names).any().over(ORDER) & order.is_not_null())
 
     if rows["status"].count():
+        # A row that undoes a line only states its quantity again.
+        is_counted = (behaviour == BUY) & quantity.is_not_null()
         has_failed = any_is(events.FAILED) & ~any_is(events.PAID)
         rows = rows.with_columns(
             is_undone=has_failed | any_is(events.CANCELLED, events.REFUNDED),
             is_refunded=any_is(events.REFUNDED),
+            quantity=pl.when(is_counted | ~is_counted.any().over(LINE)).then(quantity),
         )
     else:
         rows = rows.with_columns(is_undone=False, is_refunded=False)
@@ -164,10 +167,16 @@ def _take_back(lines: pl.DataFrame, returns: pl.DataFrame) -> pl.DataFrame:
     touched = lines.join(returns, on=PAIR, how="semi").sort(*PAIR, "time", "order").with_row_index("line")
     line = pl.col("line").cast(pl.Int64)
     ranges = touched.group_by(PAIR).agg(first=line.min(), last=line.max())
-    named = touched.group_by(*PAIR, "order").agg(named=line.max())
+    # Of the orders that share the named number, it is the last before the return, or else the first.
+    named = (
+        returns.select(*PAIR, "order", "deadline")
+        .join(touched, on=[*PAIR, "order"])
+        .group_by(*PAIR, "order", "deadline")
+        .agg(named=pl.coalesce(line.filter(time <= pl.col("deadline")).max(), line.min()))
+    )
     returns = (
         returns.join(ranges, on=PAIR)
-        .join(named, on=[*PAIR, "order"], how="left")
+        .join(named, on=[*PAIR, "order", "deadline"], how="left")
         .sort(pl.col("named").is_null(), "deadline", "order", "quantity")
         .with_columns(
             first=pl.coalesce("named", "first"),

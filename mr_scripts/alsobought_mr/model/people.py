@@ -29,6 +29,12 @@ def guest_orders(events: pl.DataFrame, *, timezone: str) -> pl.Series:
     return named.select(pl.concat_str(pl.all(), separator="\t")).to_series()
 
 
+def order_rows(events: pl.DataFrame) -> pl.Series:
+    """Return a name for each event's user, order and time, or null. By these, a guest's rows can be forgotten."""
+    order = pl.col("order") if "order" in events else pl.lit(None, pl.String)
+    return events.select(pl.concat_str(guest_ids(events), order, "time", separator="\t")).to_series()
+
+
 class People:
     """The side table. Without one, as in a backtest or a shell pipe, every user is a person of their own."""
 
