@@ -1,7 +1,7 @@
-"""Stage: an item with little or no history borrows from its namesakes, the items of like name and category.
+"""Stage: an item with little or no history borrows from its content neighbours, the items of like name and category.
 
 The input has each item's words, and the side table `words` has each word's items, both weighed by TF-IDF.
-Finding namesakes and blending their lists are then both sums of votes, which the usual scorer adds up.
+Finding those neighbours and blending their lists are then both sums of votes, which the usual scorer adds up.
 """
 
 from collections.abc import Iterator
@@ -14,10 +14,10 @@ from alsobought_mr.records import arrays
 from alsobought_mr.records.streaming import Record, Task, labelled, main
 from alsobought_mr.records.tables import Lists
 
-NAMESAKES = 20
+CONTENT_NEIGHBOURS = 20
 LEAST_LIKENESS = 0.15
-NAMESAKE_VOTE = 6
-"""A namesake itself counts so many times as much as the best item on its list."""
+OWN_VOTE = 6
+"""A content neighbour itself counts so many times as much as the best item on its list."""
 
 
 def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
@@ -28,19 +28,19 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
         row, size, word, weight = (block[name].to_numpy() for name in ("row", "size", "word", "weight"))
         everyone, themselves = slice(0, len(row)), Hidden(np.arange(len(row) + 1), row)
         by_words = Voters(arrays.offsets(size), word, weight, words)
-        alike = best_items(by_words, themselves, users=everyone, length=NAMESAKES, items=len(users))
+        alike = best_items(by_words, themselves, users=everyone, length=CONTENT_NEIGHBOURS, items=len(users))
 
         close = alike["score"] >= LEAST_LIKENESS
         owner = np.repeat(np.arange(len(row)), alike["size"])[close]
-        namesake, likeness = alike["number"][close], alike["score"][close] ** 2
-        # Together, the namesakes count as much as the item's own list would with `borrowing` users.
+        neighbour, likeness = alike["number"][close], alike["score"][close] ** 2
+        # Together, they count as much as the item's own list would with `borrowing` users.
         # They count less if there are only a few faint ones, such as the only other item of a category.
         total = np.maximum(np.bincount(owner, likeness)[owner], 1)
         share = likeness / total * parameters.borrowing / (users[row[owner]] + 1)
         task.counters["items_with_namesakes"] += len(np.unique(owner))
         for name, lists in tables.items():
             voters = _voters(
-                lists, row, owner=owner, namesake=namesake, share=share, length=parameters.page_length
+                lists, row, owner=owner, neighbour=neighbour, share=share, length=parameters.page_length
             )
             blended = best_items(
                 voters, themselves, users=everyone, length=parameters.page_length, items=len(users)
@@ -52,10 +52,10 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
 
 
 def _voters(
-    lists: Lists, row: np.ndarray, *, owner: np.ndarray, namesake: np.ndarray, share: np.ndarray, length: int
+    lists: Lists, row: np.ndarray, *, owner: np.ndarray, neighbour: np.ndarray, share: np.ndarray, length: int
 ) -> Voters:
-    """An item's own list votes, and so do each of its namesakes and that namesake's list."""
-    needed, place = np.unique(np.concatenate([row, namesake]), return_inverse=True)
+    """An item's own list votes, and so do each of its content neighbours and their lists."""
+    needed, place = np.unique(np.concatenate([row, neighbour]), return_inverse=True)
     size = np.minimum(lists.size[needed], length)
     entries, start = arrays.spans(lists.start[needed], size), arrays.offsets(size)
     score = lists.columns["score"][entries]
@@ -64,7 +64,7 @@ def _voters(
         size=np.concatenate([size, np.ones_like(size)]),
         number=np.concatenate([lists.columns["number"][entries], needed]),
         vote=np.concatenate(
-            [score / score[np.repeat(start[:-1], size)], np.full(len(needed), NAMESAKE_VOTE, np.float32)]
+            [score / score[np.repeat(start[:-1], size)], np.full(len(needed), OWN_VOTE, np.float32)]
         ),
     )
     whose = np.concatenate([np.arange(len(row)), owner, owner])

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from alsobought_mr.events import BUY, DISLIKE, REQUIRED
-from alsobought_mr.model import groups, netting, people, repeats, traits
+from alsobought_mr.model import groups, netting, people, repeats, trending
 from alsobought_mr.model.histories import Histories, encoded
 from alsobought_mr.model.parameters import Parameters
-from alsobought_mr.model.weights import DAY
+from alsobought_mr.ranking.items import tallies
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record, Task, main
 
@@ -40,15 +40,9 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
 
     counts = {"all_users": users_of(histories.item[histories.behaviour != DISLIKE])}
     if parameters.ranker:
-        counts |= traits.tallies(histories, parameters)
+        counts |= tallies(histories, parameters)
     if "trending" in parameters.placements:
-        period = int(parameters.trending_days * DAY)
-        for name, end in (("users_lately", parameters.now), ("users_before", parameters.now - period)):
-            within = events.filter(
-                pl.col("time").is_between(end - period, end, closed="right"), pl.col("behaviour") != DISLIKE
-            )
-            pairs = (within["user"].cast(pl.Int64) * len(item_id) + within["item"]).unique()
-            counts[name] = users_of(pairs.to_numpy() % len(item_id))
+        counts |= trending.count(events, items=len(item_id), parameters=parameters)
     for table, behaviour in groups.BEHAVIOUR_OF.items():
         for_repeats = behaviour == BUY and "buy-again" in parameters.placements
         if table in parameters.placements or for_repeats:

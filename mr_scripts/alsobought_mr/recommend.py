@@ -12,8 +12,9 @@ import polars as pl
 from alsobought_mr.model import repeats
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
-from alsobought_mr.model.ranker import BUY_AGAIN, USERS, Questions, Ranker
 from alsobought_mr.model.scorer import Hidden, Voters, best_items, entry_weights
+from alsobought_mr.ranking.profiles import Profiles
+from alsobought_mr.ranking.ranker import BUY_AGAIN, USERS, Ranker
 from alsobought_mr.records import arrays
 from alsobought_mr.records.streaming import Record, Task, main
 from alsobought_mr.records.tables import Dictionary, Lists
@@ -34,19 +35,19 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
         voters = Voters.own_items(histories, items=items, neighbours=neighbours, parameters=parameters)
         hidden = Hidden.of(histories, items=items, parameters=parameters)
         if ranker:
-            questions = Questions.of(histories, items=items, parameters=parameters)
+            profiles = Profiles.of(histories, items=items, parameters=parameters)
         for users, block in customer_blocks(histories, items=items, parameters=parameters, rates=rates):
             if ranker:
                 entries = slice(histories.bounds[users.start], histories.bounds[users.stop])
-                block["histories.days_ago"] = questions.days_ago[entries]
-                block["histories.events"] = questions.events[entries]
+                block["histories.days_ago"] = profiles.days_ago[entries]
+                block["histories.events"] = profiles.events[entries]
             if ranker and BUY_AGAIN in ranker.trees:
                 again = ranker.rank(
-                    BUY_AGAIN, questions.only(users), neighbours, top_n=top_n, length=repeats.MOST_ITEMS
+                    BUY_AGAIN, profiles.only(users), neighbours, top_n=top_n, length=repeats.MOST_ITEMS
                 )
                 block |= {f"buy-again.{name}": again[name] for name in ("size", "number", "score")}
             if ranker and USERS in ranker.trees:
-                best = ranker.rank(USERS, questions.only(users), neighbours, top_n=top_n, length=top_n)
+                best = ranker.rank(USERS, profiles.only(users), neighbours, top_n=top_n, length=top_n)
             else:
                 best = best_items(voters, hidden, users=users, length=top_n, items=len(dictionary))
             yield with_recommendations(task, block, best)

@@ -55,8 +55,9 @@ def test_shards_line_order_and_files_change_nothing(
 
 
 def test_histories_longer_than_a_block_give_the_same_results(shop, monkeypatch):
-    for script in ("histories", "similarity", "recommend", "popularity"):
-        monkeypatch.setattr(f"alsobought_mr.{script}.BLOCK_ENTRIES", 100, raising=script != "popularity")
+    for script in ("histories", "similarity", "recommend"):
+        monkeypatch.setattr(f"alsobought_mr.{script}.BLOCK_ENTRIES", 100)
+    monkeypatch.setattr("alsobought_mr.popularity.BLOCK_ROWS", 100)
     rows = random_rows(1, count=3000, users=12, items=400)
     shop.run(shop.log(rows), "model.max_items_per_user=0", "model.neighbours=20")
     assert_classic(shop, rows, "model.max_items_per_user=0", "model.neighbours=20")

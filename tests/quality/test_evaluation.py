@@ -12,6 +12,7 @@ from shops import DAY, noon, random_rows
 
 from alsobought.evaluation import holdout, metrics
 from alsobought.evaluation.backtest import Backtest
+from alsobought.evaluation.split import splits
 from alsobought.models import presets
 from alsobought.settings.model import ModelSettings
 
@@ -85,13 +86,14 @@ def test_intervals_hold_the_true_mean_nineteen_times_in_twenty():
 def test_evaluation_sees_the_lists_that_a_run_on_the_past_would_publish(shop, model):
     rows, settings = random_rows(1, count=900, days=5), ModelSettings(**model)
     values = presets.resolve(settings, presets.FIXED if settings.preset == "auto" else presets.CLASSIC)
-    split = holdout.split(events_of(rows), values).among(True, 1000)
+    split = next(splits(events_of(rows), threads=3))
+    asked = holdout.of_users(split, values).among(True, 1000)
     past = [row for row in rows if row[3] * 10**6 < split.cut]
     shop.run(shop.log(past), *(f"model.{key}={value}" for key, value in {"preset": "auto", **model}.items()))
-    backtest, published = Backtest(split, threads=3), shop.lists("recommendations")
+    backtest, published = Backtest(split, asked), shop.lists("recommendations")
     assert backtest.users > 20
     for user, row in zip(
-        split.targets["user"].unique(maintain_order=True), backtest.recommend(values, 10), strict=True
+        asked.targets["user"].unique(maintain_order=True), backtest.recommend(values, 10), strict=True
     ):
         assert backtest.item_id.gather(row[row >= 0]).to_list() == [
             item for item, _ in published.get(user, [])

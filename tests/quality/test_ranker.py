@@ -1,7 +1,9 @@
 import json
 import random
+import shutil
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,17 +13,24 @@ from habits import ITEMS, habits, learn_quickly
 from shops import Shop, noon, random_rows
 
 from alsobought import Recommender
-from alsobought.evaluation import holdout, learning, questions
+from alsobought.core.errors import Refusal
+from alsobought.evaluation import holdout, learning
+from alsobought.evaluation.backtest import Backtest
+from alsobought.evaluation.split import Split, splits
 from alsobought.generations.tables import CUSTOMER, HISTORIES
 from alsobought.models import boosting
 from alsobought.models.presets import FIXED, resolve
 from alsobought.serving.personal import Person
+from alsobought.serving.ranked import Ranked
 from alsobought.settings.model import ModelSettings
 from alsobought.stores.embedded import EmbeddedSnapshot
 from alsobought.stores.hbase import rows as hbase_rows
+from alsobought.stores.reading import load_ranker
 from alsobought_mr.events import BUY
 from alsobought_mr.kernels import ranking
-from alsobought_mr.model.ranker import BUY_AGAIN, USERS, VISITS, Trees
+from alsobought_mr.ranking.features import FEATURES, Feature
+from alsobought_mr.ranking.ranker import BUY_AGAIN, USERS, VISITS, Trees
+from alsobought_mr.ranking.sources import SOURCES
 
 SETTINGS = ("model.preset=auto", "model.exclude=none")
 PARAMETERS = resolve(ModelSettings(exclude="none"), FIXED)
@@ -60,32 +69,33 @@ def ids(answer):
 
 def test_the_compiled_trees_agree_with_the_library():
     rng = np.random.default_rng(0)
-    features = rng.integers(0, 9, (1300, len(ranking.FEATURES))).astype(np.float32) / 7
+    features = rng.integers(0, 9, (1300, len(FEATURES))).astype(np.float32) / 7
     wanted = features[:, 0] * features[:, 5] + (features[:, 9] > 1) + rng.normal(0, 0.1, len(features))
     options = {"max_depth": ranking.DEPTH, "base_score": 0, "min_child_weight": 100, "nthread": 1}
     booster = xgboost.train(options, xgboost.DMatrix(features, wanted), 10)
-    trees = Trees.of(json.loads(json.dumps(boosting.plain(booster))))
-    ours = ranking.tree_sums(features.T.copy(), len(features), trees.feature, trees.threshold, trees.leaf)
+    trees = Trees.of(json.loads(json.dumps(boosting.plain(booster, sources=[]))))
+    used = features.T[[[*FEATURES].index(name) for name in trees.features]]
+    ours = ranking.tree_sums(used, trees.split, trees.threshold, trees.leaf)
     assert ours == pytest.approx(booster.inplace_predict(features), abs=1e-5)
 
 
 def test_the_candidates_votes_are_the_sums_of_their_lists():
-    past = learning.Past(events := frame(habits(users=150, days=2)), PARAMETERS, threads=1)
-    known = events.filter(user="u7")
-    [found] = past.candidates(USERS, known)
-    history, expected = past.histories(known), np.zeros(ITEMS)
-    own = past.numbers(history.item_id)[history.item]
-    for ago, voter in enumerate(own):
-        entries = past.lists.rows(np.array([voter]))
-        expected[entries["number"]] += entries["vote"] * (entries["number"] != voter) / (ago + 1)
-    number = found["number"].tolist()
-    assert len(set(number)) == len(number) and {*own, *np.argsort(-expected)[:10]} <= set(number)
-    assert found["features"][ranking.VOTES, : len(number)] == pytest.approx(
-        expected[number] / expected.max(), rel=1e-4
+    split = next(splits(frame(habits(users=150, days=2)), threads=1))
+    asked = holdout.of_kind(USERS, split, PARAMETERS).among(True, 1)
+    [found] = Backtest(split, asked).candidates(PARAMETERS, sources=SOURCES)
+    own = split.fit(PARAMETERS).numbers(
+        asked.known.sort("time", descending=True)["item"].unique(maintain_order=True)
     )
+    expected = np.zeros(ITEMS)
+    for ago, voter in enumerate(own):
+        entries = found.batch.lists.rows(np.array([voter]))
+        expected[entries["number"]] += entries["vote"] * (entries["number"] != voter) / (ago + 1)
+    number = found.number.tolist()
+    assert len(set(number)) == len(number) and {*own, *np.argsort(-expected)[:10]} <= set(number)
+    assert found.features(["votes"])[0] == pytest.approx(expected[number] / expected.max(), rel=1e-4)
 
 
-def test_it_learns_for_each_kind_of_question_and_says_what_it_added(shop):
+def test_it_learns_for_each_kind_of_query_and_says_what_it_added(shop):
     quality = shop.live.manifest.quality
     assert all(quality["tuning"]["ranker"][kind]["used"] for kind in (USERS, VISITS))
     assert quality["tuning"]["ranker"][BUY_AGAIN]["questions"] > 200
@@ -97,7 +107,7 @@ def test_it_learns_for_each_kind_of_question_and_says_what_it_added(shop):
 
 def test_it_gains_nothing_on_a_shuffled_future():
     events = frame(habits())
-    is_future = pl.col("time") >= holdout.cut_of(events)
+    is_future = pl.col("time") >= next(splits(events, threads=1)).cut
     shuffled = events.filter(is_future).with_columns(
         item=pl.format("i{}", pl.int_range(pl.len()).shuffle(0) % ITEMS)
     )
@@ -111,8 +121,7 @@ def test_a_visit_is_asked_about_only_what_came_after_it():
     rows = [("old", item, "buy", 0) for item in "abc"] + [
         ("new", item, "buy", at) for at, item in enumerate("aba", 9)
     ]
-    events = frame(rows)
-    examples = questions.of_kind(VISITS, past=events[:3], future=events[3:], parameters=PARAMETERS)
+    examples = holdout.of_kind(VISITS, Split(frame(rows), cut=1, threads=1), PARAMETERS)
     known = dict(examples.known.sort("time").group_by("user").agg(pl.col("item").str.join()).iter_rows())
     assert {(known[user], item) for user, item in examples.targets["user", "item"].rows()} == {
         ("a", "b"),
@@ -142,6 +151,42 @@ def test_ranking_on_the_spot_gives_the_nightly_lists(shop, snapshot_of):
         [row] = snapshot.rows(CUSTOMER, [user])
         best = Person.of_history(snapshot, row.entries(HISTORIES)).ranked.entries
         assert list(zip(best.ids, best.columns["score"], strict=True))[:10] == stored
+
+
+def test_a_new_source_and_a_new_feature_reach_training_the_nightly_lists_and_requests(tmp_path, monkeypatch):
+    """Only the source offers the rarest item, and only the feature knows which items people go back to."""
+
+    def rarest(batch):
+        users = len(batch.profiles)
+        return {"size": np.full(users, 1), "number": np.full(users, len(batch.items.rows) - 1)}
+
+    def goes_back(found):
+        return (found.entry >= 0) * found.item_rows["repeat_rate"]
+
+    monkeypatch.setitem(SOURCES, "rarest", rarest)
+    monkeypatch.setitem(FEATURES, "goes_back", Feature(goes_back))
+    shop = Shop(tmp_path, *SETTINGS, "model.top_n=200")
+    shop.run(shop.log([*habits(), ("loner", "zither", "buy", noon() - 7 * 86_400)]))
+    trees = json.loads(shop.live.ranker()[0])["trees"]
+    assert all("goes_back" in trees[kind]["features"] for kind in (USERS, VISITS))
+    assert "zither" in dict(shop.lists("recommendations")["u1"])
+    snapshot = EmbeddedSnapshot(shop.live)
+    visit = {name: np.zeros(1, np.int32) for name in ("visits_ago", "days_ago", "events", "behaviour")}
+    visit |= {"weight": np.ones(1, np.float32), "hidden": np.zeros(1, bool)}
+    assert "zither" in Ranked(snapshot, snapshot.ranker(), kind=VISITS, ids=["i1"], history=visit).entries.ids
+
+
+def test_a_ranker_of_format_1_still_ranks_as_on_its_night(tmp_path):
+    """The archive has the live generation of a run on `habits()`."""
+    shop = Shop(tmp_path, *SETTINGS)
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "ranker-format-1.tar.gz", shop.folder)
+    test_ranking_on_the_spot_gives_the_nightly_lists(shop, EmbeddedSnapshot)
+
+
+def test_a_ranker_of_a_newer_format_is_refused(shop):
+    document, rows = shop.live.ranker()
+    with pytest.raises(Refusal, match="newer"):
+        load_ranker(json.dumps(json.loads(document) | {"format": 99}).encode(), rows)
 
 
 def test_a_visit_moves_a_stored_users_ranked_list(shop):

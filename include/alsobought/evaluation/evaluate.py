@@ -1,46 +1,41 @@
 """Measure a model on a holdout, beside the classic model and the most popular items."""
 
 import datetime as dt
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from alsobought.evaluation import holdout, metrics
 from alsobought.evaluation.backtest import Backtest
-from alsobought.evaluation.learning import Past
 from alsobought.evaluation.metrics import AT, Estimate
+from alsobought.evaluation.split import Split
 from alsobought.generations.manifest import Figure
 from alsobought.models.presets import baseline, rank_alike
 from alsobought_mr.model.parameters import Parameters
-from alsobought_mr.model.ranker import USERS, Trees
+from alsobought_mr.ranking.ranker import USERS, Trees
 
 MOST_USERS = 5_000
 
 
 class Evaluation:
     def __init__(self, backtest: Backtest, parameters: Parameters, trees: dict[str, Any]) -> None:
-        self.backtest, classic = backtest, baseline(parameters)
-        ours = backtest.recommend(parameters, AT)
-        self.lists = {
-            "model": ours,
-            "classic": ours if rank_alike(parameters, classic) else backtest.recommend(classic, AT),
-            "popular": backtest.popular(classic, AT),
-        }
+        self.backtest, classic, self.lists = backtest, baseline(parameters), {}
         if USERS in trees and not backtest.holdout.carts:
-            past = Past(backtest.holdout.past, parameters, threads=backtest.threads)
-            ranked = past.top_tens(USERS, backtest.holdout.known, Trees.of(trees[USERS]))
-            self.lists = {"model": ranked, "unranked": self.lists.pop("model"), **self.lists}
-        self.users_of = backtest.training_set(classic).past.users
+            self.lists["model"] = backtest.recommend(parameters, AT, Trees.of(trees[USERS]))
+        unranked = self.lists["unranked" if self.lists else "model"] = backtest.recommend(parameters, AT)
+        self.lists["classic"] = (
+            unranked if rank_alike(parameters, classic) else backtest.recommend(classic, AT)
+        )
+        self.lists["popular"] = backtest.popular(classic, AT)
+        self.users_of = backtest.split.fit(classic).users
 
     @classmethod
-    def of(
-        cls, events: pl.DataFrame, parameters: Parameters, *, tuned: bool, trees: dict[str, Any], threads: int
-    ) -> "Evaluation | None":
-        """A `tuned` model, or one with a ranker's `trees`, is asked only about users that it did not learn from."""
-        whole = holdout.split(events, parameters)
-        judges = whole and whole.among(holdout.RESERVED if tuned or trees else True, MOST_USERS)
-        return cls(Backtest(judges, threads=threads), parameters, trees) if judges and judges.users else None
+    def of(cls, split: Split, parameters: Parameters, *, tuned: bool, trees: dict[str, Any]) -> Self | None:
+        """Measure a `tuned` model, or one with a ranker's `trees`, only on users that it did not learn from."""
+        judges = holdout.of_users(split, parameters).among(
+            holdout.RESERVED if tuned or trees else True, MOST_USERS
+        )
+        return cls(Backtest(split, judges), parameters, trees) if judges.users else None
 
     def ndcg(self, lists: np.ndarray) -> np.ndarray:
         return self.backtest.hits(lists).ndcg()
@@ -63,5 +58,5 @@ class Evaluation:
         return figures
 
     def holdout(self) -> dict[str, Any]:
-        cut = dt.datetime.fromtimestamp(self.backtest.holdout.cut / 1e6, dt.UTC)
+        cut = dt.datetime.fromtimestamp(self.backtest.split.cut / 1e6, dt.UTC)
         return {"cut": cut.isoformat(), "users": self.backtest.users, "carts": self.backtest.holdout.carts}

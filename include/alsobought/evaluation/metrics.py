@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from alsobought_mr.records import arrays
 from alsobought_mr.records.arrays import END
 
-AT = 10
+AT, DEPTH = 10, 40
 Z = 1.96
 """Standard errors on either side of a 95% interval."""
 
@@ -30,6 +31,16 @@ class Estimate(NamedTuple):
         return self.value + Z * self.error
 
 
+def padded(
+    entries: np.ndarray, *, sizes: np.ndarray, length: int, starts: np.ndarray | None = None
+) -> np.ndarray:
+    """Give each list a row, which holds END where the list is short. Without `starts`, they lie end to end."""
+    kept, matrix = np.minimum(sizes, length), np.full((len(sizes), length), END)
+    starts = arrays.offsets(sizes)[:-1] if starts is None else starts
+    matrix[np.arange(length) < kept[:, None]] = entries[arrays.spans(starts, kept)]
+    return matrix
+
+
 class Hits:
     """Which places of the `lists` hold a target. These are distinct pairs of a row and an item."""
 
@@ -42,6 +53,10 @@ class Hits:
     def ndcg(self, at: int = AT) -> np.ndarray:
         gains = 1 / np.log2(np.arange(at) + 2)
         return (self.found[:, :at] * gains).sum(1) / np.cumsum(gains)[np.minimum(self.wanted, at) - 1]
+
+    def objective(self) -> np.ndarray:
+        """Return what tuning and training go by. Places below the tenth make it less noisy than NDCG@10 alone."""
+        return (self.ndcg() + self.ndcg(DEPTH)) / 2
 
     def recall(self) -> np.ndarray:
         return self.found[:, :AT].sum(1) / self.wanted

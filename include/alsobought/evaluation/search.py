@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from alsobought.evaluation.backtest import Backtest
-from alsobought.evaluation.metrics import Estimate
+from alsobought.evaluation.metrics import DEPTH, Estimate
 from alsobought_mr.model.parameters import BEHAVIOUR_WEIGHTS, Parameters
+from alsobought_mr.model.weights import DAY
 
-DEPTH = 40
-"""The objective also credits places below the tenth, which makes it less noisy than NDCG@10 alone."""
 LEAST_GAIN = 0.3
 """In standard errors. A move must gain this much, so that a small holdout does not lead the search astray."""
 MOST_TRIALS = 160
@@ -43,7 +42,8 @@ class Search:
     def __init__(
         self, backtest: Backtest, *, start: Parameters, pinned: Collection[str], budget: int
     ) -> None:
-        self.backtest, self.pinned, self.budget, self.age = backtest, pinned, budget, backtest.usual_age_days
+        self.backtest, self.pinned, self.budget = backtest, pinned, budget
+        self.age = float(np.median(backtest.split.cut - backtest.split.past["time"].to_numpy())) / DAY
         timed: dict[str, Any] = {"half_life_days": 0, "trend_days": _rounded(self.age * TREND_AGE)}
         self.best = replace(start, **{key: value for key, value in timed.items() if key not in pinned})
         self.scores, self.tried = self._objective(self.best), [self.best]
@@ -78,8 +78,7 @@ class Search:
         return better
 
     def _objective(self, parameters: Parameters) -> np.ndarray:
-        hits = self.backtest.hits(self.backtest.recommend(parameters, DEPTH))
-        return (hits.ndcg() + hits.ndcg(DEPTH)) / 2
+        return self.backtest.hits(self.backtest.recommend(parameters, DEPTH)).objective()
 
 
 def _matters(backtest: Backtest, key: str) -> bool:
@@ -90,7 +89,7 @@ def _matters(backtest: Backtest, key: str) -> bool:
         ).is_empty()
     return (
         key not in BEHAVIOUR_WEIGHTS
-        or (backtest.holdout.past["behaviour"] == BEHAVIOUR_WEIGHTS.index(key)).n_unique() == 2
+        or (backtest.split.past["behaviour"] == BEHAVIOUR_WEIGHTS.index(key)).n_unique() == 2
     )
 
 

@@ -17,9 +17,12 @@ from alsobought.evaluation.backtest import Backtest
 from alsobought.evaluation.learning import Learned
 from alsobought.evaluation.metrics import AT, Estimate
 from alsobought.evaluation.search import Search
+from alsobought.evaluation.split import splits
 from alsobought.models.presets import CLASSIC, FIXED, resolve
 from alsobought.settings.model import ModelSettings
 from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.ranking.features import FEATURES
+from alsobought_mr.ranking.sources import SOURCES
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +64,9 @@ def tuning_days(window: sample.Volumes, day: dt.date, window_days: int) -> sampl
 
 def remembered(home: Home, *, key: object, make: Callable[[], Choice]) -> tuple[Choice, bool]:
     """Return the choice for a key, which names the events and the settings, and whether it had to be made now."""
-    digest = hashlib.sha256(json.dumps([version("alsobought"), key]).encode()).hexdigest()
+    digest = hashlib.sha256(
+        json.dumps([version("alsobought"), [*SOURCES, *FEATURES], key]).encode()
+    ).hexdigest()
     file = home.tuning / f"{digest[:32]}.json"
     with home.locked(Lock.TUNING):
         if file.exists():
@@ -74,16 +79,16 @@ def remembered(home: Home, *, key: object, make: Callable[[], Choice]) -> tuple[
 
 def choose(events: pl.DataFrame, settings: ModelSettings, *, small: bool, threads: int) -> Choice:
     classic, fixed = resolve(settings, CLASSIC), resolve(settings, FIXED)
-    whole = holdout.split(events, fixed)
-    unreserved = whole and whole.among(~holdout.RESERVED, MOST_USERS)
-    if not whole or not unreserved or whole.users < holdout.ENOUGH_USERS:
+    split = next(splits(events, threads=threads), None)
+    whole = split and holdout.of_users(split, fixed)
+    if not split or not whole or whole.users < holdout.ENOUGH_USERS:
         reason = (
             f"Fixed weights are used: the holdout has {whole.users if whole else 0} users, "
             f"and tuning needs {holdout.ENOUGH_USERS}."
         )
         return Choice(choice="fixed", reason=reason, model=fixed)
 
-    backtest = Backtest(unreserved, threads=threads)
+    backtest = Backtest(split, whole.among(~holdout.RESERVED, MOST_USERS))
     log.info("Tuning on %s events and %s held-out users", f"{len(events):,}", f"{backtest.users:,}")
     budget = WORK_PER_EVENT * max(len(events), sample.FEWEST_EVENTS)
     search = Search(backtest, start=fixed, pinned=settings.model_dump(exclude_none=True), budget=budget)

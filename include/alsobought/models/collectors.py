@@ -11,6 +11,7 @@ import polars as pl
 from alsobought.catalogue.products import Catalogue
 from alsobought.generations.tables import RANKER, RECOMMENDED
 from alsobought.models import rankers
+from alsobought_mr.model import trending
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records import arrays, blocks, keyed
 from alsobought_mr.records.streaming import Record
@@ -30,7 +31,7 @@ class Build:
     tables: Path
     parameters: Parameters
     catalogue: Catalogue | None
-    taught: rankers.Taught | None = None
+    trained: rankers.Trained | None = None
 
 
 class UsersCollector:
@@ -68,25 +69,14 @@ class ItemsCollector(UsersCollector):
             unsold = self.build.catalogue.frame().select("id").join(totals, on="id", how="anti")
             totals = pl.concat([totals, unsold], how="diagonal").with_columns(pl.exclude("id").fill_null(0))
         items = self._number(totals)
-        if self.build.taught:
+        if self.build.trained:
             rankers.write(
-                self.build.tables / RANKER, self.build.taught, Dictionary(self.build.tables / "items")
+                self.build.tables / RANKER, self.build.trained, Dictionary(self.build.tables / "items")
             )
         popular = items.select("number", users="all_users").filter(pl.col("users") > 0)
         _write(self.build.tables / "popularity", popular.sort("users", descending=True, maintain_order=True))
         if "trending" in parameters.placements:
-            # The score is the rise over the item's earlier share of the shop, in standard deviations.
-            lately, before = pl.col("users_lately"), pl.col("users_before")
-            expected = before * (lately.sum() / pl.max_horizontal(before.sum(), 1))
-            scored = items.with_columns(
-                score=((lately - expected) / (lately + expected + 1).sqrt()).cast(pl.Float32)
-            )
-            has_a_past = before.sum() > 0  # Without one, nothing can be said to rise.
-            rising = scored.filter(has_a_past, pl.col("score") > 0, lately >= parameters.min_shared_users)
-            _write(
-                self.build.tables / "trending",
-                rising.select("number", "score").sort("score", descending=True, maintain_order=True),
-            )
+            _write(self.build.tables / "trending", trending.ranking(items, parameters))
 
 
 class ListsCollector:

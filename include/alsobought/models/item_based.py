@@ -3,14 +3,17 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from alsobought.generations.tables import RANKER
-from alsobought.models import collectors, namesakes, sizing
+from alsobought.models import collectors, content, sizing
 from alsobought.models.presets import CLASSIC, resolve
 from alsobought.models.stage import Model, Stage
+from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
 
 if TYPE_CHECKING:
-    from alsobought.models.training import TrainingSet
+    from alsobought.models.fitting import Fit
     from alsobought_mr.model.scorer import Voters
 
 HISTORIES = Stage(
@@ -50,11 +53,11 @@ BORROW = Stage(
     summary="Lets new and rare items borrow from items of like name and category.",
     group="co-occurrence",
     script="borrow",
-    prepare=namesakes.words,
+    prepare=content.words,
     after=(SIMILARITY,),
     side=lambda parameters: ["items", "words", *parameters.item_tables],
     applies=lambda settings: bool(settings.catalogue.path and resolve(settings.model, CLASSIC).borrowing),
-    collector=namesakes.BlendCollector,
+    collector=content.BlendCollector,
     light=True,
 )
 RECOMMEND = Stage(
@@ -69,11 +72,11 @@ RECOMMEND = Stage(
 )
 
 
-def voters(data: "TrainingSet", parameters: Parameters) -> "Voters":
+def voters(fit: "Fit", asked: Histories, items: np.ndarray, parameters: Parameters) -> "Voters":
     from alsobought_mr.model.scorer import Voters
 
-    neighbours = data.past.neighbours(parameters, threads=data.threads)
-    return Voters.own_items(data.asked, items=data.asked_items, neighbours=neighbours, parameters=parameters)
+    neighbours = fit.neighbours(parameters, rows=np.unique(items[asked.counted]))[parameters.voting_table]
+    return Voters.own_items(asked, items=items, neighbours=neighbours, parameters=parameters)
 
 
 ITEM_BASED = Model(

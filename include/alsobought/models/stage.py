@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from alsobought.models.collectors import Build, Collector
 from alsobought.models.sizing import Workload
 from alsobought.settings import Settings
+from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records.streaming import Record
 
 if TYPE_CHECKING:  # These load numba, which Airflow's DAG parser must not.
-    from alsobought.models.training import TrainingSet
+    from alsobought.models.fitting import Fit
     from alsobought_mr.model.scorer import Voters
 
 
@@ -54,8 +57,8 @@ class Stage:
 @dataclass(frozen=True, kw_only=True)
 class Model:
     stages: tuple[Stage, ...]
-    voters: Callable[["TrainingSet", Parameters], "Voters"]
-    """This fits the model in memory, for a backtest, and returns the voters of the users who are asked."""
+    voters: Callable[["Fit", Histories, np.ndarray, Parameters], "Voters"]
+    """For a backtest, this returns the voters of some histories, whose entries have these numbers."""
     has_weights: bool
     """Whether `auto` has anything to tune."""
     serves_newcomers: bool

@@ -18,7 +18,7 @@ from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Lists
 
 if TYPE_CHECKING:
-    from alsobought.models.training import TrainingSet
+    from alsobought.models.fitting import Fit
     from alsobought_mr.model.scorer import Voters
 
 GROUP = "user-based"
@@ -81,29 +81,26 @@ USER_RECOMMEND = replace(
 )
 
 
-def voters(data: "TrainingSet", parameters: Parameters) -> "Voters":
-    from alsobought.models.training import Matrix
+def voters(fit: "Fit", asked: Histories, items: np.ndarray, parameters: Parameters) -> "Voters":
+    from alsobought.models.fitting import Fit
     from alsobought_mr.model.scorer import Voters
 
-    histories = data.past.histories
-    audiences = Histories.of(histories.swapped(), cap=parameters.max_users_per_item)
-    asked = audiences.item_id.search_sorted(
-        data.asked.user_id.filter(data.asked.kept > 0), side="left"
-    ).to_numpy()
-    users = Matrix(audiences, wanted=asked)
+    histories = fit.histories
+    users = Fit(histories.swapped(), cap=parameters.max_users_per_item, threads=fit.threads)
+    rows = users.numbers(asked.user_id.filter(asked.kept > 0))
     by_id = histories.user_id.arg_sort().to_numpy()
     by_number = by_id[histories.kept[by_id] > 0][users.position]
-    is_common = data.past.users[data.past.position][data.past.items] >= parameters.min_voter_users
+    is_common = fit.users[fit.position][fit.counted] >= parameters.min_voter_users
     bounds = arrays.offsets(is_common)[arrays.offsets(histories.kept)]
     baskets = Lists(
         start=bounds[by_number],
         size=np.diff(bounds).astype(np.int32)[by_number],
-        number=data.past.items[is_common],
+        number=fit.counted[is_common],
     )
-    neighbours = users.neighbours(parameters.unweighted(), threads=data.threads)
-    found = Voters.similar_users(users.number[asked], neighbours=neighbours, baskets=baskets)
+    neighbours = users.neighbours(parameters.unweighted(), rows=rows)["neighbours"]
+    found = Voters.similar_users(rows, neighbours=neighbours, baskets=baskets)
     # A user who kept no item has no neighbours.
-    return replace(found, bounds=found.bounds[arrays.offsets(data.asked.kept > 0)])
+    return replace(found, bounds=found.bounds[arrays.offsets(asked.kept > 0)])
 
 
 USER_BASED = Model(

@@ -14,7 +14,7 @@ from alsobought.generations.manifest import InHdfs, StepReport
 from alsobought.ingest.deliveries import volume
 from alsobought.models import MODELS
 from alsobought.models.collectors import Build, CustomersCollector
-from alsobought.models.rankers import Taught
+from alsobought.models.rankers import Trained
 from alsobought.models.sizing import Workload, shard_count
 from alsobought.models.stage import Stage
 from alsobought.pipeline.customers import collect_or_survey, may_stay_in_hdfs
@@ -34,7 +34,7 @@ class Built(StepReport):
 
 @dataclass(frozen=True, kw_only=True)
 class Builder:
-    """This runs stages over some events: the whole window on the back end, or a backtest's on this machine."""
+    """This runs stages over the window's events."""
 
     run: Run
     runner: Runner
@@ -44,7 +44,6 @@ class Builder:
     """The side table of the stage that reads the events."""
     volume: int
     build: Build
-    prefix: str = ""
 
     def run_stage(self, stage: Stage, source: StepReport | None, joined: StepReport | None = None) -> Built:
         parameters = self.build.parameters if stage.weighted else self.build.parameters.unweighted()
@@ -76,11 +75,7 @@ class Builder:
             beyond_shard=int(stage.beyond_shard(work)),
             sink=collector.add if collector and not stage.keeps_output else None,
         )
-        outcome = (
-            run_light(self.run, job)
-            if stage.light and self.runner is self.run.runner
-            else self.runner.run(job)
-        )
+        outcome = run_light(self.run, job) if stage.light else self.runner.run(job)
         if collector:
             if stage.keeps_output:
                 for record in records_in(self.storage, (entry.path for entry in self._output(stage))):
@@ -89,7 +84,7 @@ class Builder:
         return Built(**vars(outcome))
 
     def _scratch(self, stage: Stage) -> str:
-        return self.run.scratch(self.prefix + stage.name)
+        return self.run.scratch(stage.name)
 
     def _inputs(self, stage: Stage) -> list[Entry]:
         if stage.prepare:
@@ -135,7 +130,7 @@ def step_of(stage: Stage) -> Step[Built]:
                 tables=run.tables,
                 parameters=tuned.parameters,
                 catalogue=found,
-                taught=Taught.read(tuned.taught) if tuned.taught else None,
+                trained=Trained.read(tuned.trained) if tuned.trained else None,
             ),
         )
         if stage.collector is CustomersCollector and may_stay_in_hdfs(run):

@@ -1,32 +1,23 @@
 """The step that measures the new model and passes it through the quality gate."""
 
 import logging
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from alsobought.backends.local.disk import Disk
-from alsobought.backends.local.runner import LocalRunner
 from alsobought.core import remedies
 from alsobought.core.errors import Refusal
 from alsobought.core.files import sync
 from alsobought.evaluation.sample import user_share
 from alsobought.generations.archive import Archive
 from alsobought.generations.manifest import Quality, StepReport
-from alsobought.models.collectors import Build
-from alsobought.models.item_based import HISTORIES, POPULARITY, RECOMMEND, SIMILARITY
-from alsobought.models.rankers import Taught
-from alsobought.pipeline.building import STAGE_STEPS, Builder, last_stage
+from alsobought.models.rankers import Trained
+from alsobought.pipeline.building import STAGE_STEPS, last_stage
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner
 from alsobought.pipeline.run import Run, step
 from alsobought.pipeline.tuning import Sampled, Tuned, sample, tune
-from alsobought_mr.model.parameters import Parameters
-from alsobought_mr.records import blocks, seqfile
 
 if TYPE_CHECKING:  # This loads numba, which Airflow's DAG parser must not.
     from alsobought.evaluation.evaluate import Evaluation
@@ -39,52 +30,23 @@ class Judged(StepReport):
 
 
 def measure(run: Run, sampled: Sampled, tuned: Tuned) -> tuple[Quality, "Evaluation | None"]:
+    from alsobought.evaluation import placements
     from alsobought.evaluation.evaluate import Evaluation
+    from alsobought.evaluation.split import splits
 
     quality = Quality(settings=run.settings.model.model_dump(mode="json"), evaluation=[], holdout={})
     if tuned.tuning:
         quality["tuning"] = tuned.tuning
-    events, threads = pl.read_ipc(sampled.file), local_runner(run).tasks
-    trees = Taught.read(tuned.taught).trees if tuned.taught else {}
-    if evaluation := Evaluation.of(
-        events, tuned.parameters, tuned=bool(tuned.tuning.get("trials")), trees=trees, threads=threads
-    ):
+    if not (split := next(splits(pl.read_ipc(sampled.file), threads=local_runner(run).tasks), None)):
+        return quality, None
+    trees = Trained.read(tuned.trained).trees if tuned.trained else {}
+    evaluation = Evaluation.of(split, tuned.parameters, tuned=bool(tuned.tuning.get("trials")), trees=trees)
+    if evaluation:
         quality["evaluation"] = evaluation.figures()
         quality["holdout"] = {**evaluation.holdout(), "user_share": user_share(sum(sampled.volumes.values()))}
     if tuned.parameters.placements:
-        quality["placements"] = _backtest_placements(run, events, tuned.parameters)
+        quality["placements"] = placements.figures(split, tuned.parameters)
     return quality, evaluation
-
-
-def _backtest_placements(
-    run: Run, events: pl.DataFrame, parameters: Parameters
-) -> dict[str, dict[str, int | float]]:
-    """Build the tables from the sample's past, by the stages themselves, and ask each placement its own question."""
-    from alsobought.evaluation import holdout, placements
-
-    if (cut := holdout.cut_of(events)) is None:
-        return {}
-    past, storage = events.filter(pl.col("time") < cut), Disk(run.settings.home)
-    with tempfile.TemporaryDirectory(dir=run.work) as folder:
-        for some in past.iter_slices(100_000):
-            seqfile.append(Path(folder, "past.seq"), (b"events", blocks.pack(some)))
-        builder = Builder(
-            run=run,
-            runner=LocalRunner(run.settings.resources, storage),
-            storage=storage,
-            events=storage.walk(f"{folder}/past.seq"),
-            volume=len(past),
-            build=Build(
-                tables=Path(folder),
-                parameters=replace(parameters, now=cut, sample_share=1, ranker=False),
-                catalogue=None,
-            ),
-            prefix="backtest-",
-        )
-        histories = builder.run_stage(HISTORIES, source=None)
-        for stage in (POPULARITY, SIMILARITY, RECOMMEND):
-            builder.run_stage(stage, source=histories)
-        return placements.figures(Path(folder), past=past, future=events.filter(pl.col("time") >= cut))
 
 
 @step(group="publishing", inputs={"plan": plan, "sampled": sample, "tuned": tune}, after=STAGE_STEPS)

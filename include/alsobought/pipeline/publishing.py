@@ -11,7 +11,7 @@ from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.generations.manifest import Manifest, StepReport
 from alsobought.generations.tables import RANKER, RECOMMENDED, TABLES
-from alsobought.models.namesakes import BLENDED
+from alsobought.models.content import BLENDED
 from alsobought.pipeline.building import last_stage
 from alsobought.pipeline.intake import Cleaned, Plan, clean, plan
 from alsobought.pipeline.jobs import jobs_for

@@ -16,12 +16,14 @@ from alsobought.core.errors import Problem
 from alsobought.evaluation.sample import Sample, Volumes, draw, user_share
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest.deliveries import Part, volume_by_day
-from alsobought.models import MODELS
+from alsobought.models import MODELS, embeddings
 from alsobought.models.presets import CLASSIC, resolve
+from alsobought.models.rankers import Trained
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner, run_light
 from alsobought.pipeline.people import Linked, people
 from alsobought.pipeline.run import Run, step
+from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
 
 log = logging.getLogger(__name__)
@@ -38,8 +40,8 @@ class Tuned(StepReport):
     parameters: Parameters
     tuning: dict[str, Any] = {}
     """What was chosen and why, if anything was tuned."""
-    taught: Path | None = None
-    """The file with the ranker's trees and factors, if it has any."""
+    trained: Path | None = None
+    """The file with the ranker's trees and embeddings, if it has any."""
 
 
 class Products(StepReport):
@@ -123,11 +125,13 @@ def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled) -> Tuned:
     choice, searched = tune.remembered(run.home, key=key, make=choose)
     log.info(choice.reason)
     parameters = replace(resolve(settings, choice.model), now=now, trending_days=trending_days)
-    if taught := learning.taught(choice.ranker, events, parameters):
-        taught.write(run.work / "taught.json")
+    file = run.work / "trained.json"
+    if trees := {kind: each.trees for kind, each in choice.ranker.items() if each.trees}:
+        ids, vectors = embeddings.fit(Histories.of(events, cap=0), parameters)
+        Trained(trees=trees, embedded=ids.to_list(), embeddings=vectors.tolist()).write(file)
     return Tuned(
-        parameters=replace(parameters, ranker=bool(taught)),
-        taught=run.work / "taught.json" if taught else None,
+        parameters=replace(parameters, ranker=bool(trees)),
+        trained=file if trees else None,
         tuning={
             **choice.model_dump(include={"choice", "reason", "trials"}),
             "ranker": {kind: each.figures() for kind, each in choice.ranker.items()},

@@ -109,10 +109,8 @@ class Choices:
 
 def _go_on(choices: Choices, snapshot: EmbeddedSnapshot, users: np.ndarray) -> None:
     """Offer the users whose lists are short their next best items, in the order of `Person.rankings`."""
-    from alsobought_mr.model.ranker import (  # This loads numba, which stored lists do not need.
-        USERS,
-        Questions,
-    )
+    from alsobought_mr.ranking.profiles import Profiles  # This loads numba, which stored lists do not need.
+    from alsobought_mr.ranking.ranker import USERS
 
     parameters, histories = snapshot.parameters, snapshot.lists[HISTORIES.name]
     if not len(short := np.flatnonzero(choices.room)):
@@ -123,7 +121,7 @@ def _go_on(choices: Choices, snapshot: EmbeddedSnapshot, users: np.ndarray) -> N
     voting = snapshot.lists[parameters.voting_table]
     if (ranker := snapshot.ranker()) and USERS in ranker.trees:
         bounds, visits = arrays.offsets(size), np.cumsum(history.pop("starts_visit"))
-        questions = Questions(
+        questions = Profiles(
             bounds=bounds, visits_ago=visits - np.repeat(visits[bounds[:-1]], size), **history
         )
         ranked = ranker.rank(USERS, questions, voting, top_n=parameters.top_n, length=np.iinfo(np.int32).max)

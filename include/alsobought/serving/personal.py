@@ -131,7 +131,7 @@ class Person:
         if not self.facts or not self.items or not (ranker := self.snapshot.ranker()):
             return None
         from alsobought.serving.ranked import Ranked
-        from alsobought_mr.model.ranker import USERS, VISITS
+        from alsobought_mr.ranking.ranker import USERS, VISITS
 
         if (kind := USERS if self.is_stored else VISITS) not in ranker.trees:
             return None

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from alsobought.generations.tables import VOTES
 from alsobought.generations.texts import LazyIds
 from alsobought.stores.reading import Entries, Snapshot
-from alsobought_mr.model.ranker import RELAYS, Questions, Ranker
-from alsobought_mr.model.scorer import Hidden, Voters, best_items
+from alsobought_mr.model.scorer import Voters
+from alsobought_mr.ranking.profiles import Profiles
+from alsobought_mr.ranking.ranker import Ranker
+from alsobought_mr.ranking.sources import Batch
 from alsobought_mr.records import arrays
 from alsobought_mr.records.arrays import END, Arrays
 from alsobought_mr.records.tables import Lists
 
 
 class Ranked:
-    """The `history` has the columns of `Questions` for some `ids`, newest first. It may lack their `number`."""
+    """The `history` has the columns of `Profiles` for some `ids`, newest first. It may lack their `number`."""
 
     def __init__(
         self, snapshot: Snapshot, ranker: Ranker, *, kind: str, ids: Sequence[str], history: Arrays
@@ -26,34 +29,35 @@ class Ranked:
         if "number" not in history:  # Every item's list of votes begins with the item itself.
             numbers = [entries.columns["number"][0] if entries else END for entries in self._fetch(ids)]
             history = history | {"number": np.array(numbers, np.int32)}
-        known = np.flatnonzero(history["number"] != END)
-        columns = {name: column[known] for name, column in history.items()}
-        self.questions = Questions(bounds=np.array([0, len(known)]), **columns)
+            known = history["number"] != END
+            ids, history = list(compress(ids, known)), {name: each[known] for name, each in history.items()}
+        self.profile = Profiles(bounds=np.array([0, len(history["number"])]), **history)
 
         self.id_of: Callable[[int], str]
         if whole := snapshot.whole(VOTES):
             self.lists, self.id_of = whole
         else:
-            self._fetch_lists([ids[at] for at in known.tolist()])
+            self._fetch_lists(ids)
 
     @cached_property
     def entries(self) -> Entries:
         """Return all of the ranker's candidates, best first."""
         top_n, every = self.snapshot.parameters.top_n, np.iinfo(np.int32).max
-        best = self.ranker.rank(self.kind, self.questions, self.lists, top_n=top_n, length=every)
+        best = self.ranker.rank(self.kind, self.profile, self.lists, top_n=top_n, length=every)
         del best["size"]
         return Entries(LazyIds(best["number"], self.id_of), best)
 
     def cause(self, number: int) -> str | None:
-        """Return the item itself if the user had it, and else their item that gave most, directly or by a relay."""
-        if number in self.questions.number:
+        """Return the item itself if the user had it, and else their item that gave most, in one hop or two."""
+        if number in self.profile.number:
             return self.id_of(number)
-        voter = self._giver(self.questions.number, self.questions.weight, number)
+        voter = self._giver(self.profile.number, self.profile.weight, number)
         if (
             voter is None
-            and (relay := self._giver(self._relays["number"], self._relays["score"], number)) is not None
+            and (between := self._giver(self._second_voters.number, self._second_voters.weight, number))
+            is not None
         ):
-            voter = self._giver(self.questions.number, self.questions.weight, relay)
+            voter = self._giver(self.profile.number, self.profile.weight, between)
         return None if voter is None else self.id_of(voter)
 
     def _giver(self, voters: np.ndarray, weights: np.ndarray, number: int) -> int | None:
@@ -62,33 +66,28 @@ class Ranked:
         return int(voters[owner[given.argmax()]]) if given.any() else None
 
     @cached_property
-    def _relays(self) -> Arrays:
-        """Find the items that the kernel lets pass their votes on."""
-        questions, counted = self.questions, np.flatnonzero(self.questions.weight)
-        voters = Voters(
-            np.array([0, len(counted)]), questions.number[counted], questions.weight[counted], self.lists
-        )
-        own = Hidden(questions.bounds, questions.number)
-        return best_items(voters, own, users=slice(0, 1), length=RELAYS, items=len(self.ranker.traits))
+    def _second_voters(self) -> Voters:
+        batch = Batch(profiles=self.profile, lists=self.lists, items=self.ranker.items, top_n=0)
+        return batch.second_voters
 
     def _fetch(self, ids: Sequence[str]) -> Sequence[Entries | None]:
         found = self.snapshot.item_lists(VOTES, ids)
         self.fetched += filter(None, found)
         return found
 
-    def _fetch_lists(self, ids: list[str]) -> None:
-        """A remote store is asked twice: for the voters' lists, and then for those of the relays."""
-        names = dict(zip(self.questions.number.tolist(), ids, strict=True)) | self.ranker.best_seller_ids
+    def _fetch_lists(self, ids: Sequence[str]) -> None:
+        """A remote store is asked twice: for the voters' lists, and then for those of the second hop."""
+        names = dict(zip(self.profile.number.tolist(), ids, strict=True)) | self.ranker.ids
         self.id_of = names.__getitem__
         if not self.fetched:
-            self._fetch([id for id, weight in zip(ids, self.questions.weight, strict=True) if weight])
+            self._fetch([id for id, weight in zip(ids, self.profile.weight, strict=True) if weight])
         self._lay_out(names)
-        self._fetch([names[number] for number in self._relays["number"].tolist()])
+        self._fetch([names[number] for number in self._second_voters.number.tolist()])
         self._lay_out(names)
 
     def _lay_out(self, names: dict[int, str]) -> None:
         """Put the fetched lists into a table in which all others are empty, and note the ids of their items."""
-        start, size = (np.zeros(len(self.ranker.traits), dtype) for dtype in (np.int64, np.int32))
+        start, size = (np.zeros(len(self.ranker.items.rows), dtype) for dtype in (np.int64, np.int32))
         owners, sizes = (
             [each.columns["number"][0] for each in self.fetched],
             [len(each.ids) for each in self.fetched],

@@ -1,18 +1,21 @@
 """How a look-up reads a store. The home's embedded store and HBase look alike to it."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from alsobought.core.documents import check_format
 from alsobought.core.errors import Problem
 from alsobought.generations.tables import CUSTOMER, Ids, Table
+from alsobought_mr import ranking
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records.tables import Lists
 
 if TYPE_CHECKING:  # This loads numba, which a stored list does not need.
-    from alsobought_mr.model.ranker import Ranker
+    from alsobought_mr.ranking.ranker import Ranker
 
 RANKED_ITEMS = 100_000
 """A short list looks only this far down a ranking for items to fill it."""
@@ -64,9 +67,11 @@ class Store(Protocol):
 
 
 def load_ranker(document: bytes, traits: np.ndarray) -> "Ranker":
-    from alsobought_mr.model.ranker import Ranker
+    from alsobought_mr.ranking.ranker import Ranker
 
-    return Ranker.of(document, traits)
+    stored = json.loads(document)
+    check_format(stored.get("format", 1), known=ranking.FORMAT, what="The generation's ranker")
+    return Ranker.of(stored, traits)
 
 
 class Prefetched:

@@ -1,223 +1,184 @@
-"""The ranker's loops: finding and describing each user's candidates, and scoring them with trees."""
+"""The ranker's loops. Each takes the lists of some users, which lie end to end between `bounds`."""
 
+from typing import Any
+
+import numba
 import numpy as np
-from numba import boolean, float32, float64, int32, int64, uint8
+from numba import boolean, float32, float64, int8, int32, int64
 
-from alsobought_mr.kernels.compiled import LINE, given, kernel, prefetch
-from alsobought_mr.kernels.selection import LAST, rank_keys, select_keys, sort_key
+from alsobought_mr.kernels.compiled import given, kernel
+from alsobought_mr.kernels.selection import rank_keys, sort_key
+from alsobought_mr.records.arrays import END
 
-SUMS = ("votes", "newest_votes", "unweighted_votes", "largest_vote", "list_shares", "second_hand_votes")
-VOTES, NEWEST, UNWEIGHTED, LARGEST, SHARES, SECOND_HAND = range(len(SUMS))
-FACTS = ("visits_ago", "days_ago", "events", "behaviour")
-TRAITS = ("users", "lately", "just_now", "trend", "surge", "repeat_rate", "purchase_rate")
-FEATURES = (*SUMS, "taste", *FACTS, *TRAITS, "lift", "plain_list_shares", "history_length")
-TASTE, FIRST_FACT, FIRST_TRAIT = (FEATURES.index(name) for name in ("taste", FACTS[0], TRAITS[0]))
-FACTORS = 4
-ITEM_BYTES = len(TRAITS) + FACTORS
-"""An item's row of `traits` ends with its factors of taste, which are signed bytes."""
-NOT_OWN = np.array([1e9, 1e9, 0, -1], np.float32)
-"""These are the facts about an item that the user never had."""
+SUMS = ("weighted", "newest", "unweighted", "largest", "shares")
+WEIGHTED, NEWEST, UNWEIGHTED, LARGEST, SHARES = range(len(SUMS))
 DEPTH, NODES = 4, 15
 """`tree_sums` is written for this depth."""
-LATELY = FEATURES.index("lately")
-DAMPING = (2 ** (-np.arange(256) / 25)).astype(np.float32)
-"""This turns the byte `lately` into about one over the square root of the share that it stands for."""
 BLOCK = 512
 """The trees take so many candidates at a time, whose features then stay in the processor's cache."""
+BUCKETS = 2**13
+"""A user's candidates are indexed by their numbers' last bits, in a table that stays in the fastest cache."""
+VECTORS = numba.types.Array(int8, 2, "A", readonly=True)
 
 
-@kernel(float32[:, ::1], int64, int32[::1], boolean[::1], int64, int64, int64[::1])
-def _best(
-    sums: np.ndarray,
-    column: int,
-    item: np.ndarray,
-    taken: np.ndarray,
-    found: int,
-    best: int,
-    keys: np.ndarray,
-) -> int:
-    """Leave the `keys` of the best items that are not taken, by one of their sums, and say how many there are."""
-    held, floor = 0, sort_key(0, 0)
-    for row in range(1, found + 1 if best else 0):
-        keys[np.uint64(held)] = key = sort_key(sums[np.uint64(row), np.uint64(column)], item[np.uint64(row)])
-        held += (key > floor) & ~taken[np.uint64(row)]
-        if held == 3 * best:
-            select_keys(keys, held, best)
-            held, floor = best, keys[best - 1]
-    if held > best:
-        select_keys(keys, held, best)
-    return min(held, best)
+@numba.njit
+def _bucket(item: Any) -> Any:
+    return np.uint32(item & (BUCKETS - 1))
+
+
+@kernel(given(int64), given(int32), given(boolean), int64, given(int32), given(int32))
+def union(
+    bounds: np.ndarray, own: np.ndarray, wanted: np.ndarray, most: int, sizes: np.ndarray, offered: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """List at `most` so many of each user's `wanted` own items, and then each new item that is `offered` to them.
+
+    `sizes` and `offered` have one source after another. Returns `bounds`, and each item's `number` and its
+    position in `own`, or END.
+    """
+    sizes = sizes.reshape(-1, len(bounds) - 1)
+    cursors = np.cumsum(sizes.sum(axis=1)) - sizes.sum(axis=1)
+    seen = np.empty(len(own) + len(offered), np.int32)
+    in_bucket, ends, written = np.zeros(BUCKETS, np.bool_), np.zeros(len(bounds), np.int64), 0
+    number, entry = np.empty(len(seen), np.int32), np.full(len(seen), END)
+    for user in range(len(bounds) - 1):
+        count = 0
+        for at in range(bounds[user], bounds[user + 1]):
+            seen[count], in_bucket[_bucket(own[at])], count = own[at], True, count + 1
+            if wanted[at] and written - ends[user] < most:
+                number[written], entry[written] = own[at], at
+                written += 1
+        for source in range(len(sizes)):
+            for at in range(cursors[source], cursors[source] + sizes[source, user]):
+                item, is_new = offered[at], True
+                for other in range(np.uint64(count * in_bucket[_bucket(item)])):
+                    is_new &= seen[other] != item
+                seen[count], number[written], in_bucket[_bucket(item)] = item, item, True
+                count, written = count + is_new, written + is_new
+            cursors[source] += sizes[source, user]
+        for other in range(count):
+            in_bucket[_bucket(seen[other])] = False
+        ends[user + 1] = written
+    return ends, number[:written], entry[:written]
+
+
+@kernel(given(int32), given(int32), given(float32), int64)
+def heads(size: np.ndarray, number: np.ndarray, score: np.ndarray, length: int) -> tuple[np.ndarray, ...]:
+    """Return the `bounds` and `number`s of the lists' first entries, and their scores relative to the best."""
+    bounds, first = np.zeros(len(size) + 1, np.int64), 0
+    kept, weight = np.empty_like(number), np.empty_like(score)
+    for user, count in enumerate(size):
+        bounds[user + 1] = bounds[user] + min(count, length)
+        for at in range(min(count, length)):
+            kept[bounds[user] + at] = number[first + at]
+            weight[bounds[user] + at] = score[first + at] / score[first]
+        first += count
+    return bounds, kept[: bounds[-1]], weight[: bounds[-1]]
 
 
 @kernel(
-    *(given(int64), given(int32), given(float32), given(boolean), given(float32)),
-    *(given(int64), given(int32), given(int32), given(float32), given(uint8), given(int32)),
-    *(int64, int64, int64, int64, int32[::1], float32[:, ::1]),
+    *(given(int64), given(int32)),
+    *(given(int64), given(int32), given(float32), given(boolean)),
+    *(given(int64), given(int32), given(int32), given(float32)),
 )
-def candidates(
+def vote_sums(
     bounds: np.ndarray,
-    own: np.ndarray,
+    candidates: np.ndarray,
+    voter_bounds: np.ndarray,
+    voters: np.ndarray,
     weights: np.ndarray,
-    hidden: np.ndarray,
-    facts: np.ndarray,
+    is_newest: np.ndarray,
     start: np.ndarray,
     length: np.ndarray,
     listed: np.ndarray,
     votes: np.ndarray,
-    traits: np.ndarray,
-    best_sellers: np.ndarray,
-    most_own: int,
-    most_voted: int,
-    relays: int,
-    most_relayed: int,
-    row_of: np.ndarray,
-    sums: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    """For each history in `bounds`: add up its votes, choose the candidates and describe them.
+) -> np.ndarray:
+    """Add up what each user's voters give to that user's candidates, in a row for each of SUMS.
 
-    The best new items by votes, so many as `relays`, pass their votes on to their own lists. Each item that
-    is met gets a row of `sums`, counted from 1. That and `row_of` are all zeros before and after.
-    Returns `size` by user, then each candidate's `number`, whether it is `personal`, and a row for each feature.
+    A voter's vote for itself does not count.
     """
-    users, most = len(bounds) - 1, most_own + most_voted + most_relayed + len(best_sellers)
-    size, number = np.zeros(users, np.int32), np.empty(users * most, np.int32)
-    personal, features = np.empty(users * most, np.bool_), np.empty((len(FEATURES), users * most), np.float32)
-    item, taken = np.empty(len(sums), np.int32), np.empty(len(sums), np.bool_)
-    keys = np.empty(3 * max(most_voted, relays, most_relayed) + 1, np.int64)
-    relay, relay_weight = np.empty(relays, np.int32), np.empty(relays, np.float32)
-    taste, cells = np.empty(FACTORS, np.int64), sums.reshape(-1)
-
-    def meet(other: np.uint32, found: int) -> tuple[np.uint32, int]:
-        """Return an item's row, which follows those `found` so far if it has none yet, and how many there are now."""
-        is_new = row_of[other] == 0
-        row = np.uint32(row_of[other] + is_new * (found + 1))
-        row_of[other] = row
-        item[row] = other
-        return row, found + is_new
-
-    def factor(other: int, which: int) -> np.int64:
-        return np.int64(np.int8(traits[np.int64(other) * ITEM_BYTES + len(TRAITS) + which]))
-
-    def fetch(voter: int) -> None:
-        for entry in range(start[voter], start[voter] + length[voter], LINE):
-            prefetch(listed, entry)
-            prefetch(votes, entry)
-
-    written = 0
-    for user in range(users):
-        first, entries, found = written, bounds[user + 1] - bounds[user], 0
-        taste[:] = 0
-        for at in range(bounds[user], bounds[user + 1]):
-            _, found = meet(np.uint32(own[at]), found)
-            if not hidden[at] and written - first < most_own:
-                number[written] = own[at]
-                written += 1
-            for which in range(FACTORS):
-                taste[which] += factor(own[at], which)
-            if weights[at]:
-                fetch(own[at])
-        if written == first and not most_voted:
-            entries = 0
-
-        for at in range(bounds[user], bounds[user] + entries):
-            voter, weight, total = own[at], weights[at], np.float32(0)
-            is_newest = np.float32(facts[at * len(FACTS)] == 0)
-            begin, end = np.uint64(start[voter]), np.uint64(start[voter] + (length[voter] if weight else 0))
-            for entry in range(begin, end):
-                total += votes[entry] * np.float32(listed[entry] != voter)
-                prefetch(row_of, listed[entry])
-            for entry in range(begin, end):
-                if listed[entry] != voter:
-                    row, found = meet(np.uint32(listed[entry]), found)
-                    vote = votes[entry]
-                    sums[row, VOTES] += weight * vote
-                    sums[row, NEWEST] += is_newest * vote
+    sums, longest = np.zeros((len(candidates), len(SUMS)), np.float32), 0
+    for voter in voters:
+        longest = max(longest, length[voter])
+    likely = np.empty(longest + 1, np.uint64)
+    # Each bucket has the place of its `last` candidate, and each place that of the one `before` it, or END.
+    last, before = np.full(BUCKETS, END, np.int32), np.empty(len(candidates), np.int32)
+    for user in range(len(bounds) - 1):
+        for place in range(bounds[user], bounds[user + 1]):
+            before[place], last[_bucket(candidates[place])] = last[_bucket(candidates[place])], place
+        for at in range(voter_bounds[user], voter_bounds[user + 1] * (bounds[user] < bounds[user + 1])):
+            voter, weight, newest = voters[at], weights[at], np.float32(is_newest[at])
+            total, found = np.float32(0), np.uint64(0)
+            for entry in range(
+                np.uint64(start[voter]), np.uint64(start[voter] + length[voter] * (weight > 0))
+            ):
+                item, likely[found] = (
+                    listed[entry],
+                    entry,
+                )  # Noting every entry spares a branch that is hard to guess.
+                total += votes[entry] * np.float32(item != voter)
+                found += np.uint64((item != voter) & (last[_bucket(item)] != END))
+            for hit in range(found):
+                item, vote = listed[likely[hit]], votes[likely[hit]]
+                match = last[_bucket(item)]
+                while match != END and candidates[np.uint32(match)] != item:
+                    match = before[np.uint32(match)]
+                if match != END:
+                    row = np.uint32(match)
+                    sums[row, WEIGHTED] += weight * vote
+                    sums[row, NEWEST] += newest * vote
                     sums[row, UNWEIGHTED] += vote
                     sums[row, LARGEST] = max(sums[row, LARGEST], weight * vote)
                     sums[row, SHARES] += weight / total * vote
-
-        taken[: entries + 1], taken[entries + 1 : found + 1] = True, False
-        voted = _best(sums, VOTES, item, taken, found, most_voted, keys)
-        for key in keys[:voted]:
-            number[written] = LAST - (key & LAST)
-            taken[row_of[number[written]]] = True
-            written += 1
-
-        before, count = found, rank_keys(keys, voted, relays, relay, relay_weight)
-        for voter in relay[:count]:
-            fetch(voter)
-        for at in range(count):
-            voter, weight = relay[at], relay_weight[at] / relay_weight[0]
-            begin, end = np.uint64(start[voter]), np.uint64(start[voter] + length[voter])
-            for entry in range(begin, end):
-                prefetch(row_of, listed[entry])
-            for entry in range(begin, end):
-                if listed[entry] != voter:
-                    row, found = meet(np.uint32(listed[entry]), found)
-                    sums[row, SECOND_HAND] += weight * votes[entry]
-        taken[before + 1 : found + 1] = False
-        for key in keys[: _best(sums, SECOND_HAND, item, taken, found, most_relayed, keys)]:
-            number[written] = LAST - (key & LAST)
-            taken[row_of[number[written]]] = True
-            written += 1
-
-        # A history without votes gets no best-sellers, which would bury what its items borrow.
-        for other in best_sellers[: len(best_sellers) * (voted > 0)]:
-            if not row_of[other] or not taken[row_of[other]]:
-                number[written] = other
-                written += 1
-
-        for other in number[first:written]:
-            prefetch(traits, np.int64(other) * ITEM_BYTES)
-        for place in range(np.uint64(first), np.uint64(written)):
-            row = np.uint32(row_of[np.uint32(number[place])])
-            traits_at = np.uint64(number[place]) * np.uint64(ITEM_BYTES)
-            for column in range(len(SUMS)):
-                features[column, place] = sums[row, column]
-            liking = 0
-            for which in range(FACTORS):
-                liking += taste[which] * factor(number[place], which)
-            features[TASTE, place] = max(liking, 0)
-            is_own, at = 0 < row <= entries, bounds[user] + row - 1
-            for fact in range(len(FACTS)):
-                features[FIRST_FACT + fact, place] = (
-                    facts[at * len(FACTS) + fact] if is_own else NOT_OWN[fact]
-                )
-            for trait in range(len(TRAITS)):
-                features[FIRST_TRAIT + trait, place] = traits[traits_at + np.uint64(trait)]
-            features[-2, place], features[-1, place], personal[place] = sums[row, SHARES], entries, row > 0
-        # Sums count relative to the user's largest, so that trees from a sample also fit the whole shop.
-        for column in range(TASTE + 1):
-            values, largest = features[column, first:written], np.float32(1e-37)
-            for value in values:
-                largest = max(largest, value)
-            for place in range(len(values)):
-                values[place] /= largest
-
-        for place in range(first, written):
-            features[-3, place] = (features[VOTES, place] + 0.01) * DAMPING[np.uint8(features[LATELY, place])]
-
-        size[user] = written - first
-        for other in item[1 : found + 1]:
-            row_of[np.uint32(other)] = 0
-        for cell in range((found + 1) * len(SUMS)):  # numba is three times as slow at clearing a slice.
-            cells[cell] = 0
-    return size, number[:written], personal[:written], features
+        for place in range(bounds[user], bounds[user + 1]):
+            last[_bucket(candidates[place])] = END
+    return np.ascontiguousarray(sums.T)
 
 
-@kernel(float32[:, ::1], int64, int32[:, ::1], float32[:, ::1], float32[:, ::1])
-def tree_sums(
-    features: np.ndarray, count: int, feature: np.ndarray, threshold: np.ndarray, leaf: np.ndarray
-) -> np.ndarray:
-    """Add up what complete binary trees say of the first `count` candidates.
+@kernel(given(int64), VECTORS, given(int64), VECTORS)
+def matches(own_bounds: np.ndarray, own: np.ndarray, bounds: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Return each vector's dot product with the sum of its user's `own`, or 0 if that is more."""
+    match, profile = np.empty(len(vectors), np.float32), np.empty(own.shape[1], np.int64)
+    for user in range(len(bounds) - 1):
+        for axis in range(len(profile)):
+            profile[axis] = own[own_bounds[user] : own_bounds[user + 1], axis].sum()
+        for at in range(np.uint64(bounds[user]), np.uint64(bounds[user + 1])):
+            product = 0
+            for axis in range(len(profile)):
+                product += profile[axis] * vectors[at, axis]
+            match[at] = max(product, 0)
+    return match
+
+
+@kernel(given(int64), given(float32))
+def relative(bounds: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Divide values that are not negative by their user's largest."""
+    shares = values.copy()
+    as_bits = shares.view(np.int32)  # These order as the floats do, and many are compared in one step.
+    for user in range(len(bounds) - 1):
+        own, bits = (
+            range(np.uint64(bounds[user]), np.uint64(bounds[user + 1])),
+            np.float32(1e-37).view(np.int32),
+        )
+        for at in own:
+            bits = max(bits, as_bits[at])
+        largest = np.int32(bits).view(np.float32)
+        for at in own:
+            shares[at] /= largest
+    return shares
+
+
+@kernel(float32[:, ::1], int32[:, ::1], float32[:, ::1], float32[:, ::1])
+def tree_sums(features: np.ndarray, split: np.ndarray, threshold: np.ndarray, leaf: np.ndarray) -> np.ndarray:
+    """Add up what complete binary trees say of candidates, each of which has a column of `features`.
 
     Node n leads to node 2n + 1 if its feature is under its threshold, and else to 2n + 2. Testing every
     node, and choosing between values, takes no branches, so the processor does many candidates in one step.
     """
+    count = features.shape[1]
     total, below = np.zeros(count, np.float32), np.empty((4, BLOCK), np.float32)
 
     def fork(tree: int, node: int, first: int) -> tuple[np.ndarray, np.float32]:
-        return features[feature[tree, node], first:], threshold[tree, node]
+        return features[split[tree, node], first:], threshold[tree, node]
 
     for first in range(0, count, BLOCK):
         size = min(BLOCK, count - first)
@@ -243,14 +204,15 @@ def tree_sums(
     return total
 
 
-@kernel(given(int32), given(int32), given(boolean), given(float64), int64)
+@kernel(given(int64), given(int32), given(boolean), given(float64), int64)
 def best_first(
-    size: np.ndarray, number: np.ndarray, personal: np.ndarray, odds: np.ndarray, best: int
+    bounds: np.ndarray, number: np.ndarray, personal: np.ndarray, odds: np.ndarray, best: int
 ) -> tuple[np.ndarray, ...]:
     """Keep each user's best candidates. A score is the candidate's share of the user's `odds`.
 
     Returns `size` by user, then `number`, `score` and `personal`.
     """
+    size = np.diff(bounds).astype(np.int32)
     kept = np.minimum(size, np.int32(best))
     ranked, score = np.empty(kept.sum(), np.int32), np.empty(kept.sum(), np.float32)
     is_personal = np.ones(len(ranked), np.bool_)

@@ -11,7 +11,7 @@ import numpy as np
 from numba import float32, int32, int64
 
 from alsobought_mr.kernels.compiled import AHEAD, LINE, given, kernel, prefetch
-from alsobought_mr.kernels.selection import LAST, key_of_bits, rank_keys, sort_key
+from alsobought_mr.kernels.selection import LAST, key_of_bits, rank_keys, select_keys, sort_key
 
 EMPTY = -1
 CACHED_ITEMS = 1_000_000
@@ -19,12 +19,15 @@ FEWEST_BITS, SLOTS_FOR_A_VOTE = 12, 4
 
 
 @numba.njit(inline="always")
-def _table_bits(votes: int, items: int) -> int:
-    """Return the bits of a slot's number in a user's hash table, or 0 if an array of all items is better."""
+def _table_bits(votes: int, items: int, users: int) -> int:
+    """Return the bits of a slot's number in a user's hash table, or 0 if an array of all items is better.
+
+    A few `users` do not repay the clearing of such an array.
+    """
     bits = FEWEST_BITS
     while 1 << bits < SLOTS_FOR_A_VOTE * votes:
         bits += 1
-    return bits if items > max(CACHED_ITEMS, 1 << bits) else 0
+    return bits if items > max(min(CACHED_ITEMS, users << bits), 1 << bits) else 0
 
 
 @numba.njit(inline="always")
@@ -57,8 +60,8 @@ def recommendations(
     """For each user: add up the lists of their voters, leave out their hidden items and keep the best.
 
     Item-based, the voters are the user's items and the lists are neighbours. User-based, the voters
-    are similar users and the lists are their items. Every weight times vote must be above zero, and if
-    `votes` is empty every vote is 1. Returns `size` by user, then `number` and `score`.
+    are similar users and the lists are their items. A voter of weight 0 is skipped. Every other weight times vote must
+    be above zero, and if `votes` is empty every vote is 1. Returns `size` by user, then `number` and `score`.
     """
     users, before = len(voter_bounds) - 1, voter_bounds[0]
     first = np.zeros(voter_bounds[-1] - before + AHEAD, np.int64)
@@ -70,15 +73,15 @@ def recommendations(
             later = voters[min(at + 2 * AHEAD, len(voters) - 1)]
             prefetch(start, later)
             prefetch(length, later)
-            first[at - before], count[at - before] = start[voters[at]], length[voters[at]]
+            first[at - before], count[at - before] = start[voters[at]], length[voters[at]] * (weights[at] > 0)
             met += count[at - before]
-        bits[user] = _table_bits(met, items)
+        bits[user] = _table_bits(met, items, users)
         slots, cells = max(slots, 1 << bits[user]), max(cells, 1 << bits[user] if bits[user] else items)
 
     # `total` is all zeros and `held` all EMPTY between users. `touched` has the slots that one user has filled.
     total, held = np.zeros(cells, np.float32), np.full(slots, EMPTY, np.int32)
     total_bits = total.view(np.int32)
-    touched, keys = np.empty(slots, np.uint32), np.empty(best, np.int64)
+    touched, keys = np.empty(slots, np.uint32), np.empty(2 * best + 1, np.int64)
     size, written = np.zeros(users, np.int32), 0
     number, score = np.empty(users * best, np.int32), np.empty(users * best, np.float32)
 
@@ -92,14 +95,13 @@ def recommendations(
         touched[found], held[slot] = slot, item
         return slot, found + np.uint64(is_new)
 
-    def keep(key: int, kept: int) -> tuple[int, int]:
-        """Put a key among the best. Return how many those are now, and the key that another has to beat."""
-        place = min(kept, best - 1)
-        while place and keys[place - 1] < key:
-            keys[place] = keys[place - 1]
-            place -= 1
-        keys[place] = key
-        return min(kept + 1, best), keys[best - 1] if kept + 1 >= best else LAST
+    def keep(key: int, kept: int, floor: int) -> tuple[int, int]:
+        """Note a key that may be among the best. Return how many are noted, and the key that another has to beat."""
+        keys[kept] = key
+        if kept + 1 < len(keys):
+            return kept + 1, floor
+        select_keys(keys, len(keys), best)
+        return best, keys[best - 1]
 
     for user in range(users):
         own_voters = range(voter_bounds[user] - before, voter_bounds[user + 1] - before)
@@ -128,7 +130,7 @@ def recommendations(
                 key = sort_key(total[slot], held[slot])
                 held[slot], total[slot] = EMPTY, 0
                 if key > floor:
-                    kept, floor = keep(key, kept)
+                    kept, floor = keep(key, kept, floor)
         else:
             floor_bits = np.int32(1)  # Most sums lose by their bits alone, so they need no key.
             for at in own_voters:
@@ -140,8 +142,8 @@ def recommendations(
                         continue
                     key = key_of_bits(score_bits, item)
                     if key > floor:
-                        kept, floor = keep(key, kept)
-                        floor_bits = np.int32(floor >> 32)
+                        kept, floor = keep(key, kept, floor)
+                        floor_bits = max(np.int32(floor >> 32), np.int32(1))
             for at in range(hidden_bounds[user], hidden_bounds[user + 1]):
                 total[hidden[at]] = 0
         size[user] = rank_keys(keys, kept, best, number[written:], score[written:])

@@ -116,7 +116,7 @@ class Lists:
     def open(cls, folder: Path) -> "Lists":
         return cls(**arrays.load(folder))
 
-    @property
+    @cached_property
     def votes(self) -> np.ndarray:
         """A model without weights votes with its scores. Lists without either have none, and each entry counts 1."""
         return self.columns.get("vote", self.columns.get("score", np.empty(0, np.float32)))

@@ -19,7 +19,7 @@ from alsobought_mr.hbase.cells import Cells
 from alsobought_mr.model.parameters import Parameters
 
 if TYPE_CHECKING:
-    from alsobought_mr.model.ranker import Ranker
+    from alsobought_mr.ranking.ranker import Ranker
 
 TRUST_SECONDS = 0.25
 """For so long, a reader goes by what it last learned: which generation is live, or that HBase is down."""

@@ -1,0 +1,138 @@
+"""The features by which the trees tell candidates apart."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from alsobought_mr.kernels import ranking
+from alsobought_mr.model.scorer import Voters
+from alsobought_mr.ranking.items import STATISTICS
+from alsobought_mr.ranking.lazy import lazy
+from alsobought_mr.ranking.sources import SOURCES, Batch
+from alsobought_mr.records.arrays import END, Arrays
+
+MOST_OWN = 100
+NEVER = 1e9
+DAMPING = (2 ** (-np.arange(256) / 25)).astype(np.float32)
+"""This turns the byte `lately` into about one over the square root of the share that it stands for."""
+
+
+class Candidates:
+    """The candidates of a batch's users lie end to end. What several features need is worked out once."""
+
+    def __init__(self, batch: Batch, *, sources: Collection[str], own: np.ndarray) -> None:
+        """`own` marks the entries of the histories that may be recommended."""
+        self.batch, self.sources = batch, sources
+        offers = [SOURCES[name](batch) for name in sources]
+        self.bounds, self.number, self.entry = batch.union(offers, own=own, most_own=MOST_OWN)
+        """`entry` is the position of the user's own entry for the item, or END."""
+
+    def features(self, names: Sequence[str]) -> np.ndarray:
+        """Return a row for each feature."""
+        matrix = np.empty((len(names), len(self.number)), np.float32)
+        for row, name in enumerate(names):
+            matrix[row] = FEATURES[name].values(self)
+        return matrix
+
+    def vote_sums(self, voters: Voters, *, is_newest: np.ndarray | None = None) -> Arrays:
+        """Return the kernel's SUMS of what these voters give to each candidate."""
+        sums = ranking.vote_sums(
+            self.bounds,
+            self.number,
+            voters.bounds,
+            voters.number,
+            voters.weight,
+            np.zeros(len(voters.number), bool) if is_newest is None else is_newest,
+            voters.lists.start,
+            voters.lists.size,
+            voters.lists.columns["number"],
+            voters.lists.votes,
+        )
+        return dict(zip(ranking.SUMS, sums, strict=True))
+
+    def relative(self, values: np.ndarray) -> np.ndarray:
+        """Divide by each user's largest value, so that trees from a sample also fit the whole shop."""
+        return ranking.relative(self.bounds, values)
+
+    @lazy
+    def sums(self) -> Arrays:
+        return self.vote_sums(self.batch.voters, is_newest=self.batch.profiles.visits_ago == 0)
+
+    @lazy
+    def votes(self) -> np.ndarray:
+        return self.relative(self.sums["weighted"])
+
+    @lazy
+    def two_hop_votes(self) -> np.ndarray:
+        if "two_hop" not in self.sources:
+            return np.zeros(len(self.number), np.float32)
+        return self.vote_sums(self.batch.second_voters)["weighted"]
+
+    @lazy
+    def item_rows(self) -> np.ndarray:
+        return self.batch.items.rows.take(self.number)
+
+    @property
+    def is_personal(self) -> np.ndarray:
+        """Tell which candidates the user's own items lead to."""
+        return (self.entry != END) | (self.sums["weighted"] + self.two_hop_votes > 0)
+
+
+class Feature(NamedTuple):
+    values: Callable[[Candidates], np.ndarray]
+    rising: bool = False
+    """More of it may only raise a score. Trees could otherwise tell single items apart by their statistics,
+    and would learn which of them happened to sell in one week."""
+
+
+def _of_votes(name: str) -> Feature:
+    return Feature(lambda found: found.relative(found.sums[name]))
+
+
+def _of_history(name: str, *, otherwise: float) -> Feature:
+    """Read a column of the user's own entry for the item, if they have one."""
+    at_end = np.array([otherwise], np.float32)
+    return Feature(
+        lambda found: np.concatenate([getattr(found.batch.profiles, name), at_end]).take(found.entry)
+    )
+
+
+def _of_item(name: str) -> Feature:
+    return Feature(lambda found: found.item_rows[name], rising=True)
+
+
+def _embedding_match(found: Candidates) -> np.ndarray:
+    profiles = found.batch.profiles
+    own = found.batch.items.rows.take(profiles.number)["embedding"]
+    return found.relative(ranking.matches(profiles.bounds, own, found.bounds, found.item_rows["embedding"]))
+
+
+def _lift(found: Candidates) -> np.ndarray:
+    """Weigh the votes against the item's popularity."""
+    return (found.votes + np.float64(0.01)) * DAMPING.take(found.item_rows["lately"])
+
+
+def _history_length(found: Candidates) -> np.ndarray:
+    own, offered = found.batch.profiles.bounds, found.bounds
+    return (own[1:] - own[:-1]).repeat(offered[1:] - offered[:-1])
+
+
+FEATURES = {
+    "votes": Feature(lambda found: found.votes),
+    "newest_votes": _of_votes("newest"),
+    "unweighted_votes": _of_votes("unweighted"),
+    "largest_vote": _of_votes("largest"),
+    "list_shares": _of_votes("shares"),
+    "two_hop_votes": Feature(lambda found: found.relative(found.two_hop_votes)),
+    "embedding_match": Feature(_embedding_match, rising=True),
+    "visits_ago": _of_history("visits_ago", otherwise=NEVER),
+    "days_ago": _of_history("days_ago", otherwise=NEVER),
+    "events": _of_history("events", otherwise=0),
+    "behaviour": _of_history("behaviour", otherwise=-1),
+    **{name: _of_item(name) for name in STATISTICS},
+    "lift": Feature(_lift),
+    "plain_list_shares": Feature(lambda found: found.sums["shares"]),
+    "history_length": Feature(_history_length),
+}
+"""New rankers learn from all of these. Stored ones name theirs, so a name must keep its meaning."""

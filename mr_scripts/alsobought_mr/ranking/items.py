@@ -1,0 +1,70 @@
+"""What the ranker knows of the items: their popularity, trends, rates and embeddings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alsobought_mr.events import BUY, DISLIKE
+from alsobought_mr.model import weights
+from alsobought_mr.model.histories import Histories
+from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.records.arrays import Arrays
+
+BEST_SELLERS = 30
+JUST_NOW = 1 / 8
+"""This is the shorter of two half-lives, as a share of `trend_days`."""
+PRIOR_USERS = 4
+"""A rate is worked out as if the item had this many more users, so that a rare item's is not extreme."""
+STATISTICS = ("users", "lately", "just_now", "trend", "surge", "repeat_rate", "purchase_rate")
+DIMENSIONS = 4
+ROW = np.dtype([*((name, np.uint8) for name in STATISTICS), ("embedding", np.int8, DIMENSIONS)])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Items:
+    rows: np.ndarray
+    """Each item has a ROW."""
+    best_sellers: np.ndarray
+    """The numbers of the items that have had most users lately."""
+
+    @classmethod
+    def of(cls, totals: Arrays, *, embedded: np.ndarray, embeddings: np.ndarray) -> "Items":
+        """Describe the items by their `tallies` and `all_users`. Only those numbered `embedded` have embeddings.
+
+        The statistics are shares and rates, and never counts, so that they mean the same in a sample as in the
+        whole shop. Each is a byte on a logarithmic scale.
+        """
+        users = totals["all_users"]
+        rows = np.zeros(len(users), ROW)
+        for name, tally in {"users": "all_users", "lately": "lately", "just_now": "just_now"}.items():
+            rows[name] = _byte(totals[tally] / totals[tally].sum(), low=2**-24, high=2**-4)
+        for name, tally in {"trend": "lately", "surge": "just_now"}.items():
+            rise = totals[tally] / totals[tally].sum() * users.sum() / (users + PRIOR_USERS)
+            rows[name] = _byte(rise, low=2**-5, high=2**4)
+        for name, tally in {"repeat_rate": "repeaters", "purchase_rate": "purchasers"}.items():
+            rows[name] = _byte(totals[tally] / (users + PRIOR_USERS), low=2**-7, high=1)
+        rows["embedding"][embedded] = embeddings.reshape(-1, DIMENSIONS)
+        best = np.argsort(-totals["lately"], kind="stable")[:BEST_SELLERS]
+        return cls(rows=rows, best_sellers=best[totals["lately"][best] > 0].astype(np.int32))
+
+
+def tallies(histories: Histories, parameters: Parameters) -> Arrays:
+    """Count by `item_id`, in whole numbers that add up alike over any shards."""
+    time = np.maximum(histories.time, 0)
+    by_entry = {
+        "lately": np.ceil(weights.freshness(time, parameters.now, parameters.trend_days) * 2**20),
+        "just_now": np.ceil(
+            weights.freshness(time, parameters.now, parameters.trend_days * JUST_NOW) * 2**20
+        ),
+        "repeaters": histories.events > 1,
+        "purchasers": histories.behaviour == BUY,
+    }
+    items, is_liked = len(histories.item_id), histories.behaviour != DISLIKE
+    return {
+        name: np.bincount(histories.item, each * is_liked, items).astype(np.int64)
+        for name, each in by_entry.items()
+    }
+
+
+def _byte(values: np.ndarray, *, low: float, high: float) -> np.ndarray:
+    return np.rint(255 * np.log2(values.clip(low, high) / low) / np.log2(high / low)).astype(np.uint8)

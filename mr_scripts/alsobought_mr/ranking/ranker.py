@@ -1,0 +1,113 @@
+"""The ranker: sources find about a hundred candidates for a user, and small trees put them in order.
+
+The nightly lists, the backtest and the API all go through `candidates` and `Trees.order`.
+"""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from alsobought_mr.events import BUY
+from alsobought_mr.kernels import ranking
+from alsobought_mr.ranking.features import Candidates
+from alsobought_mr.ranking.items import ROW, Items
+from alsobought_mr.ranking.profiles import Profiles
+from alsobought_mr.ranking.sources import Batch
+from alsobought_mr.records import arrays
+from alsobought_mr.records.arrays import Arrays
+from alsobought_mr.records.tables import Lists
+
+USERS, VISITS, BUY_AGAIN = "users", "visits", "buy-again"
+"""Each of these kinds of query may have trees of its own."""
+BATCH_USERS = 200
+
+
+def candidates(
+    kind: str, profiles: Profiles, *, lists: Lists, items: Items, sources: Collection[str], top_n: int
+) -> Iterator[Candidates]:
+    """Yield the candidates of a few users at a time, whose features then stay in the processor's cache."""
+    for first in range(0, len(profiles), BATCH_USERS):
+        some = profiles.only(slice(first, first + BATCH_USERS)) if len(profiles) > BATCH_USERS else profiles
+        own = some.behaviour == BUY if kind == BUY_AGAIN else ~some.hidden
+        yield Candidates(
+            Batch(profiles=some, lists=lists, items=items, top_n=top_n), sources=sources, own=own
+        )
+
+
+def prior_odds(votes: np.ndarray) -> np.ndarray:
+    """Return the odds that the trees only correct, so that with little to learn from they keep near the votes."""
+    return np.sqrt(votes + np.float32(0.05))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trees:
+    """Complete binary trees of one depth. Each has a row in these matrices, with its nodes level by level."""
+
+    sources: list[str]
+    features: list[str]
+    split: np.ndarray
+    """The feature that each node tests, as a position in `features`."""
+    threshold: np.ndarray
+    leaf: np.ndarray
+
+    @classmethod
+    def of(cls, plain: dict[str, Any]) -> Self:
+        split = [[plain["features"].index(name) for name in tree] for tree in plain["split"]]
+        return cls(
+            sources=plain["sources"],
+            features=plain["features"],
+            split=np.array(split, np.int32),
+            threshold=np.array(plain["threshold"], np.float32),
+            leaf=np.array(plain["leaf"], np.float32),
+        )
+
+    def order(self, found: Candidates, *, length: int) -> Arrays:
+        """Return the `size` of each user's list, and its entries' `number` and `score`, and which are `personal`."""
+        total = ranking.tree_sums(found.features(self.features), self.split, self.threshold, self.leaf)
+        odds = prior_odds(found.votes) * np.exp(total, dtype=np.float64)
+        best = ranking.best_first(found.bounds, found.number, found.is_personal, odds, length)
+        return dict(zip(("size", "number", "score", "personal"), best, strict=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranker:
+    trees: dict[str, Trees]
+    items: Items
+    ids: dict[int, str] = field(default_factory=dict)
+    """The ids of the items that sources offer without a neighbour list, which a remote store could not name."""
+
+    @classmethod
+    def of(cls, document: dict[str, Any], rows: np.ndarray) -> Self:
+        """Read what `models/rankers.py` wrote: a document, and the bytes of the items' rows."""
+        trees, best_sellers = document["trees"], document["best_sellers"]
+        if "format" not in document:
+            trees = {kind: _from_format_1(kind, plain) for kind, plain in trees.items()}
+        return cls(
+            trees={kind: Trees.of(plain) for kind, plain in trees.items()},
+            items=Items(rows=rows.view(ROW), best_sellers=np.array([*best_sellers.values()], np.int32)),
+            ids={number: id for id, number in best_sellers.items()},
+        )
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        return cls.of(json.loads((folder / "ranker.json").read_bytes()), arrays.load(folder)["traits"])
+
+    def rank(self, kind: str, profiles: Profiles, lists: Lists, *, top_n: int, length: int) -> Arrays:
+        """Return the best `length` candidates of each user, as `Trees.order` does."""
+        trees = self.trees[kind]
+        batches = candidates(
+            kind, profiles, lists=lists, items=self.items, sources=trees.sources, top_n=top_n
+        )
+        parts = [trees.order(found, length=length) for found in batches]
+        return parts[0] if len(parts) == 1 else arrays.joined(parts)
+
+
+def _from_format_1(kind: str, trees: dict[str, Any]) -> dict[str, Any]:
+    renamed = {"second_hand_votes": "two_hop_votes", "taste": "embedding_match"}
+    split = [[renamed.get(name, name) for name in tree] for tree in trees["feature"]]
+    sources = [] if kind == BUY_AGAIN else ["votes", "two_hop", "best_sellers"]
+    return trees | {"sources": sources, "features": sorted(set().union(*split)), "split": split}

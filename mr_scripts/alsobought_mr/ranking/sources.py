@@ -1,0 +1,87 @@
+"""Candidate sources. Each offers some items to every user of a batch, whose own items are candidates anyway."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from alsobought_mr.kernels import ranking
+from alsobought_mr.model.scorer import Hidden, Voters, best_items
+from alsobought_mr.ranking.items import Items
+from alsobought_mr.ranking.lazy import lazy
+from alsobought_mr.ranking.profiles import Profiles
+from alsobought_mr.records.arrays import Arrays
+from alsobought_mr.records.tables import Lists
+
+MOST_VOTED, MOST_TWO_HOP = 50, 20
+NOTHING = np.empty(0, np.int32)
+SECOND_VOTERS = 10
+"""So many of the best new items by votes pass them on to their own neighbours."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """Some users, and all that sources and features may read about them."""
+
+    profiles: Profiles
+    lists: Lists
+    """The neighbour lists that vote."""
+    items: Items
+    top_n: int
+
+    @lazy
+    def voters(self) -> Voters:
+        return Voters(self.profiles.bounds, self.profiles.number, self.profiles.weight, self.lists)
+
+    @lazy
+    def most_voted(self) -> Arrays:
+        return self.best_new(self.voters, length=max(MOST_VOTED, self.top_n))
+
+    @lazy
+    def second_voters(self) -> Voters:
+        best = self.most_voted
+        bounds, number, weight = ranking.heads(best["size"], best["number"], best["score"], SECOND_VOTERS)
+        return Voters(bounds, number, weight, self.lists)
+
+    def best_new(self, voters: Voters, *, length: int, beside: Sequence[Arrays] = ()) -> Arrays:
+        """Return the items with most votes, other than the users' own and those that are offered `beside`."""
+        hidden = Hidden(self.profiles.bounds, self.profiles.number)
+        if beside:
+            hidden = Hidden(*self.union(beside, own=np.ones(len(hidden.number), bool))[:2])
+        everyone = slice(0, len(self.profiles))
+        return best_items(voters, hidden, users=everyone, length=length, items=len(self.items.rows))
+
+    def union(
+        self, offers: Sequence[Arrays], *, own: np.ndarray, most_own: int = 2**31
+    ) -> tuple[np.ndarray, ...]:
+        """Join the entries of the histories that are marked `own` with the offers of new items."""
+        size = np.concatenate([offer["size"] for offer in offers] or [NOTHING], dtype=np.int32)
+        number = np.concatenate([offer["number"] for offer in offers] or [NOTHING], dtype=np.int32)
+        return ranking.union(self.profiles.bounds, self.profiles.number, own, most_own, size, number)
+
+
+def votes(batch: Batch) -> Arrays:
+    """Offer the neighbours of the user's items."""
+    return batch.most_voted
+
+
+def two_hop(batch: Batch) -> Arrays:
+    """Offer the neighbours of the best neighbours."""
+    return batch.best_new(batch.second_voters, length=MOST_TWO_HOP, beside=[batch.most_voted])
+
+
+def best_sellers(batch: Batch) -> Arrays:
+    """Offer recent best-sellers, but not to a history without votes: they would bury its content neighbours."""
+    best, has_votes = batch.items.best_sellers, batch.most_voted["size"] > 0
+    return {
+        "size": has_votes * len(best),
+        "number": best[None].repeat(np.count_nonzero(has_votes), axis=0).ravel(),
+    }
+
+
+SOURCES: dict[str, Callable[[Batch], Arrays]] = {
+    "votes": votes,
+    "two_hop": two_hop,
+    "best_sellers": best_sellers,
+}
+"""A source returns the `size` of each user's offer, and the items' `number`s end to end. New rankers use all."""
