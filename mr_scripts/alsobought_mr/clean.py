@@ -21,7 +21,7 @@ from alsobought_mr.records.streaming import Record, Task, main
 
 COUNTERS = ("read", "kept", "ignored", "anonymous", "rejected")
 CODES = {name: code for code, name in enumerate((*events.NAMES, "ignore"))}
-HARMLESS = ("anonymous", "ignored_behaviour", "ignored_no_item", "ignored_no_quantity")
+HARMLESS = ("anonymous", "ignored_behaviour", "ignored_no_item", "ignored_no_quantity", "ignored_part")
 """The reasons to leave out a row that say nothing against the log."""
 ABOUT_PAGES = ("pageview", "pageviewed")
 """These words are clicks where they come with an item, but most pages are about none."""
@@ -47,6 +47,7 @@ def mapper(task: Task, records: Iterable[Record]) -> Iterator[Record]:
                 yield f"rejected/{source}".encode(), pack(rejected, "zstd")
         if len(rows) and chunk.layout.kind != "table":  # These tell a mended text from a copy that was cut.
             yield f"ends/{source}/{about['line']}".encode(), pack(rows[[0, -1], REQUIRED])
+        tally.update(f"swallowing:{about['line'] + line}" for line in chunk.swallowing()[:1])
         tally.update(kept=len(rows), sign_ins=len(sign_ins))
         for kind, own in (*_by_kind(rows), (events.SIGN_INS, sign_ins)):
             tally["undoing"] += len(own) * (kind == events.UNDOING)
@@ -84,16 +85,19 @@ def _interpret(
     behaviour, time = pl.col("behaviour"), pl.col("time")
     rows = rows.with_columns(
         ids.read_optional(raw[role], chunk.is_plain).alias(role)
-        for role in ("order", "visitor")
+        for role in ("order", "visitor", "part")
         if role in raw
     )
     if chunk.layout.of_visitors:
         rows = rows.with_columns(visitor=pl.when(~pl.col("userless")).then("user"))
     rows = purchases.interpret(rows, by_line=chunk.layout.by_line)
+    if "quantity" in rows and (undone := [role for role in rows.columns if role.startswith("undone")]):
+        left = pl.col("quantity") - pl.sum_horizontal(pl.lit(purchases.magnitudes(rows[r])) for r in undone)
+        rows = rows.with_columns(quantity=pl.when(behaviour == BUY).then(left.clip(0)).otherwise("quantity"))
     # In an order, no quantity is news: an earlier delivery may have had one.
     is_nothing = (behaviour == BUY) & (pl.col("quantity") == 0) if "quantity" in rows else pl.lit(False)
     words = rows["word"].filter(items.is_null()).unique()
-    pages = [word for word in words if fold_word(word) in ABOUT_PAGES]
+    pages = [word for word in words if fold_word(word) in (*ABOUT_PAGES, *chunk.layout.about_pages)]
     about_page = pl.col("word").is_in(pages) if pages else pl.lit(False)
     # A spreadsheet's closing line has no user, item or time, and its word `Total` is no guest's order id.
     is_total = pl.col("userless") & pl.col("item").is_null() & time.is_null()
@@ -102,6 +106,7 @@ def _interpret(
         "anonymous": pl.col("user").is_null() | is_total,
         "ignored_behaviour": behaviour == CODES["ignore"],
         "ignored_no_quantity": is_nothing & pl.col("order").is_null() if "order" in rows else is_nothing,
+        "ignored_part": pl.col("part").is_not_null() if "part" in rows else pl.lit(False),
         "ignored_no_item": pl.col("item").is_null() & (behaviour.is_null() | about_page) & time.is_not_null(),
         "no_item": pl.col("item").is_null(),
         **{fault: pl.any_horizontal(pl.col(f"^(user|item) {fault}$")) for fault in user_faults | item_faults},
@@ -219,7 +224,7 @@ def _without_headers_and_blanks(rows: pl.DataFrame, layout: Layout) -> pl.DataFr
     columns = {"user": "user", "item": "item", "time": "written", "behaviour": "word"}
     same = pl.all_horizontal(folded(columns[role]).is_in(names) for role, names in layout.titles.items())
     cells = folded("text", keeping=SEPARATORS).str.extract_all(f"[^{SEPARATORS}]+")
-    named = (cells.list.eval(pl.element().is_in(layout.titles[role])).list.any() for role in ("user", "item"))
+    named = (cells.list.eval(pl.element().is_in(names)).list.any() for names in [*layout.titles.values()][:2])
     other = pl.all_horizontal(*named, ~text.str.contains("[0-9]"))
     rows = rows.filter(~same.fill_null(False))
     return rows.with_columns(reason=pl.when(other).then(pl.lit("other_header")).otherwise("reason"))

@@ -107,3 +107,25 @@ def test_building_from_a_polars_frame_into_a_home(shop):
     assert len(shop.events()) == 4
     with pytest.raises(TypeError, match="not list"):
         alsobought.build([])
+
+
+def test_a_first_run_says_what_it_understood_even_in_an_ascii_locale(shop, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}.items():
+        monkeypatch.setenv(name, value)
+    (file := shop.folder / "products.csv").write_bytes(
+        "sku,name,stock\npen,Plüme,1\nink,Encré,1\npad,,0\n".encode()
+    )
+    done = shop.cli("run", shop.log([HEADER, *SALES]), "--set", f"catalogue.path={file}")
+    assert (done.returncode, r"Pl\xfcme" in done.stdout) == (0, True), done.stderr
+    for told in (
+        "1  of those are returns",
+        "They hold 6 events, 3 orders, 1 customer, 2 guests, 4 items, from 2024-03-01 to 2024-03-01.",
+        "Of its 3 items, 0 are hidden as unpublished and 1 as sold out.",
+        "It lacks 1 of the logs' 4 most used items",
+    ):
+        assert told in done.stderr
+
+
+def test_a_log_that_is_only_a_header_is_named(shop):
+    with pytest.raises(Refusal, match=r"sales\.csv is empty, or has only a header"):
+        shop.run(shop.log([HEADER], "sales.csv"))

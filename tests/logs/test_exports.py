@@ -52,6 +52,10 @@ PROPOSED = {
     ),
     "an order beside a customer": ("order_id,mail,sku,date\n" + lines("{o},{u}@x,{i},{t}"), {"user": "mail"}),
     "the time second": (lines("{u},{t},{i},0"), {"user": "1", "item": "3", "behaviour": "none", "time": "2"}),
+    "a date and a clock first": (
+        lines("{t},{u},{i}").replace(" ", ","),
+        {"user": "3", "item": "4", "behaviour": "none", "time": "1"},
+    ),
     "ratings with no time": (lines("{u}1,{i},4.5"), {"time": "none"}),
     "pairs with no time": (lines("{u}\t{i}"), {"time": "none"}),
     "orders with no time": ("order_id,product_id\n" + lines("{o},{i}"), {"time": "none"}),
@@ -124,6 +128,11 @@ CAUSES = {
     "a basket a line": (BASKET_LINES, {}, "no time"),
     "a basket a line, with no time": (BASKET_LINES, {"time": "none"}, "basket"),
     "numbers in baskets": ("1,2\n2,31,40\n5,1\n7,8,9,10\n", {"time": "none"}, "basket"),
+    "an error page": (
+        "<!DOCTYPE html>\n<html><body>502 Bad Gateway</body></html>\n",
+        {},
+        r"log\.csv.*web page",
+    ),
     "no year": ("user,item,date\n" + lines("{u},{i},5/17"), {}, "no year"),
     "objects end to end": (json.dumps({"user": 1, "item": 2, "time": DAY}) * 30_000, {}, r"`jq -c \.`"),
     "an access log": (
@@ -253,3 +262,29 @@ def test_the_columns_are_told(take, caplog):
     caplog.set_level("INFO")
     take("CustomerID,StockCode,InvoiceDate\n" + lines("{u},{i},{t}"))
     assert "user='CustomerID', item='StockCode', behaviour='none', time='InvoiceDate'" in caplog.text
+
+
+def test_a_column_of_ratings_is_named_as_unused(take, caplog):
+    caplog.set_level("INFO")
+    take("user,item,time,rating,town\n" + lines("{u},{i},{t},1,Ely"))
+    take(lines("{u},{i},-1"), time="none")
+    assert "Not used: 'rating'. A row counts the same" in caplog.text and "Not used: '3'." in caplog.text
+
+
+def test_lines_that_are_numbered_in_each_order_are_no_items(take):
+    rows = [(o, u, n, i) for o, (u, items) in enumerate(BASKETS.items(), 1) for n, i in enumerate(items, 1)]
+    log = "Order Date,Order Number,Customer ID,Item #,Item Name\n"
+    log += "".join(f"{DAY},{o},{u},{n},{i}\n" for o, u, n, i in rows)
+    assert "seems to number the lines" in str(question(take, log))
+    assert baskets(take(log, item="Item Name")) == RIGHT
+
+
+def test_an_orders_id_is_surer_than_a_transactions(take):
+    log = "Transaction ID,Order ID,Buyer,SKU,Date\n" + lines("t{n},{o},{u},{i},{t}")
+    assert set(take(log).orders.values()) == {"1", "2", "3", "4"}
+
+
+def test_a_repeated_header_is_skipped_where_all_are_guests(take):
+    header, rows = "Order ID,Product,Order Date\n", lines("{o},{i},{t}").splitlines(True)
+    taken = take("".join([header, *rows[:5], header, *rows[5:]]), user="none")
+    assert (baskets(taken), taken.rejected) == (RIGHT, [])

@@ -94,6 +94,29 @@ def test_the_same_events(take, name):
     assert take(FILES[name], name=name).events == EVENTS
 
 
+def test_notes_beside_a_sheets_table_are_not_read(take):
+    notes = [(None, "Best seller", "tea"), (None, "Orders", 4), *[()] * len(ROWS)]
+    rows = [[*row, *note] for row, note in zip(ROWS, notes, strict=False)]
+    for header in (NAMES, [*NAMES, None, "As of", "2023-05-18"]):
+        assert take(workbook([header, *rows])).events == EVENTS
+
+
+def test_the_sheets_that_go_on_with_the_log_are_read_and_the_others_named(take, caplog):
+    products = [("sku", "name"), *((n, "Tea") for n in range(99))]
+    book = openpyxl.load_workbook(
+        io.BytesIO(
+            workbook([["About"]], [NAMES, *ROWS[:30]], products, [NAMES, *ROWS[30:]], [NAMES, *ROWS * 2])
+        )
+    )
+    for sheet, title in zip(book, ["Empty", "Notes", "2022", "Products", "2023", "Returns"], strict=True):
+        sheet.title = title
+    book.save(file := io.BytesIO())
+    assert take(file.getvalue()).events == EVENTS
+    assert "read: '2022', '2023'. These are left out: 'Notes', 'Products', 'Returns'." in caplog.text
+    with pytest.raises(Refusal, match=r"input\.user"):
+        take(workbook([["About"]], [["who", *NAMES[1:]], *ROWS]))
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_a_cut_file_is_refused(take, name):
     for size in (len(FILES[name]) - 1, len(FILES[name]) - 21, len(FILES[name]) // 3, 30):
@@ -128,13 +151,12 @@ def test_text_that_starts_like_another_format(take, user):
     ("content", "cause"),
     [
         (sequence_file(b"com.shop.Order"), "'Order', not text"),
-        (workbook([NAMES, *ROWS], [NAMES, *ROWS]), "several sheets"),
         (
             orc(pa.table({name: [1] for name in ("operation", "originalTransaction", "rowId", "row")})),
             "deleted",
         ),
     ],
-    ids=["objects", "sheets", "transactional"],
+    ids=["objects", "transactional"],
 )
 def test_what_cannot_be_read_whole_is_refused(take, content, cause):
     with pytest.raises(Refusal, match=cause):

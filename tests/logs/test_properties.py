@@ -4,10 +4,12 @@ import contextlib
 import csv
 import io
 import json
+import random
 from collections import Counter
 from unittest import mock
 
 import polars as pl
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -18,14 +20,11 @@ from alsobought_mr.parsing.text import PADDING, normalise_id
 
 quick = settings(max_examples=30, phases=[Phase.generate])  # Shrinking would take minutes.
 
-# No id ends in a quote: after a line that opens one, that would make a true record of two lines.
-IDS = st.sampled_from(
-    ["u1", "007", "7.0", " a ", "", "NA", "é", "\u200bx", "1.2E+18", '"q"', '"q', '7"x', "x^"]
-)
+IDS = st.sampled_from(["u1", "007", "7.0", " a ", "", "NA", "é", "\u200bx", "1.2E+18", '"q"', '7"x', "x^"])
 WORDS = st.sampled_from(["click", "BUY", "pv", "cli", ""])
 TIMES = st.sampled_from(["1623456789", "1623456789123", "2021-06-13T08:00:00Z", "2021-06-13 02", "15", ""])
 ROWS = st.tuples(IDS, IDS, WORDS, TIMES)
-CSV_LINES = ROWS.map(",".join) | st.sampled_from(["", "u1,A", "u1,A,click,1623456789,more", '"u1","A'])
+CSV_LINES = ROWS.map(",".join) | st.sampled_from(["", "u1,A", "u1,A,click,1623456789,more", '"u1"x,A'])
 JSON_LINES = st.sampled_from(["", '{"user": "u', "{}", "{oops}", "7"]) | st.tuples(
     IDS | st.sampled_from([None, 10**19, 7.0, 1e18, {}]), IDS, WORDS, TIMES | st.just(1623456789.25)
 ).map(lambda row: json.dumps(dict(zip(("user", "item", "event", "time"), row, strict=True))))
@@ -53,23 +52,39 @@ def test_order_files_and_chunks_change_nothing(take, start, data):
     assert outcome(parts) == outcome(whole)
 
 
-@quick
-@given(
-    st.lists(
-        st.tuples(st.text('a,;" ', max_size=4), st.text('b,;\t"\n\r ', max_size=6)), min_size=1, max_size=6
-    ),
-    st.sampled_from(",;\t"),
-    st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
-    st.integers(1, 100),
-)
-def test_whatever_the_csv_module_writes_is_read_back(take, cells, separator, quoting, size):
-    file = io.StringIO()
-    writer = csv.writer(file, delimiter=separator, quoting=quoting)
-    writer.writerow(["user", "note", "item", "time"])
-    writer.writerows([f"u{n}", note, f"<{item}>", 1623456789] for n, (item, note) in enumerate(cells))
-    with mock.patch.object(text, "CHUNK", size):
-        events = take(file.getvalue(), item_separator="none").events
-    assert [event[:2] for event in events] == [(f"u{n}", f"<{item}>") for n, (item, _) in enumerate(cells)]
+@pytest.mark.parametrize("seed", range(40))
+def test_whatever_the_csv_module_writes_is_read_back(take, seed):
+    rng = random.Random(seed)
+
+    def cell(*pieces):
+        return "".join(rng.choices([*'a,;\t|" \\', '""', *pieces], k=rng.randrange(8)))
+
+    def note():
+        return cell("\n", "\n", "\r\n", "\r", "\nu9,B,1623456789,", "2021-06-13 08:00")
+
+    names = [
+        "user",
+        "item",
+        "time",
+        *(f"note {n}" + rng.choice(["", "\n(2)"]) for n in range(rng.randrange(1, 5))),
+    ]
+    rng.shuffle(names)
+    rows = [
+        {name: note() for name in names}
+        | {"user": f"u{n:02}<{cell()}>", "item": f"<{cell()}>", "time": 1623456789}
+        for n in range(rng.randrange(1, 12))
+    ]
+    quoting, separator = rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]), rng.choice(",;\t|")
+    writer = csv.DictWriter(file := io.StringIO(), names, delimiter=separator, quoting=quoting)
+    writer.writeheader()
+    writer.writerows(rows)
+    with mock.patch.object(text, "CHUNK", rng.choice([1, 30, 200, 10_000])):
+        taken = take(file.getvalue(), item_separator="none", judge=False)
+    with_tabs = [row for row in rows if "\t" in row["user"] + row["item"]]
+    assert taken.reasons == ["control_character"] * len(with_tabs)
+    assert [e[:2] for e in taken.events] == [
+        (row["user"], row["item"]) for row in rows if row not in with_tabs
+    ]
 
 
 @quick

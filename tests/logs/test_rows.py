@@ -80,8 +80,28 @@ def test_an_id_that_may_be_a_formatted_number_is_kept_with_a_warning(take, caplo
 
 
 def test_two_stray_quotes_do_not_swallow_the_rows_between(take):
-    taken = take(f'u1,"A,click,{T}\n{GOOD * 3}u2,B",click,{T}\n', judge=False)
-    assert (taken.counters["kept"], [row["line"] for row in taken.rejected]) == (3, [1, 5])
+    taken = take(f'u1,"A,click,{T}\n{GOOD * 3}u2,7",click,{T}\n', judge=False)
+    assert (taken.counters["kept"], [row["line"] for row in taken.rejected]) == (4, [1])
+
+
+def test_stray_quotes_that_make_valid_csv_are_warned_of(take, caplog):
+    taken = take(f'user,item,time,note\nu1,A,{T},"big\nu2,A,{T},\nu3,A,{T},7"\nu4,A,{T},"a\nb"\n')
+    assert [event[0] for event in taken.events] == ["u1", "u4"]
+    assert "log.csv line 2 has a quoted cell that seems to hold whole rows" in caplog.text
+
+
+@pytest.mark.parametrize("size", [1, 60, 10_000])
+def test_an_open_quote_costs_its_row_or_else_is_named(take, monkeypatch, size):
+    monkeypatch.setattr(text, "CHUNK", size)
+    start, rest = f'user,item,time,note,status\nu0,A,{T},"a\nb",\n', f'u2,A,{T},,\nu3,A,{T},"c",\n'
+    for broken in (f'u1,A,{T},"open,cancelled\n', f'u1,A,{T},"a\nb",,one too many\n'):
+        taken = take(start + broken + rest, judge=False)
+        assert ([e[0] for e in taken.events], [row["line"] for row in taken.rejected]) == (
+            ["u0", "u2", "u3"],
+            [4],
+        )
+    with pytest.raises(Refusal, match=r"log\.csv: a quote that opens on line 4 "):
+        take(f'{start}u1,A,{T},"open\nand more,cancelled\n{rest}')
 
 
 def test_lines_are_numbered_past_a_quoted_line_break(take):

@@ -6,7 +6,7 @@ from shops import Shop
 from alsobought import Recommender
 from alsobought.catalogue import reading as catalogue_format
 from alsobought.core.errors import Refusal
-from alsobought.settings.serving import Catalogue as Layout
+from alsobought.settings.serving import Catalogue as Options
 
 CLEAN = 'item_id,name,category,in_stock\n007,"Café, 12"" wide",Home,true\n8,Tea,,false\n'
 ROWS = [("007", 'Café, 12" wide', "Home", True), ("8", "Tea", "", False)]
@@ -44,7 +44,10 @@ def built(tmp_path_factory):
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text, encoding):
     (file := tmp_path / "c.csv").write_bytes(text.encode(encoding))
-    assert catalogue_format.read(file, Layout(encoding=encoding.removesuffix("-sig")))[:, :4].rows() == ROWS
+    assert (
+        catalogue_format.read(file, Options(encoding=encoding.removesuffix("-sig"))).table[:, :4].rows()
+        == ROWS
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,7 +63,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text, encodin
 )
 def test_exports_of_shop_systems(tmp_path, text):
     (file := tmp_path / "c.csv").write_text(text)
-    assert catalogue_format.read(file, Layout())[:, :4].rows() == [
+    assert catalogue_format.read(file, Options()).table[:, :4].rows() == [
         ("1", "Cap", "Hats", True),
         ("2", "Tea", "Food", False),
     ]
@@ -126,7 +129,7 @@ def test_a_variant_has_its_products_id(built, tmp_path, header):
 
 def test_parquet_with_typed_columns(tmp_path):
     pl.DataFrame({"product_id": [10, 9], "available": [False, None]}).write_parquet(tmp_path / "c.parquet")
-    assert catalogue_format.read(tmp_path / "c.parquet", Layout())[:, :4].rows() == [
+    assert catalogue_format.read(tmp_path / "c.parquet", Options()).table[:, :4].rows() == [
         ("10", "", "", False),
         ("9", "", "", True),
     ]
@@ -149,7 +152,7 @@ def test_parquet_with_typed_columns(tmp_path):
 def test_an_unusable_file_is_explained(tmp_path, content, cause):
     (file := tmp_path / "c.csv").write_bytes(content)
     with pytest.raises(Refusal, match=cause):
-        catalogue_format.read(file, Layout())
+        catalogue_format.read(file, Options())
 
 
 def test_names_categories_and_stock(built, tmp_path):

@@ -19,9 +19,9 @@ from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replacing, stamp
 from alsobought.core.home import Home, Lock
 from alsobought.settings import Settings
-from alsobought.settings.serving import Catalogue as Layout
+from alsobought.settings.serving import Catalogue as Options
 
-FORMAT = 2
+FORMAT = 3
 KNOWN_IDS = 1_000
 """So many of the logs' most used ids are looked for in the catalogue."""
 LARGE_BYTES = 1_000_000
@@ -42,9 +42,9 @@ class PreparedCatalogue:
 
     def __init__(self, settings: Settings) -> None:
         assert settings.catalogue.path
-        self.home, self.layout = Home(settings.home), settings.catalogue
+        self.home, self.options = Home(settings.home), settings.catalogue
         self.source = settings.home / settings.catalogue.path.expanduser()
-        read_as = f"{FORMAT} {self.source} {self.layout.model_dump_json(exclude={'path', 'show_missing'})}"
+        read_as = f"{FORMAT} {self.source} {self.options.model_dump_json(exclude={'path', 'show_missing'})}"
         self.file = self.home.catalogue / f"{hashlib.sha256(os.fsencode(read_as)).hexdigest()[:16]}.arrow"
 
     def last_good(self) -> Catalogue | None:
@@ -57,7 +57,7 @@ class PreparedCatalogue:
         with self.home.locked(Lock.CATALOGUE):
             if fresh := self._if_fresh(known_ids):
                 return fresh
-            job = Job(source=self.source, layout=self.layout, known_ids=list(known_ids), target=self.file)
+            job = Job(source=self.source, options=self.options, known_ids=list(known_ids), target=self.file)
             if self.source.is_file() and self.source.stat().st_size > LARGE_BYTES:
                 job.run_apart()
             else:
@@ -74,15 +74,15 @@ class PreparedCatalogue:
 
 class Job(BaseModel):
     source: Path
-    layout: Layout
+    options: Options
     known_ids: list[str]
     target: Path
 
     def run(self) -> None:
         facts = {"stamp": str(stamp(self.source)), "ids_checked": str(bool(self.known_ids))}
-        items = reading.read(self.source, self.layout, known_ids=self.known_ids, fetch=_settled_content)
-        self._check_size(len(items))
-        table = _prepared(items).replace_schema_metadata(facts)
+        items = reading.read(self.source, self.options, known_ids=self.known_ids, fetch=_settled_content)
+        self._check_size(len(items.table))
+        table = _prepared(items.table).replace_schema_metadata(facts | {"summary": items.summary})
         with replacing(self.target) as file, pa.ipc.new_file(file, table.schema) as writer:
             writer.write_table(table)
 
@@ -116,7 +116,7 @@ def _opened(file: Path) -> Catalogue | None:
 
 def _prepared(items: pl.DataFrame) -> pa.Table:
     hashes = np.fromiter(map(hash_of, items["item_id"]), np.uint32, len(items))
-    blank = items.clear(1).with_columns(in_stock=True).fill_null("")
+    blank = items.clear(1).with_columns(in_stock=True, is_published=True).fill_null("")
     items = pl.concat([items[np.argsort(hashes, kind="stable")], blank])
 
     def texts(name: str) -> pa.Array:
@@ -127,8 +127,9 @@ def _prepared(items: pl.DataFrame) -> pa.Table:
         "_id": texts("item_id"),
         "_name": texts("name"),
         "_in_stock": items["in_stock"].cast(pl.UInt8).to_numpy(),
+        "_published": items["is_published"].cast(pl.UInt8).to_numpy(),
     }
-    further = items.drop("item_id", "name", "in_stock").columns
+    further = items.drop("item_id", "name", "in_stock", "is_published").columns
     return pa.table(own | {name: texts(name).dictionary_encode() for name in further})
 
 

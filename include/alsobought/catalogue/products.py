@@ -18,7 +18,7 @@ from alsobought.core.errors import Refusal
 from alsobought.generations.texts import Texts
 from alsobought_mr.parsing.text import fold_word, normalise_id
 
-OWN_COLUMNS = ("_hash", "_id", "_name", "_in_stock")
+OWN_COLUMNS = ("_hash", "_id", "_name", "_in_stock", "_published")
 """The shop's columns follow these, under their folded headers, which have no underscores."""
 CACHED_LABELS = 20_000
 COMPARISONS = {"<": pc.less, "<=": pc.less_equal, ">": pc.greater, ">=": pc.greater_equal}
@@ -62,6 +62,9 @@ class Catalogue:
         self.hashes = table["_hash"].chunk(0).to_numpy().data
         self.ids, names = Texts(table["_id"]), Texts(table["_name"])
         self.in_stock = table["_in_stock"].chunk(0).to_numpy().view(bool)
+        self.published = table["_published"].chunk(0).to_numpy().view(bool)
+        """An item that is not published is not `in_stock` either."""
+        self.summary: str = table.schema.metadata[b"summary"].decode()
         self.columns = {
             name: Column(
                 coded.indices.to_numpy(), coded.dictionary, Texts(pa.chunked_array([coded.dictionary]))

@@ -1,16 +1,18 @@
 """Read a catalogue as spreadsheets and shop systems save it."""
 
 import csv
-import io
-import itertools
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from alsobought.catalogue import stock, table
 from alsobought.core.errors import Refusal
-from alsobought.settings.serving import Catalogue as Layout
+from alsobought.layouts import CatalogueLayout, fitting, fold_name
+from alsobought.settings.serving import Catalogue as Settings
 from alsobought_mr.parsing import ids
 from alsobought_mr.parsing.text import fold_word
 
@@ -19,69 +21,52 @@ HEADERS = {
     "name": "name itemname productname title producttitle description productdescription product item",
     "category": "category categoryname productcategory itemcategory categories categoryid department "
     "producttype type",
-    "in_stock": "instock instock? isinstock available isavailable availability stockstatus stock stockquantity "
-    "stockqty stocklevel inventory inventoryquantity variantinventoryqty onhand qtyonhand quantityonhand "
-    "quantity qty",
+    "in_stock": "instock isinstock available isavailable availability stockstatus stock stockquantity stockqty "
+    "stocklevel inventory inventoryquantity onhand qtyonhand quantityonhand quantity qty",
     "parent": "parentid itemgroupid parent parentsku handle urlhandle",
 }
 """The usual names of each column, folded, the likeliest first."""
-YES = {"", "true", "t", "yes", "y", "x", "instock", "available", "limitedavailability", "lowstock"}
-YES |= {"preorder", "backorder", "onbackorder", "ja", "wahr", "oui", "vrai", "是", "有货"}
-YES |= {"null", r"\n", "#n/a"}  # empty, as databases and spreadsheets write it
-NO = {"false", "f", "no", "n", "outofstock", "soldout", "unavailable", "notavailable", "discontinued"}
-NO |= {"nein", "falsch", "non", "faux", "否", "无货", "缺货"}
-ON_SALE = (
-    "published",
-    "status",
-    "productonline",
-    "visibility",
-    "visibilityincatalog",
-    "enabled",
-    "active",
-    "isactive",
-)
-"""Columns of these names can take a product off the site."""
-OFF_SALE = NO | {
-    "0",
-    "-1",
-    "draft",
-    "archived",
-    "disabled",
-    "hidden",
-    "private",
-    "inactive",
-    "pending",
-    "trash",
-}
-OFF_SALE |= {"notvisibleindividually", "unlisted", "deleted"}
+OWN = (*HEADERS, "is_published")
+"""The shop's further columns follow these, under their folded headers."""
 PLACE = (
     "(store|storeview|source|warehouse|location|branch|depot|site|website|locale|language)(code|id|name|no)?"
 )
 """A column of such a name tells the rows of one item apart."""
-LONGEST_FIELD = 2**30
-"""A column of descriptions may hold whole pages, with their pictures."""
-LONGEST_CELL = 2_000
 LONGEST_MEAN = 200
 """A further column with more characters than this in its average cell is prose, which no rule needs."""
-BATCH_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Items:
+    table: pl.DataFrame
+    """One row for each item, sorted by id. An item that is not published is not `in_stock` either."""
+    summary: str
+    """What was understood, and what is hidden."""
+
+
+@dataclass(frozen=True)
+class Found:
+    cells: pl.Series
+    headers: list[str]
+    """The columns that the cells come from."""
 
 
 def read(
     path: Path,
-    layout: Layout,
+    settings: Settings,
     *,
     known_ids: Sequence[str] = (),
     fetch: Callable[[Path], bytes] = Path.read_bytes,
-) -> pl.DataFrame:
-    """Return one row for each item, sorted by id: the columns of HEADERS, then the others under folded names."""
+) -> Items:
     try:
-        parquet = path.suffix.lower() in (".parquet", ".pq")
-        table = _read_parquet(fetch(path)) if parquet else _read_csv(fetch(path), layout)
-        return _tidy(table, layout, known_ids)
+        if path.suffix.lower() in (".parquet", ".pq"):
+            return _items(table.of_parquet(fetch(path)), settings, known_ids)
+        known = partial(_known_headers, settings=settings)
+        return _items(table.of_csv(fetch(path), encoding=settings.encoding, known=known), settings, known_ids)
     except (UnicodeError, LookupError) as error:
         raise Refusal(
-            f"The catalogue {path} is not {layout.encoding} text: {error}. "
-            "Save it as CSV UTF-8, or set catalogue.encoding, such as cp1252, or utf-16 for Unicode Text."
+            f"The catalogue {path} is not {settings.encoding} text: {error}. "
+            "Save it as CSV UTF-8, or set catalogue.encoding, such as cp1252."
         ) from None
     except (OSError, ValueError, csv.Error, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
@@ -90,151 +75,222 @@ def read(
         ) from None
 
 
-def _read_csv(content: bytes, layout: Layout) -> pl.DataFrame:
-    """The csv module takes the quote in `12" pizza` as text, which polars does not."""
-    text = io.TextIOWrapper(io.BytesIO(content), layout.encoding).read().lstrip("\ufeff\n")
-    del content
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIELD))
-    if text[:4].lower() == "sep=":
-        text = text.partition("\n")[2]
-    separator = max("\t;|,", key=text.partition("\n")[0].count)
-    lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    header = next(lines, [])
-    places = {name: at for at, name in reversed(list(enumerate(header))) if fold_word(name)}
-    last = max((places[name] for name in _columns(header, layout).values()), default=0)
-
-    def whole(row: list[str]) -> list[str]:
-        if len(row) <= last or any(row[len(header) :]):
-            raise ValueError(
-                f"line {lines.line_num} has {len(row)} fields where the header has {len(header)}"
-            )
-        return row if len(row) == len(header) else (row + [""] * len(header))[: len(header)]
-
-    rows, schema = (
-        map(whole, filter(any, lines)),
-        dict.fromkeys(sorted(places, key=places.__getitem__), pl.String),
-    )
-    batches = [pl.DataFrame(schema=schema)]
-    while columns := list(zip(*itertools.islice(rows, BATCH_ROWS), strict=True)):
-        batch = pl.DataFrame({name: columns[places[name]] for name in schema}, schema=schema)
-        batches.append(batch.select(pl.all().str.head(LONGEST_CELL)))
-    return pl.concat(batches)
-
-
-def _read_parquet(content: bytes) -> pl.DataFrame:
-    """Every cell becomes text, and a list of texts becomes several values in one cell."""
-    table = pl.read_parquet(content).with_columns(pl.col(pl.List(pl.String)).list.join(", "))
-    return table.select(
-        each.cast(pl.String) for each in table if not each.dtype.is_nested() and each.dtype != pl.Binary
-    )
-
-
-def _columns(header: list[str], layout: Layout) -> dict[str, str]:
-    free = {fold_word(name): name for name in reversed(header)}
-    found = {}
-    for column in HEADERS:
-        if named := getattr(layout, column):
-            if fold_word(named) not in free:
-                raise ValueError(f"its first line has no column {named!r} for catalogue.{column}")
-            found[column] = free.pop(fold_word(named))
-    for column, usual in HEADERS.items():
-        if column not in found and (match := next((name for name in usual.split() if name in free), None)):
-            found[column] = free.pop(match)
+def _usual_headers(headers: Sequence[str], settings: Settings) -> dict[str, str]:
+    """Return the header of each role, by the settings or else by its usual names."""
+    free, found = {fold_name(name): name for name in reversed(headers) if fold_name(name)}, {}
+    for role in HEADERS:
+        if named := getattr(settings, role):
+            exact = [header for header in headers if fold_word(header) == fold_word(named)]
+            if exact or fold_name(named) in free:
+                found[role] = exact[0] if exact else free[fold_name(named)]
+    free = {name: header for name, header in free.items() if header not in found.values()}
+    for role, usual in HEADERS.items():
+        if role not in found and (match := next((name for name in usual.split() if name in free), None)):
+            found[role] = free.pop(match)
     return found
 
 
-def _id_column(table: pl.DataFrame, layout: Layout, known_ids: Sequence[str]) -> str:
-    """Return the header that `catalogue.item_id` names, or else the one that has most of the logs' ids."""
-    usual = _columns(table.columns, layout).get("item_id")
-    if not usual and not (known_ids and len(table)):
-        raise ValueError(
-            "its first line names no column of ids, such as sku, and catalogue.item_id is not set"
-        )
-    if usual and not (known_ids and len(table)):
+def _known_headers(headers: Sequence[str], *, settings: Settings) -> list[str]:
+    layout = fitting(CatalogueLayout, headers)
+    marks = {fold_name(name) for mark in layout.marks for name in mark.split("|")} if layout else ()
+    return [
+        *{
+            *_usual_headers(headers, settings).values(),
+            *(name for name in headers if fold_name(name) in marks),
+        }
+    ]
+
+
+def _by_layout(rows: pl.DataFrame, layout: CatalogueLayout) -> dict[str, Found]:
+    headers = {fold_name(name): name for name in reversed(rows.columns)}
+    blank = pl.repeat(None, len(rows), dtype=pl.String, eager=True).alias("")
+
+    def cells(spellings: str, *, used: list[str]) -> pl.Series:
+        present = [headers[name] for name in map(fold_name, spellings.split("|")) if name in headers]
+        used += [name for name in present if name not in used]
+        return pl.select(pl.coalesce(rows[name] for name in present)).to_series() if present else blank
+
+    found = {}
+    for role, source in layout.columns.items():
+        used: list[str] = []
+        look_up = partial(cells, used=used)
+        values = look_up(source) if isinstance(source, str) else source(look_up)
+        if used:
+            found[role] = Found(values, used)
+    return found
+
+
+def _roles(rows: pl.DataFrame, layout: CatalogueLayout | None, settings: Settings) -> dict[str, Found]:
+    """The settings come first, then the layout, and then the usual names."""
+    usual = {role: Found(rows[name], [name]) for role, name in _usual_headers(rows.columns, settings).items()}
+    asked = {role: name for role in HEADERS if (name := getattr(settings, role))}
+    for role, name in asked.items():
+        if role not in usual or fold_name(usual[role].headers[0]) != fold_name(name):
+            raise ValueError(f"its header has no column {name!r} for catalogue.{role}")
+    if switches := stock.switches(rows.columns):
+        usual["published"] = Found(stock.published(rows), switches)
+    if not layout:
+        return usual
+    found = _by_layout(rows, layout)
+    if "parent" in asked:
+        found.pop("key", None)
+    return {role: each for role, each in usual.items() if role in (*asked, "published")} | {
+        role: each for role, each in found.items() if role not in asked
+    }
+
+
+def _ids(
+    usual: Found | None, rows: pl.DataFrame, settings: Settings, known_ids: Sequence[str]
+) -> Found | None:
+    """Return the usual column of ids, unless another has far more of the logs' ids. It is None if none has any."""
+    if not (known_ids and len(rows)):
+        if not usual:
+            raise ValueError(
+                "its header names no column of ids, such as sku, and catalogue.item_id is not set"
+            )
         return usual
 
-    def matches(header: str) -> int:
-        return pl.Series(known_ids).is_in(ids.read(table[header], is_plain=False)[0].implode()).sum()  # type: ignore[return-value]
+    def matches(column: Found) -> int:
+        return int(pl.Series(known_ids).is_in(_as_ids(column.cells)[0].implode()).sum())
 
-    found = {usual: matches(usual)} if usual else {}
-    if not layout.item_id and 2 * sum(found.values()) < min(len(known_ids), len(table)):
+    found = [(matches(usual), usual)] if usual else []
+    is_mixed = usual and len(usual.headers) > 1  # Such as a SKU, or else a name.
+    is_poor = 2 * sum(count for count, _ in found) < min(len(known_ids), len(rows))
+    if not settings.item_id and (is_mixed or is_poor):
         # Quantities and prices match small ids by chance, so only a column of mostly distinct cells can stand in.
-        filled = {name: cells.filter(cells != "") for name, cells in table.to_dict().items() if name != usual}
-        found |= {name: matches(name) for name, cells in filled.items() if 2 * cells.n_unique() > len(cells)}
-    if not any(found.values()):
-        raise ValueError(f"none of its ids is in the logs, which have ids such as {known_ids[0]!r}")
-    return max(found, key=found.__getitem__)
+        others = [
+            Found(each, [each.name]) for each in rows if 2 * each.drop_nulls().n_unique() > each.count()
+        ]
+        found += [(matches(each), each) for each in others]
+    count, best = max(found, key=lambda pair: pair[0], default=(0, None))
+    return best if count else None
 
 
-def _tidy(table: pl.DataFrame, layout: Layout, known_ids: Sequence[str]) -> pl.DataFrame:
-    table = table.select(pl.all().fill_null("").str.strip_chars())
-    id_column = _id_column(table, layout, known_ids)
-    columns = _columns(table.columns, layout.model_copy(update={"item_id": id_column}))
-    further = {
-        fold_word(name): name
-        for name in reversed(table.columns)
-        if name not in (id_column, columns.get("name"))
-        and fold_word(name) not in ("", "name", "category", "parent")
-        if table[name].str.len_bytes().sum() <= LONGEST_MEAN * len(table)
-    }
-    item, faults = ids.read(table[id_column], is_plain=False)
+def _as_ids(cells: pl.Series) -> tuple[pl.Series, dict[str, pl.Series]]:
+    return ids.read(cells.fill_null(""), is_plain=False)
+
+
+def _items(rows: pl.DataFrame, settings: Settings, known_ids: Sequence[str]) -> Items:
+    layout = fitting(CatalogueLayout, rows.columns)
+    if layout and layout.of_variants:
+        rows = _made_whole(rows, layout)
+    roles = _roles(rows, layout, settings)
+    if not (id := _ids(roles.get("item_id"), rows, settings, known_ids)):
+        advice = f". {layout.advice}" if layout and layout.advice else ""
+        raise ValueError(f"none of its ids is in the logs, which have ids such as {known_ids[0]!r}{advice}")
+    if not layout and id is not roles.get("item_id"):  # The column that was passed over may be the name.
+        roles = _roles(rows, layout, settings.model_copy(update={"item_id": id.headers[0]}))
+    roles["item_id"] = id
+    items = _own_columns(roles, len(rows)).hstack(_further_columns(rows, roles)).drop_nulls("item_id")
+    if items.is_empty():
+        raise ValueError("it has no items")
+    if items["item_id"].n_unique() < len(items):
+        items = _one_row_each(items, stock=roles.get("in_stock"), are_updates=not layout)
+    items = _with_inheritance(items.with_columns(pl.col("in_stock", "is_published").fill_null(True)))
+    items = (
+        items.with_columns(in_stock=pl.col("in_stock") & pl.col("is_published")).fill_null("").sort("item_id")
+    )
+    return Items(items, _summary(items, layout, roles))
+
+
+def _made_whole(rows: pl.DataFrame, layout: CatalogueLayout) -> pl.DataFrame:
+    """Give each row of a product what only its first one says."""
+    product = _by_layout(rows, layout)["parent"].cells
+    shared = [
+        pl.nth(at)
+        for at, name in enumerate(rows.columns)
+        if not re.fullmatch(layout.of_variants, fold_name(name))
+    ]
+    return rows.with_columns(
+        pl.when(pl.lit(product.is_null())).then(cell).otherwise(cell.forward_fill().over(pl.lit(product)))
+        for cell in shared
+    )
+
+
+def _own_columns(roles: dict[str, Found], length: int) -> pl.DataFrame:
+    blank = pl.repeat(None, length, dtype=pl.String, eager=True)
+    cells = {role: roles[role].cells if role in roles else blank for role in HEADERS}
+    item, faults = _as_ids(cells["item_id"])
     if "damaged_id" in faults and faults["damaged_id"].any():
         raise ValueError(f"a spreadsheet has made the id {item.filter(faults['damaged_id'])[0]} of a number")
-    cells = {name: columns.get(name) for name in ("name", "category", "in_stock", "parent")} | dict(
-        reversed(further.items())
-    )
-    table = pl.DataFrame(
-        [item.alias("item_id")]
-        + [
-            (table[header] if header else pl.repeat("", len(table), eager=True)).alias(name)
-            for name, header in cells.items()
-        ]
-    ).with_columns(pl.exclude("item_id").replace("", None))
-    if "handle" in further:  # Shopify writes what a product's variants share only in the first of their rows.
-        shared = pl.exclude("item_id", "in_stock", "handle", "^(variant|option).*$")
-        table = table.with_columns(
-            pl.when(pl.col("handle").is_null()).then(shared).otherwise(shared.forward_fill().over("handle"))
+    parent = cells["parent"]
+    if "key" in roles:
+        parent = parent.replace(
+            {key: id for key, id in zip(roles["key"].cells, item, strict=True) if key and id}
         )
-    table = table.with_columns(parent=ids.read_optional(table["parent"], is_plain=False)).drop_nulls(
-        "item_id"
-    )
-    if table.is_empty():
-        raise ValueError("it has no items")
-    stock = {word: _in_stock(word) for word in table["in_stock"].drop_nulls().unique()}
-    table = table.with_columns(
-        pl.col("in_stock").replace_strict(stock, default=None, return_dtype=pl.Boolean)
-    )
-    if table["item_id"].n_unique() < len(table):
-        table = _one_row_each(table, stock_column=fold_word(columns.get("in_stock", "")))
-    on_sale = pl.col("in_stock").fill_null(True)
-    for name in further.keys() & ON_SALE:
-        off = OFF_SALE | {"2"} if name == "productonline" else OFF_SALE  # Magento's 2 means disabled.
-        words = [word for word in table[name].drop_nulls().unique() if fold_word(word) in off]
-        on_sale &= ~pl.col(name).is_in(words).fill_null(False)
-    return table.with_columns(in_stock=on_sale).fill_null("").sort("item_id")
+    cells |= {
+        "item_id": item,
+        "in_stock": stock.in_stock(cells["in_stock"]),
+        "parent": ids.read_optional(parent.fill_null(""), is_plain=False),
+        "is_published": roles["published"].cells if "published" in roles else blank != "",
+    }
+    return pl.DataFrame({name: cells[name] for name in OWN})
 
 
-def _one_row_each(table: pl.DataFrame, *, stock_column: str) -> pl.DataFrame:
-    """Of an item's rows for one store or warehouse, the last counts.
+def _further_columns(rows: pl.DataFrame, roles: dict[str, Found]) -> list[pl.Series]:
+    """Return the columns that rules can use. A layout may add `price` and `image`."""
+    taken = [roles[role].headers[0] for role in ("item_id", "name") if role in roles]
+    found: dict[str, pl.Series] = {}
+    for cells in (*rows, *(roles[role].cells.alias(role) for role in ("price", "image") if role in roles)):
+        if cells.name not in taken and cells.str.len_bytes().sum() <= LONGEST_MEAN * len(rows):
+            found.setdefault(fold_word(cells.name), cells)
+    return [cells.alias(name) for name, cells in found.items() if name not in ("", *OWN)]
 
-    Among those of several, the fullest is the main one, and the item is in stock if it is in any of them.
+
+def _one_row_each(items: pl.DataFrame, *, stock: Found | None, are_updates: bool) -> pl.DataFrame:
+    """Of an item's rows the fullest is the main one, and the item is on sale if it is in any of them.
+
+    Where rows may be updates, only the last counts for each store or warehouse.
     """
-    places = [name for name in table.columns if re.fullmatch(PLACE, name)]
-    table = table.unique(["item_id", *places], keep="last", maintain_order=True)
-    described = pl.sum_horizontal(pl.exclude("in_stock", stock_column).is_not_null())
-    main_row_last = table.sort(described, pl.col("in_stock").fill_null(False), maintain_order=True)
+    if are_updates:
+        places = [name for name in items.columns if re.fullmatch(PLACE, name)]
+        items = items.unique(["item_id", *places], keep="last", maintain_order=True)
+    flags, counts = ("in_stock", "is_published"), map(fold_word, stock.headers if stock else ())
+    is_published = pl.col("is_published").fill_null(True)
+    described = pl.sum_horizontal(pl.exclude(*flags, *counts).is_not_null())
+    is_shown = pl.col("is_published").fill_null(False)
+    main_row_last = items.sort(is_shown, described, pl.col("in_stock").fill_null(False), maintain_order=True)
     return (
         main_row_last.group_by("item_id")
-        .agg(pl.exclude("in_stock").drop_nulls().last(), pl.col("in_stock").max())
-        .select(table.columns)
+        .agg(
+            pl.exclude(flags).drop_nulls().last(),
+            (pl.col("in_stock") & is_published).max(),
+            pl.max("is_published"),
+        )
+        .select(items.columns)
     )
 
 
-def _in_stock(text: str) -> bool:
-    word = fold_word(text)
-    if word in YES or word in NO:
-        return word in YES
-    try:
-        return not float(word.replace(",", "").replace(" ", "")) <= 0
-    except ValueError:
-        raise ValueError(f"{text[:40]!r} in the stock column is neither yes, no nor a number") from None
+def _with_inheritance(items: pl.DataFrame) -> pl.DataFrame:
+    """Where a product has a row of its own, its variants are hidden with it, and it fills their empty cells."""
+    products = items.filter(pl.col("parent").is_null())
+    if not items["parent"].is_in(products["item_id"].implode()).any():
+        return items
+    above = items.select(item_id="parent").join(products, on="item_id", how="left", maintain_order="left")
+    return items.with_columns(
+        *(
+            items[name].fill_null(above[name])
+            for name in items.columns
+            if name not in ("item_id", "is_published")
+        ),
+        is_published=items["is_published"] & above["is_published"].fill_null(True),
+    )
+
+
+def _summary(items: pl.DataFrame, layout: CatalogueLayout | None, roles: dict[str, Found]) -> str:
+    named = [role for role in (*HEADERS, "published") if role in roles]
+    columns = ", ".join(f"{role}={' + '.join(map(repr, roles[role].headers))}" for role in named)
+    unpublished, shown = int((~items["is_published"]).sum()), int(items["in_stock"].sum())
+    lacks = {"name": "lists show only ids", "in_stock": "nothing counts as sold out"}
+    return " ".join(
+        [
+            f"The catalogue is read {f'as {layout.name}, ' if layout else ''}with the columns {columns}.",
+            *(
+                f"It has no column for catalogue.{role}, so {effect}."
+                for role, effect in lacks.items()
+                if role not in roles
+            ),
+            f"Of its {len(items):,} items, {unpublished:,} are hidden as unpublished",
+            f"and {len(items) - unpublished - shown:,} as sold out.",
+        ]
+    )

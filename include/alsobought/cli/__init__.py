@@ -1,5 +1,6 @@
 """The `alsobought` command. Its modules import what they need late, so that it starts quickly."""
 
+import io
 import logging
 import os
 import signal
@@ -36,6 +37,8 @@ def main() -> None:
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(logging.INFO)
     progress.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a shop's letters.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         " ".join(sys.argv[1:]).encode()

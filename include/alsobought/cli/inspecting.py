@@ -1,7 +1,5 @@
 """The command that shows how logs would be read."""
 
-import io
-import sys
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -20,14 +18,6 @@ app = typer.Typer()
 
 FILES = 10
 """This many logs of a folder are opened, spread from its first to its last."""
-OUTCOMES = {
-    "kept": "kept",
-    "undoing": "of those are returns, cancellations or the like",
-    "ignored_behaviour": "ignored, as their behaviour means ignore",
-    "ignored_no_item": "ignored, as they are about no item",
-    "ignored_no_quantity": "ignored, as none was bought",
-    "anonymous": "anonymous, as they have no user, visitor, session or order",
-}
 
 
 @app.command()
@@ -41,8 +31,6 @@ def inspect(
     from alsobought.ingest.logs.doubts import Question
     from alsobought.ingest.logs.preview import preview
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a log's letters.
     found = []
     for place in logs:
         here = find_all(settings, [place])
@@ -83,18 +71,18 @@ def _show_reading(seen: "Preview") -> None:
 
     print(f"\nFormat: {seen.format}\n")
     _show_table("Columns:", seen.columns.items())
+    if seen.unused:
+        print(seen.unused, end="\n\n")
     if len(seen.events):
         _show_table("First events:", [seen.events.columns, *seen.events.fill_null("").rows()])
-    print(f"These settings in {SETTINGS_FILE} fix that choice:\n\n{as_toml(seen.settings)}\n")
+    if seen.settings:
+        print(f"These settings in {SETTINGS_FILE} fix that choice:\n\n{as_toml(seen.settings)}\n")
 
 
 def _show_outcomes(seen: "Preview") -> None:
-    rejected = {
-        key: f"rejected as {key.partition('_')[2]}" for key in seen.tally if key.startswith("rejected_")
-    }
-    rows = [
-        (f"{seen.tally[key]:>9,}", text) for key, text in (OUTCOMES | rejected).items() if seen.tally[key]
-    ]
+    from alsobought.ingest.logs.judgement import outcomes
+
+    rows = [(f"{count:>9,}", text) for count, text in outcomes(seen.tally)]
     _show_table(f"Of {'its' if seen.is_complete else 'its first'} {seen.tally['read']:,} rows:", rows)
 
 

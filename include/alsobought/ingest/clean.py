@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from alsobought.backends.errands import Errands
 from alsobought.core.errors import RefusedLogs
 from alsobought.core.home import Lock
-from alsobought.ingest import erasure, logs, swapped
+from alsobought.ingest import erasure, logs, summary, swapped
 from alsobought.ingest.filing import Filing
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.output import CleanOutput
@@ -59,6 +59,7 @@ def store(
         accepted = [each for each in upload.logs if each.name not in refused]
         ids = {each.delivery for each in accepted}
         readings = {id: each for id, each in output.readings.items() if id in ids}
+        summary.tell(readings.values(), ledger.storage)
         pieces = [piece for each in readings.values() for piece in each.pieces]
         filing = Filing(ledger, accepted, arrivals=list(map(output.delivery, readings)))
         filing.add(pieces, scratch=output.folder, timezone=settings.input.timezone, errands=errands)

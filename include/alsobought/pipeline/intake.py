@@ -95,6 +95,9 @@ def plan(run: Run, cleaned: Cleaned) -> Plan:
     """Chooses the day and the window of events, and refuses a day whose volume collapsed."""
     settings, intake, live = run.settings, cleaned.intake, Archive(run.settings.home).live()
     if intake.deliveries and not intake.has_rows:
+        if not intake.rows["read"]:
+            name = run.ledger.deliveries()[intake.deliveries[0]].log
+            raise Refusal(f"The logs have no usable event: {name} is empty, or has only a header.")
         counters = ", ".join(f"{name}={count:,}" for name, count in intake.rows.items())
         raise Refusal(
             f"The logs have no usable event: {counters}. Check the input settings against the logs."

@@ -82,11 +82,17 @@ def catalogue(run: Run, sampled: Sampled) -> Products:
         .value_counts()
         .sort("count", "item", descending=True)
     )
+    most_used = known["item"].head(KNOWN_IDS).to_list()
     try:
-        found = PreparedCatalogue(run.settings).refresh(known["item"].head(KNOWN_IDS).to_list())
+        found = PreparedCatalogue(run.settings).refresh(most_used)
     except Problem as problem:
         log.warning("%s New and rare items get no lists from it tonight.", problem)
         return Products()
+    log.info("%s", found.summary)
+    if not run.settings.catalogue.show_missing and (lacking := found.rows(most_used).count(found.missing)):
+        log.info(
+            "It lacks %d of the logs' %d most used items, so those are hidden too.", lacking, len(most_used)
+        )
     shutil.copy(found.file, file := run.work / "catalogue.arrow")
     return Products(file=file, counters={"items": len(found)})
 

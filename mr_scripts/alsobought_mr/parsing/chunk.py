@@ -4,8 +4,6 @@ polars reads the well-formed lines. It gives up on a whole chunk for one bad lin
 go one by one through Python's own readers.
 """
 
-import contextlib
-import csv
 import json
 import string
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +12,8 @@ from typing import Any
 
 import polars as pl
 
+from alsobought_mr.parsing import delimited
+from alsobought_mr.parsing.ids import NOBODY
 from alsobought_mr.parsing.layout import EACH, ESSENTIAL, Layout
 from alsobought_mr.records.blocks import unpack
 
@@ -57,8 +57,12 @@ class Chunk:
             table = pl.DataFrame(unpack(self.data)).with_columns(whole=True).with_row_index("line")
         else:
             table = self._json() if self.layout.kind == "json" else self._delimited().with_row_index("line")
-        if "lone item" in table.columns:
-            table = table.with_columns(item=pl.coalesce("item", "lone item"))
+        table = _row_for_each_item(table)
+        for role, rewrites in self.layout.rewrites.items():
+            for pattern, replacement in rewrites.items():
+                table = table.with_columns(pl.col(role).str.strip_chars().str.replace(pattern, replacement))
+        if "item 2" in table.columns:
+            table = table.with_columns(item=pl.when(_is_filled("item")).then("item").otherwise("item 2"))
         if self.layout.item_separator:
             entries = pl.col("item").str.split(self.layout.item_separator)
             bare = entries.list.eval(pl.element().str.strip_chars(LIST_MARKS)).list.filter(pl.element() != "")
@@ -68,22 +72,29 @@ class Chunk:
             table = table.with_columns(time=pl.concat_str("time", "clock", separator=" ", ignore_nulls=True))
         return table
 
+    def swallowing(self) -> list[int]:
+        """Return the lines of valid records that may be several rows between two stray quotes."""
+        if self.layout.kind != "delimited" or self.is_plain or delimited.BREAK.encode() not in self.data:
+            return []
+        separators = pl.element().str.count_matches(self.layout.separator, literal=True)
+        are_rows = self.lines.str.split(delimited.BREAK).list.eval(separators >= self.layout.width - 1)
+        return (are_rows.list.all() & (are_rows.list.len() > 1)).arg_true().to_list()
+
     def _delimited(self) -> pl.DataFrame:
         separator, width = self.layout.separator, self.layout.width
         if b'"' not in self.data and self.data.endswith(b"\n"):
             shape = self._marks.translate(None, bytes(set(range(256)) - {ord(separator), ord("\n")}))
             if shape == (separator * (width - 1) + "\n").encode() * (len(shape) // width):
                 return self._read_csv(self.data)
-        code = f"\\x{ord(separator):02x}"
-        cell = f'(?:"(?:[^"]|"")*"|[^"{code}]*)'
-        fewest = self.layout.last_essential
-        regular = self.lines.str.contains(f"^{cell}(?:{code}{cell}){{{fewest},{width - 1}}}$")
+        cells = f"{{{self.layout.last_essential},{width - 1}}}"
+        regular = self.lines.str.contains(delimited.pattern(separator, cells))
         table = self._merge(
             regular, self._read_csv, self._split, dict.fromkeys(self.layout.columns, pl.String)
         )
         if self.layout.headed and not self.data.endswith(b"\n"):
             # A short last line with no line end was cut, perhaps in the middle of an id.
-            table[-1, "whole"] = table[-1, "whole"] and len(split_cells(self.lines[-1], separator)) >= width
+            last = delimited.cells_of(self.lines[-1], separator) or ()
+            table[-1, "whole"] = table[-1, "whole"] and len(last) >= width
         return table
 
     def _read_csv(self, data: bytes) -> pl.DataFrame:
@@ -94,12 +105,17 @@ class Chunk:
         return table.select(**{role: str(at) for role, at in columns.items()}, whole=True).collect()
 
     def _split(self, line: str) -> Row:
-        cells = split_cells(line, self.layout.separator)
+        valid = delimited.cells_of(line, self.layout.separator)
+        cells = valid or line.split(self.layout.separator)  # `forget` must find a broken row's user too.
         used = {role: cells[at] if at < len(cells) else None for role, at in self.layout.columns.items()}
         essential = [cell for role, cell in used.items() if role in ESSENTIAL]
         overflows = self.layout.headed and any(map(str.strip, cells[self.layout.width :]))
-        is_whole = not overflows and all(cell is not None and not _is_torn(cell, line) for cell in essential)
-        return *used.values(), is_whole
+        # The parser makes 7x of "7"x, which will do for a description but not for an id.
+        is_exact = all(
+            cell is not None and (cell.strip() in line or cell.strip().replace('"', '""') in line)
+            for cell in essential
+        )
+        return *used.values(), bool(valid) and is_exact and not overflows
 
     def _json(self) -> pl.DataFrame:
         listed = [role for role, path in self.layout.keys.items() if EACH in path]
@@ -112,7 +128,7 @@ class Chunk:
         table = table.with_row_index("line")
         if listed:
             table = table.explode(listed, empty_as_null=True)
-        essential = pl.col(role for role in types if role in (*ESSENTIAL, "lone item"))
+        essential = pl.col(role for role in types if role in (*ESSENTIAL, "item 2"))
         nested = pl.any_horizontal(essential.str.contains(r'^(?:\[|\{["}])')).fill_null(False)
         return table.with_columns(whole=pl.col("whole") & ~nested)
 
@@ -145,18 +161,19 @@ class Chunk:
         return pl.concat([bulk, table])[places.arg_sort()]
 
 
-def split_cells(line: str, separator: str) -> list[str]:
-    """Quotes that break the rules of CSV count as plain characters."""
-    if '"' in line:
-        with contextlib.suppress(csv.Error):
-            tidy = line.lstrip("\ufeff").rstrip(" ").replace(f'" {separator}', f'"{separator}')
-            return next(csv.reader([tidy], delimiter=separator, skipinitialspace=True, strict=True))
-    return line.split(separator)
+def _is_filled(role: str) -> pl.Expr:
+    return ~pl.col(role).fill_null("").str.strip_chars().is_in(NOBODY)
 
 
-def _is_torn(cell: str, line: str) -> bool:
-    """Whether the cell has a quote at its edge that was not escaped, so is half of a broken pair."""
-    return cell.strip().strip('"') != cell.strip() and cell.replace('"', '""') not in line
+def _row_for_each_item(table: pl.DataFrame) -> pl.DataFrame:
+    """Turn the roles `item#2`, `item#3` and so on into rows of their own."""
+    further = [role for role in table.columns if "#" in role]
+    rows = [table.drop(further)]
+    for number in dict.fromkeys(role.partition("#")[2] for role in further):
+        own = {role.partition("#")[0]: role for role in further if role.endswith(f"#{number}")}
+        is_item = pl.any_horizontal(_is_filled(role) for role in own.values() if role.startswith("item"))
+        rows.append(table.filter("whole", is_item).with_columns(**own).drop(further))
+    return pl.concat(rows).sort("line", maintain_order=True) if further else table
 
 
 def decode_object(line: str) -> dict[str, Any] | None:

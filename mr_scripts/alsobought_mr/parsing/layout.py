@@ -24,8 +24,10 @@ Order = Literal["day first", "month first"]
 class Layout:
     """Where each role is found.
 
-    Besides the essential roles there are `visitor`, `session`, `order`, `quantity`, `price`, and `lone item`, the
-    item of a record that has no list of them. `amount` and the STATUSES may each be followed by more, as `status 2`.
+    Besides the essential roles there are `visitor`, `session`, `order`, `quantity` and `price`; `item 2`, which stands
+    in for a missing item; `undone`, the units that were refunded; and `part`, which is filled in a row that only
+    repeats another. `amount`, `undone` and the STATUSES may each be followed by more, as `status 2`. A row's further
+    items have roles such as `item#2` and `quantity#2`.
     """
 
     kind: Literal["delimited", "json", "table"]
@@ -45,6 +47,10 @@ class Layout:
     """How to read 05/06/2021."""
     item_separator: str | None = None
     """What separates the items of a cell that holds several."""
+    rewrites: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For a role, patterns in its cells and what to put in their place."""
+    about_pages: list[str] = field(default_factory=list)
+    """Behaviours that this log also has without an item."""
     by_line: list[str] = field(default_factory=list)
     """The statuses that speak of one line, and not of its whole order."""
     guests: bool = True

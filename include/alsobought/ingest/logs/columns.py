@@ -7,7 +7,8 @@ from itertools import combinations
 from alsobought.core.errors import Refusal
 from alsobought.ingest.logs import sample
 from alsobought.ingest.logs.sample import Column
-from alsobought.ingest.logs.vocabulary import COLUMNS, GUEST_NAMES, SHARED, behaviours, fold_name
+from alsobought.ingest.logs.vocabulary import COLUMNS, GUEST_NAMES, SHARED, behaviours
+from alsobought.layouts import LogLayout, fitting, fold_name
 from alsobought.settings.input import Input
 from alsobought_mr.events import BUY, NAMES
 from alsobought_mr.parsing.ids import PLACEHOLDERS
@@ -25,7 +26,7 @@ NONE = {
 }
 """What stands in for a column that the log lacks. The day is fixed, so that a row is always the same event."""
 
-_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
+CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 
 
 def wishes(settings: Input) -> dict[str, str]:
@@ -36,6 +37,8 @@ def wishes(settings: Input) -> dict[str, str]:
 
 def roles_named(cells: Sequence[str], settings: Input) -> set[str]:
     """The roles that these cells would name if they were a header."""
+    if fitting(LogLayout, cells):
+        return {*POSITIONS, *OPTIONAL}
     columns = [Column(cell) for cell in cells]
     usual = {role for role in (*POSITIONS, "order") if candidates(role, columns)}
     asked = {role: name for role, name in wishes(settings).items() if not name.isdecimal() and name != "none"}
@@ -60,13 +63,12 @@ def by_position(columns: list[Column], folders: Mapping[str, str], settings: Inp
 
 
 def by_name(
-    columns: list[Column], folders: Mapping[str, str], settings: Input
+    columns: list[Column], folders: Mapping[str, str], settings: Input, *, asked: Mapping[str, str]
 ) -> tuple[Choice, dict[str, str]]:
     """The column of each role that has one, and a sentence for each role that has several."""
-    asked = wishes(settings)
     found = _asked(asked, columns, folders)
     item, lone = _item(found.get("item"), [c for c in columns if c not in _others(found, "item")])
-    found |= {"item": item, "lone item": lone}
+    found |= {"item": item, "item 2": lone or found.get("item 2", [])}
     # The entries of the items' list are rows, and no other list can be lined up with them.
     columns = [column for column in columns if column.list_path in [(), *(c.list_path for c in item)]]
     constants = [Column(key, constant=value) for key, value in folders.items()]
@@ -86,7 +88,7 @@ def by_name(
             raise Refusal(f"{column} is in another list than the item. Set input.{role} to another column.")
     return _distinct(chosen), {
         role: f"{' and '.join(map(_with_position, rivals))} could each be the {role}. Set input.{role} to one"
-        for role, rivals in ((role.removeprefix("lone "), rivals) for role, rivals in found.items())
+        for role, rivals in ((re.split("[ #]", role)[0], rivals) for role, rivals in found.items())
         if len(rivals) > 1
     }
 
@@ -97,7 +99,7 @@ def candidates(role: str, columns: Sequence[Column]) -> list[Column]:
 
 
 def spare(columns: Sequence[Column], chosen: Choice) -> list[Column]:
-    return [column for column in columns if column not in chosen.values()]
+    return [column for column in columns if column.name and column not in chosen.values()]
 
 
 def behaviour_share(column: Column, settings: Input) -> float:
@@ -193,10 +195,8 @@ def _add_optional(chosen: Choice, columns: list[Column], asked: Mapping[str, str
     if "order" not in asked:
         named["order"] = candidates("order", columns)
     for kind, found in named.items():
-        if fitting := [
-            column for column in found if users_per_value(column, user) < _most_users(kind, column)
-        ]:
-            chosen[kind] = max(fitting, key=lambda column: bool(column.filled))
+        if own := [column for column in found if users_per_value(column, user) < _most_users(kind, column)]:
+            chosen[kind] = max(own, key=lambda column: bool(column.filled))
     if "quantity" not in asked and (found := candidates("quantity", columns)):
         chosen["quantity"] = _innermost(found)[0]
     if asked.get("quantity") != "none" and "item" in chosen:
@@ -206,7 +206,8 @@ def _add_optional(chosen: Choice, columns: list[Column], asked: Mapping[str, str
         ]
         if "price" not in asked and (found := candidates("price", beside)):
             chosen["price"] = _innermost(found)[0]
-        _add_all(chosen, "amount", spare(beside, chosen))
+        if "amount" not in asked:
+            _add_all(chosen, "amount", spare(beside, chosen))
     for role in STATUSES if "status" not in asked else ():
         _add_all(chosen, role, columns)
 
@@ -225,7 +226,7 @@ def _add_all(chosen: Choice, role: str, columns: list[Column]) -> None:
 
 def _join_date_and_clock(chosen: Choice, others: list[Column], constants: list[Column]) -> None:
     """A column of times like 08:15 needs the column of dates beside it, or the date of its folder."""
-    if "time" in chosen and any(map(_CLOCK.fullmatch, chosen["time"].filled[:20])):
+    if "time" in chosen and any(map(CLOCK.fullmatch, chosen["time"].filled[:20])):
         found = candidates("time", others) or candidates("time", constants)[:1]
         if len(found) == 1:
             chosen["clock"], chosen["time"] = chosen["time"], found[0]

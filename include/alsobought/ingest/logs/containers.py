@@ -6,11 +6,19 @@ import json
 import warnings
 import zipfile
 from dataclasses import dataclass
-from typing import IO
+from functools import partial
+from itertools import chain, islice
+from typing import IO, TYPE_CHECKING
 
 from alsobought.core.errors import Refusal
 from alsobought.ingest.logs import sequence
-from alsobought.ingest.logs.compression import Decoder, Pieces
+from alsobought.ingest.logs.compression import Decoder, Pieces, refusing_damage
+from alsobought.ingest.logs.sample import ROWS
+
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+
+ZIP = b"PK\x03\x04"
 
 
 @dataclass(frozen=True)
@@ -36,35 +44,39 @@ def _avro(file: IO[bytes]) -> Pieces:
             yield encode(record).encode() + b"\n"
 
 
-def _workbook(file: IO[bytes]) -> Pieces:
-    """A workbook's only sheet becomes CSV, whose reader knows about title rows."""
+def _workbook(file: IO[bytes]) -> "Workbook":
     import openpyxl
 
     if "xl/workbook.xml" not in zipfile.ZipFile(file).namelist():
         raise Refusal("this is a zip archive or a workbook of another kind. Unpack it, or save it as CSV.")
     with warnings.catch_warnings(action="ignore"):  # It warns of every style that it does not know.
-        sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-    filled = [sheet for sheet in sheets if any(map(any, sheet.values))]
-    if len(filled) > 1:
-        titles = ", ".join(repr(sheet.title) for sheet in filled)
-        raise Refusal(f"this workbook has several sheets: {titles}. Save each that is a log as CSV.")
-    for sheet in filled:
-        sheet.reset_dimensions()  # Some programs state too few rows.
-        width = 0
-        for row in sheet.values:
-            width, line = max(width, len(row)), io.StringIO()
-            csv.writer(line).writerow([*row, *[None] * (width - len(row))])
-            yield line.getvalue().encode(errors="replace")
+        return openpyxl.load_workbook(file, read_only=True, data_only=True)
 
 
-_BY_MAGIC = {
-    b"Obj\x01": Container("Avro file", _avro),
-    b"SEQ\x06": Container("SequenceFile", sequence.lines, encoding=None),
-    b"PK\x03\x04": Container("Excel workbook", _workbook),
-}
+def _sheet(file: IO[bytes], *, title: str) -> Pieces:
+    """A sheet becomes CSV, whose reader knows about title rows. Notes beside the table get nameless columns."""
+    sheet = _workbook(file)[title]
+    sheet.reset_dimensions()  # Some programs state too few rows.
+    top = list(islice(rows := sheet.values, ROWS))
+    width = max(map(len, top), default=0)
+    for row in chain(top, rows):
+        csv.writer(line := io.StringIO()).writerow([*row, *[None] * width][: width or None])
+        yield line.getvalue().encode(errors="replace")
 
 
-def container_of(start: bytes) -> Container | None:
+def sheets_of(file: io.BufferedReader) -> list[str]:
+    """Return the titles of a workbook's sheets. Any other file has none."""
+    if file.peek(4)[:4] != ZIP:
+        return []
+    with refusing_damage("Excel workbook"):
+        return [sheet.title for sheet in _workbook(file).worksheets]
+
+
+def container_of(start: bytes, *, sheet: str = "") -> Container | None:
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise Refusal("this is an old or encrypted Excel workbook. Save the sheet as .xlsx or CSV.")
-    return _BY_MAGIC.get(start[:4])
+    return {
+        b"Obj\x01": Container("Avro file", _avro),
+        b"SEQ\x06": Container("SequenceFile", sequence.lines, encoding=None),
+        ZIP: Container("Excel workbook", partial(_sheet, title=sheet)),
+    }.get(start[:4])

@@ -9,13 +9,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from alsobought.core.errors import Refusal
 from alsobought.ingest.logs import columns as choosing
 from alsobought.ingest.logs.columns import NONE, Choice
 from alsobought.ingest.logs.sample import Column
-from alsobought.ingest.logs.vocabulary import COLUMNS, CUSTOMERS, SHARED, fold_name
+from alsobought.ingest.logs.vocabulary import COLUMNS, CUSTOMERS, SHARED
+from alsobought.layouts import fold_name
 from alsobought.settings.input import Input
 from alsobought_mr.parsing.chunk import LIST_MARKS
 from alsobought_mr.parsing.guests import KINDS
@@ -62,12 +63,14 @@ def as_toml(settings: dict[str, str]) -> str:
     return "\n".join(["[input]", *lines])
 
 
-def about_names(chosen: Choice, columns: list[Column], open_roles: set[str], settings: Input) -> list[Doubt]:
+def about_names(
+    chosen: Choice, columns: list[Column], open_roles: set[str], settings: Input, *, asked: dict[str, str]
+) -> list[Doubt]:
     """The doubts about a log whose columns have names. `open_roles` are being asked about already."""
-    others, asked = choosing.spare(columns, chosen), choosing.wishes(settings)
+    others = choosing.spare(columns, chosen)
     checks = {
         "user": _user(chosen, others, asked) if "user" in chosen else _no_user(chosen, others),
-        "item": _item(chosen["item"], others) if "item" in chosen else _no_item(others),
+        "item": _item(chosen, others) if "item" in chosen else _no_item(others),
         "behaviour": _no_behaviour(chosen, others, settings),
         "time": _no_time(chosen, others),
         "status": _no_status(chosen, others),
@@ -81,7 +84,7 @@ def about_positions(chosen: Choice, columns: list[Column], settings: Input) -> l
     """The doubts about a log without a header. Too few rows to tell are left for the clean stage to reject."""
     time, widths = chosen["time"], Counter(map(_width, zip(*(c.values for c in columns), strict=True)))
     timed = [column for column in columns if column.holds_times]
-    several = len(set(columns[0].filled)) > 1 if columns else False
+    several = any(len(set(column.filled)) > 1 for column in columns[:2])
     if time is NONE["time"]:
         if not timed and _are_baskets(columns, widths):
             return [
@@ -108,7 +111,8 @@ def _are_baskets(columns: list[Column], widths: Counter[int]) -> bool:
 
 def _positions(timed: Column, expected: Column, columns: list[Column], settings: Input) -> Doubt:
     worded = [column for column in columns if choosing.behaviour_share(column, settings) > 0.5]
-    ids = [column.name for column in columns if column is not timed and column not in worded[:1]]
+    clocks = [column for column in columns if any(map(choosing.CLOCK.fullmatch, column.filled[:20]))]
+    ids = [column.name for column in columns if column not in (timed, *clocks, *worded[:1])]
     user, item, *_ = [*ids, OPEN, OPEN]
     behaviour = worded[0].name if worded else "none"
     return Doubt(
@@ -210,17 +214,20 @@ def _no_item(others: list[Column]) -> Iterator[Doubt]:
     )
 
 
-def _item(item: Column, others: list[Column]) -> Iterator[Doubt]:
-    """Products come up again and again, and the ids of an order's lines never do."""
-    values = item.filled
-    if not others or len(set(values)) < len(values):
+def _item(chosen: Choice, others: list[Column]) -> Iterator[Doubt]:
+    """Products come up again and again. The ids of lines never do, and their numbers count up in each order."""
+    item, values = chosen["item"], chosen["item"].filled
+    orders = groupby(chosen["order"].values if "order" in chosen else ())
+    places = [str(place) for _, lines in orders for place, _ in enumerate(lines, 1)]
+    are_places = len(values) >= ENOUGH and values == places and "2" in places
+    if not others or (len(set(values)) < len(values) and not are_places):
         return
     better = [c for c in _named_like(others, "item") if 1 < len(set(c.filled)) < len(c.filled) == len(values)]
     numbers = [int(value) for value in values if value.isdecimal() and len(value) < 20]
     counts = len(numbers) >= ENOUGH and len({a < b for a, b in pairwise(numbers)}) == 1
-    if better or counts or len(values) >= 1000:
+    if better or counts or are_places or len(values) >= 1000:
         yield Doubt(
-            f"{item} is named like the item, but it is different in every row, as a line's number is. "
+            f"{item} is named like the item, but it seems to number the lines. "
             f"Set input.item to the product's column, or to {item} if that is right",
             {"item": better[0].name if better else OPEN},
         )

@@ -19,8 +19,9 @@ import polars as pl
 from alsobought.core.days import day_in_name
 from alsobought.core.errors import Problem, Refusal
 from alsobought.ingest.logs import compression, order, sniff, text
-from alsobought.ingest.logs.columns import NONE, Choice, wishes
-from alsobought.ingest.logs.vocabulary import BY_LINE, GUEST_NAMES, SHARED, behaviours, fold_name
+from alsobought.ingest.logs.columns import NONE, listed, wishes
+from alsobought.ingest.logs.vocabulary import BY_LINE, GUEST_NAMES, SHARED, behaviours
+from alsobought.layouts import fold_name
 from alsobought.settings.input import Input
 from alsobought_mr.parsing import times
 from alsobought_mr.parsing.layout import ESSENTIAL, STATUSES, Layout
@@ -34,6 +35,8 @@ EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)
 AHEAD = 14 * times.HOUR
 """A clock time in the easternmost zone, read as UTC, is this far in the future."""
 
+_RATING = re.compile("^(review|product|star|event)?(rating|stars?|score|value|overall|vote)$")
+_UNDOING_SHEET = re.compile("(?i)return|refund|cancel")
 _NOT_LOGS = re.compile(
     r"^(readme|licen[cs]e|changelog|manifest|(md5|sha\d+)sums)(\.|$)|^(thumbs\.db|desktop\.ini)$|(~|#|_\$folder\$)$"
     r"|\.(crc|md5|sha\d*|tmp|temp|part|partial|filepart|crdownload|inprogress|pending|_copying_|swp|bak|lock"
@@ -85,7 +88,7 @@ class Reading:
     """How one log is read."""
 
     format: str
-    chosen: Choice
+    understood: sniff.Understanding
     layout: Layout
     blocks: Callable[[], Blocks]
 
@@ -95,7 +98,18 @@ class Reading:
 
     def columns(self) -> dict[str, str]:
         """The name of each role's column, with the essential roles first."""
-        return {role: self.chosen[role].name for role in (*ESSENTIAL, *self.chosen) if role in self.chosen}
+        chosen = self.understood.chosen
+        return {
+            role: chosen[role].name for role in (*ESSENTIAL, *chosen) if role in chosen and "#" not in role
+        }
+
+    def unused(self) -> str:
+        """Name the columns that play no role, unless the log's layout accounts for them."""
+        unused, system = self.understood.unused, self.understood.system
+        ratings = [column for column in unused if _RATING.search(fold_name(column.name))]
+        if ratings:
+            return f"Not used: {listed(ratings)}. A row counts the same however low that is."
+        return f"Not used: {listed(unused)}." if unused and not system else ""
 
 
 def chunks(
@@ -107,11 +121,19 @@ def chunks(
     """
     told = set() if told is None else told
     with naming(name):
-        if reading := reading_of(path, name, settings):
+        for reading in readings_of(path, name, settings):
             columns = ", ".join(f"{role}={column!r}" for role, column in reading.columns().items())
             if columns not in told:
                 told.add(columns)
-                log.info("Reading %s, and any logs like it, with the columns %s.", name, columns)
+                system = f"as {reading.understood.system.name}, " if reading.understood.system else ""
+                unused = f" {reading.unused()}".rstrip()
+                log.info(
+                    "Reading %s, and any logs like it, %swith the columns %s.%s",
+                    name,
+                    system,
+                    columns,
+                    unused,
+                )
             yield from reading.chunks(source)
 
 
@@ -133,32 +155,66 @@ def naming(name: str) -> Iterator[None]:
         raise Problem(f"Cannot read {name}: {error.strerror}. Check that it is there and readable.") from None
 
 
-def reading_of(path: Path, name: str, settings: Input) -> Reading | None:
-    """It is None if the log has no rows."""
-    folders = partitions(name)
+def readings_of(path: Path, name: str, settings: Input) -> list[Reading]:
+    """There is one for each sheet of a workbook that is read, and none if the log has no rows."""
     if format := _table_format(path, name):
         from alsobought.ingest.logs import tables  # pyarrow is slow to import.
 
         if not (found := tables.columns(path, format)):
-            return None
-        chosen = sniff.choose(found, folders, settings, named=True)
-        layout = _placed(Layout("table"), chosen, name, settings)
-        blocks, may_be_open = partial(tables.blocks, path, format, layout), True
-    else:
-        file = text.Text(path, name, settings.encoding)
+            return []
+        understood = sniff.choose(found, partitions(name), settings, named=True)
+        layout = _placed(Layout("table"), understood, name, settings)
+        return [
+            _dated(
+                Reading(format, understood, layout, partial(tables.blocks, path, format, layout)), settings
+            )
+        ]
+    outcomes: dict[str, Reading | Refusal] = {}
+    ranks = {}
+    for file in text.Text(path, name, settings.encoding).sheets():
         lines, blank = text.first_lines(file)
-        if not any(map(str.strip, lines)):
-            return None
-        layout, chosen, skip = sniff.of_text(file, lines, folders, settings)
-        layout = _placed(layout, chosen, name, settings)
-        blocks = partial(text.blocks, file, layout, blank + skip)
-        may_be_open = order.is_suggested([*lines, *layout.constants.values()])
-        format = ", read as ".join(filter(None, [" in ".join(file.wrappings()), _shape(layout)]))
+        if any(map(str.strip, lines)):
+            try:
+                outcomes[file.sheet] = reading = _of_text(file, lines, blank, settings)
+                ranks[file.sheet] = (reading.layout.headed, not _UNDOING_SHEET.search(file.sheet), len(lines))
+            except Refusal as refusal:
+                outcomes[file.sheet], ranks[file.sheet] = refusal, (False, False, len(lines))
+    return _like(max(ranks, key=ranks.__getitem__), outcomes, name) if ranks else []
+
+
+def _like(main: str, sheets: dict[str, Reading | Refusal], name: str) -> list[Reading]:
+    """Return the main sheet and those with the same columns. A sheet of returns would pass for purchases."""
+    if isinstance(first := sheets[main], Refusal):
+        raise first
+    alike = {
+        title: each
+        for title, each in sheets.items()
+        if isinstance(each, Reading) and each.columns() == first.columns()
+        if title == main or not _UNDOING_SHEET.search(title)
+    }
+    if others := ", ".join(repr(title) for title in sheets if title not in alike):
+        read = ", ".join(map(repr, alike))
+        log.warning("Of the sheets of %s, these are read: %s. These are left out: %s.", name, read, others)
+    return list(alike.values())
+
+
+def _of_text(file: text.Text, lines: list[str], blank: int, settings: Input) -> Reading:
+    layout, understood, skip = sniff.of_text(file, lines, partitions(file.name), settings)
+    layout = _placed(layout, understood, file.name, settings)
+    format = ", read as ".join(filter(None, [" in ".join(file.wrappings()), _shape(layout)]))
+    reading = Reading(format, understood, layout, partial(text.blocks, file, layout, blank + skip))
+    may_be_open = settings.time_format or order.is_suggested([*lines, *layout.constants.values()])
+    return _dated(reading, settings) if may_be_open else reading
+
+
+def _dated(reading: Reading, settings: Input) -> Reading:
+    """Settle the order of day and month."""
     if settings.time_format:
-        layout = replace(layout, order=order.of_pattern(settings.time_format))
-    elif may_be_open:
-        layout = replace(layout, order=order.of_file(blocks(), layout))
-    return Reading(format, chosen, layout, blocks)
+        found = order.of_pattern(settings.time_format)
+    else:
+        system = reading.understood.system
+        found = order.of_file(reading.blocks(), reading.layout, usual=system.date_order if system else None)
+    return replace(reading, layout=replace(reading.layout, order=found))
 
 
 def _table_format(path: Path, name: str) -> str | None:
@@ -172,7 +228,8 @@ def _table_format(path: Path, name: str) -> str | None:
     return None
 
 
-def _placed(layout: Layout, chosen: Choice, name: str, settings: Input) -> Layout:
+def _placed(layout: Layout, understood: sniff.Understanding, name: str, settings: Input) -> Layout:
+    chosen, system = understood.chosen, understood.system
     constants = {role: column.constant for role, column in chosen.items() if column.constant is not None}
     if chosen["time"] is NONE["time"] and (day := day_in_name(name)):
         constants["time"] = day.isoformat()
@@ -183,6 +240,8 @@ def _placed(layout: Layout, chosen: Choice, name: str, settings: Input) -> Layou
         keys={role: list(column.path) for role, column in chosen.items() if column.path},
         constants=constants,
         item_separator=None if settings.item_separator == "none" else settings.item_separator,
+        rewrites={role: each for role, each in system.rewrites.items() if role in chosen} if system else {},
+        about_pages=list(system.about_pages if system else ()),
         by_line=[
             role
             for role, column in chosen.items()

@@ -41,6 +41,22 @@ REMEDIES = {
     "other_header": "A header with other columns follows rows; give each export as a file of its own.",
 }
 
+OUTCOMES = {
+    "kept": "kept",
+    "undoing": "of those are returns, cancellations or the like",
+    "ignored_behaviour": "ignored, as their behaviour means ignore",
+    "ignored_no_item": "ignored, as they are about no item",
+    "ignored_no_quantity": "ignored, as none was bought",
+    "ignored_part": "ignored, as they are part of another line",
+    "anonymous": "anonymous, as they have no user, visitor, session or order",
+    **{f"rejected_{reason}": f"rejected as {reason}" for reason in REMEDIES},
+}
+
+
+def outcomes(tally: Counter[str]) -> list[tuple[int, str]]:
+    """Return how many rows met each fate."""
+    return [(tally[key], text) for key, text in OUTCOMES.items() if tally[key]]
+
 
 def judge(tallies: Tallies, settings: Input, clicks_before: bool) -> dict[str, str]:
     """Return why each log that was misunderstood must be set aside, and warn of the others' rejected rows."""
@@ -97,6 +113,14 @@ def _warn(tallies: Tallies) -> None:
     if total["rejected"]:
         counts = f"{total['rejected']:,} of {total['read']:,}"
         log.warning("%s rows were rejected and kept aside.%s", counts, _details(total, tallies))
+    for name, tally in tallies.items():
+        if lines := [int(key.partition(":")[2]) for key in tally if key.startswith("swallowing:")]:
+            log.warning(
+                "%s line %d has a quoted cell that seems to hold whole rows. It is read as one row, as CSV has it. "
+                "If the quote is a stray one, remove it.",
+                name,
+                min(lines),
+            )
     if formatted := [name for name, tally in tallies.items() if tally.get("formatted_ids")]:
         log.warning(
             "%s has ids that look like formatted numbers, with points between thousands or full-width "

@@ -25,12 +25,17 @@ def is_suggested(lines: list[str]) -> bool:
     return pl.Series(lines).str.contains(r"(^|[^0-9./-])[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}").any()
 
 
-def of_file(blocks: Iterable[tuple[int, bytes]], layout: Layout) -> Order | None:
-    """None leaves such dates to be rejected, which is right for a few strays among other forms."""
+def of_file(blocks: Iterable[tuple[int, bytes]], layout: Layout, *, usual: Order | None) -> Order | None:
+    """`usual` is the order of the log's system, which holds unless a spreadsheet has plainly changed it.
+
+    None leaves such dates to be rejected, which is right for a few strays among other forms.
+    """
     found, share = _open_dates(blocks, layout)
     day_first = {date for date in found if dates.parse(date, "day first")}
     month_first = {date for date in found if dates.parse(date, "month first")}
     only_day, only_month = sorted(day_first - month_first), sorted(month_first - day_first)
+    if usual and not (only_day if usual == "month first" else only_month):
+        return usual
     # 21-06-13 proves nothing, as it may begin with its year. No country puts the month first with points.
     proof = any(re.search(r"\d{4}", date) for date in only_day) or all("." in date for date in found)
     year_first = _may_begin_with_year(day_first)

@@ -25,6 +25,7 @@ class Preview:
     format: str
     columns: dict[str, str]
     """The name of each role's column."""
+    unused: str
     events: pl.DataFrame
     """The first few, with behaviours as words and times in the shop's zone."""
     tally: Counter[str]
@@ -32,15 +33,16 @@ class Preview:
     is_complete: bool
     """Whether that chunk is the whole log."""
     settings: dict[str, str]
-    """The settings of `input` that fix this choice of columns."""
+    """The settings of `input` that fix this choice of columns. A shop system's layout needs none."""
 
 
 def preview(path: Path, name: str, settings: Input) -> Preview | None:
     """It is None if the log has no rows."""
     with intake.naming(name):
-        reading = intake.reading_of(path, name, settings)
-        if not reading or not (first := list(islice(reading.chunks("preview"), 2))):
+        readings = intake.readings_of(path, name, settings)
+        if not (first := list(islice((chunk for each in readings for chunk in each.chunks("preview")), 2))):
             return None
+    reading, system = readings[0], readings[0].understood.system
     tally, days = Counter[str](), []
     for key, value in clean.mapper(Task(intake.clean_params(settings)), first[:1]):
         if key.startswith(b"tally/"):
@@ -54,7 +56,15 @@ def preview(path: Path, name: str, settings: Input) -> Preview | None:
         if days
         else pl.DataFrame()
     )
-    return Preview(reading.format, reading.columns(), events, tally, len(first) == 1, _fixing(reading))
+    return Preview(
+        format=f"{system.name} in {reading.format}" if system else reading.format,
+        columns=reading.columns(),
+        unused=reading.unused(),
+        events=events,
+        tally=tally,
+        is_complete=len(first) == 1,
+        settings={} if system and not system.is_open else _fixing(reading),
+    )
 
 
 def _readable(events: pl.DataFrame, zone: str) -> pl.DataFrame:

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass
 from statistics import mode
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import columns, doubts, latecomers, sample
+from alsobought.ingest.logs import columns, doubts, latecomers, sample, systems
 from alsobought.ingest.logs.columns import NONE, Choice
 from alsobought.ingest.logs.sample import COLUMN_LIMIT, Column
 from alsobought.ingest.logs.text import Text
-from alsobought.ingest.logs.vocabulary import COLUMNS, behaviours, fold_name
+from alsobought.ingest.logs.vocabulary import COLUMNS, behaviours
+from alsobought.layouts import LogLayout, fitting, fold_name
 from alsobought.settings.input import Input
-from alsobought_mr.parsing.chunk import decode_object, split_cells
+from alsobought_mr.parsing import delimited
+from alsobought_mr.parsing.chunk import decode_object
 from alsobought_mr.parsing.ids import NOBODY
 from alsobought_mr.parsing.layout import SEPARATORS, Layout
 from alsobought_mr.parsing.text import fold_word
@@ -23,24 +25,35 @@ _JSON_DOCUMENT = re.compile(r'\[\s*[{\[\]]|\{\s*"')
 _TIME_LIKE = re.compile(r"\s*(\d{8}|\d+[-/.]\w+[-/.]\d\d|\w+ \w+,? \d{4})[^\t;|\x01]*$")
 
 
-def choose(found: list[Column], folders: Mapping[str, str], settings: Input, *, named: bool) -> Choice:
+@dataclass(frozen=True)
+class Understanding:
+    chosen: Choice
+    unused: list[Column]
+    system: LogLayout | None
+    """The shop system's export that the log is."""
+
+
+def choose(found: list[Column], folders: Mapping[str, str], settings: Input, *, named: bool) -> Understanding:
     """Each role's column, or else a question. Columns that are only numbered count as having no names."""
-    all_asked = {"user", "item", "time"} <= columns.wishes(settings).keys()
-    if named and (all_asked or not _are_numbered([column.name for column in found])):
-        chosen, rivalries = columns.by_name(found, folders, settings)
+    asked, names = columns.wishes(settings), [column.name for column in found]
+    if system := fitting(LogLayout, names):
+        asked = systems.wishes(system, found, asked)
+    if named and ({"user", "item", "time"} <= asked.keys() or not _are_numbered(names)):
+        chosen, rivalries = columns.by_name(found, folders, settings, asked=asked)
         doubted = [doubts.Doubt(reason, {role: doubts.OPEN}) for role, reason in rivalries.items()]
-        doubted += doubts.about_names(chosen, found, set(rivalries), settings)
+        if not system or system.is_open or system.instead:
+            doubted += doubts.about_names(chosen, found, set(rivalries), settings, asked=asked)
     else:
         chosen = columns.by_position(found, folders, settings)
         doubted = doubts.about_positions(chosen, found, settings)
     if doubted:
         raise doubts.Question(doubted, found)
-    return {"user": NONE["user"], **chosen}
+    return Understanding({"user": NONE["user"], **chosen}, columns.spare(found, chosen), system)
 
 
 def of_text(
     log: Text, lines: list[str], folders: Mapping[str, str], settings: Input
-) -> tuple[Layout, Choice, int]:
+) -> tuple[Layout, Understanding, int]:
     """The shape of the lines, the chosen columns, and how many lines come before the rows."""
     filled = [line.strip() for line in lines if line.strip()][: sample.ROWS]
     records = [record for line in filled if line.startswith("{") and (record := decode_object(line))]
@@ -56,24 +69,28 @@ def of_text(
     return layout, chosen, blank + skipped
 
 
-def _delimited(lines: list[str], folders: Mapping[str, str], settings: Input) -> tuple[Layout, Choice, int]:
+def _delimited(
+    lines: list[str], folders: Mapping[str, str], settings: Input
+) -> tuple[Layout, Understanding, int]:
     separator = max(
-        SEPARATORS, key=lambda s: _fit([split_cells(line, s) for line in lines[:TOP_ROWS]], settings)
+        SEPARATORS, key=lambda s: _fit([*delimited.records(lines[:TOP_ROWS], s).values()], settings)
     )
-    rows = [split_cells(line, separator) for line in lines]
+    records = delimited.records(lines, separator) or {0: []}
+    rows = list(records.values())
     if max(map(len, rows)) > COLUMN_LIMIT:
         raise Refusal(f"a line has more than {COLUMN_LIMIT} columns. Export only those that are needed.")
     header = _header(rows[:TOP_ROWS], settings)
     if header is None:
-        skipped = int(bool(re.fullmatch(r'"?sep=."?', lines[0], re.IGNORECASE)))
+        skipped = first = int(bool(re.fullmatch(r'"?sep=."?', lines[0], re.IGNORECASE)))
         names = [str(number + 1) for number in range(max(map(len, rows)))]
     else:
-        skipped, names = header + 1, rows[header]
-    chosen = choose(sample.of_rows(names, rows[skipped:]), folders, settings, named=header is not None)
-    layout = Layout("delimited", separator=separator, titles=_titles(chosen))
-    if header is not None:
-        return replace(layout, headed=True, width=max(len(names), _reach(chosen))), chosen, skipped
-    return replace(layout, width=_usual_width(rows, at_least=_reach(chosen))), chosen, skipped
+        first, names = header + 1, rows[header]
+        skipped = list(records)[header] + 1 + "".join(names).count("\n")
+    found = choose(sample.of_rows(names, rows[first:]), folders, settings, named=header is not None)
+    reach = _reach(found.chosen)
+    width = _usual_width(rows, at_least=reach) if header is None else max(len(names), reach)
+    titles, headed = _titles(found.chosen), header is not None
+    return Layout("delimited", separator=separator, titles=titles, headed=headed, width=width), found, skipped
 
 
 def _reach(chosen: Choice) -> int:
@@ -99,16 +116,18 @@ def _header(rows: list[list[str]], settings: Input) -> int | None:
     # Where the log may have no times, a line of words is as likely to be a row, unless digits follow it.
     needs_times = usual > 3 and columns.wishes(settings).get("time") != "none"
     words_stand_out = needs_times or any(re.search(r"\d", "".join(row)) for row in rows[1:])
-    named, unknown = {}, []
+    named, unknown = dict[int, int](), []
     for number, row in enumerate(rows[:TITLE_ROWS]):
         cells = [cell.strip() for cell in row if cell.strip()]
-        if len(cells) >= min(max(usual // 2, 3), 5) and any(map(_TIME_LIKE.match, cells)):
+        roles = columns.roles_named(cells, settings)
+        is_event = len(cells) >= min(max(usual // 2, 3), 5) and any(map(_TIME_LIKE.match, cells))
+        if is_event and (named or len(roles) < 3):  # A note beside the header may be a date.
             break
         is_full = len(row) == usual and all(map(str.strip, row[:4])) and (usual >= 3 or number == 0)
         could_be_names = is_full and (
             _are_numbered(cells) or (words_stand_out and _are_words(cells, settings))
         )
-        if len(roles := columns.roles_named(cells, settings)) > 1:
+        if len(roles) > 1:
             named[number] = len(roles)
         elif could_be_names or (number == 0 and len(row) == usual and _stands_out(row, rows[1:], settings)):
             unknown.append(number)
@@ -144,7 +163,7 @@ def _are_numbered(names: list[str]) -> bool:
 def _titles(chosen: Choice) -> dict[str, list[str]]:
     """The names by which to know the header if it comes again, as it does in files that were joined."""
     placed = {role: chosen[role].name for role in columns.POSITIONS if chosen[role].position is not None}
-    if not {"user", "item"} <= placed.keys():
+    if "item" not in placed or len(placed) < 2:
         return {}
     usual = {role: [name for rank in COLUMNS[role] for name in rank] for role in placed}
     return {role: usual[role] + [fold_name(name)] * (not name.isdecimal()) for role, name in placed.items()}

@@ -5,16 +5,19 @@ import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+import polars as pl
 
 from alsobought.core.errors import Refusal
 from alsobought.ingest.logs import compression
-from alsobought.ingest.logs.containers import container_of
-from alsobought_mr.parsing.layout import Layout
+from alsobought.ingest.logs.containers import container_of, sheets_of
+from alsobought.ingest.logs.sample import is_time
+from alsobought_mr.parsing import delimited
+from alsobought_mr.parsing.layout import ESSENTIAL, Layout
 
 CHUNK = 16 << 20
 CHUNK_LINES = 1 << 19
@@ -32,13 +35,14 @@ class Text:
     path: Path
     name: str
     encoding: str
+    sheet: str = ""
 
     @contextmanager
     def opened(self) -> Iterator[IO[str]]:
         """A byte that is not of the encoding becomes U+FFFD, which spoils one cell and no more."""
         with compression.unpacked(self.path, self.name) as file:
             encoding = "utf-16" if file.peek(2)[:2] in (BOM_UTF16_LE, BOM_UTF16_BE) else self.encoding
-            if container := container_of(file.peek(4)):
+            if container := container_of(file.peek(4), sheet=self.sheet):
                 file = compression.decoded(file, container.lines, container.name)
                 encoding = container.encoding or encoding
             try:
@@ -48,6 +52,11 @@ class Text:
                 raise Refusal(
                     f"it is not {encoding} ({error}). Set input.encoding to what it was saved in."
                 ) from None
+
+    def sheets(self) -> list["Text"]:
+        """Return each sheet of a workbook, and any other file as it is."""
+        with compression.unpacked(self.path, self.name) as file:
+            return [replace(self, sheet=title) for title in sheets_of(file)] or [self]
 
     def wrappings(self) -> list[str]:
         """The names of its container and its codec, where it has them."""
@@ -67,6 +76,8 @@ def first_lines(log: Text) -> tuple[list[str], int]:
         text += file.read(more) + file.readline(LINE_LIMIT)
     if "\0ustar" in text[:512]:
         raise Refusal("this is a tar archive. Unpack it, and give the folder.")
+    if re.match(r"(?i)\s*<(!doctype|html|head|body|\?xml)\b", text):
+        raise Refusal("this is a web page or XML, perhaps an error from the download. Export the log again.")
     if len(re.findall("[\0\x02-\x08\ufffd]", text[:4096])) > max(len(text[:4096]) / 3, 3):
         raise Refusal(
             f"this is not text in {log.encoding}, nor Parquet, ORC, Avro or a SequenceFile. Hadoop's Snappy and "
@@ -84,16 +95,13 @@ def blocks(log: Text, layout: Layout, skip: int) -> Iterator[tuple[int, bytes]]:
         for _ in range(skip):
             file.readline(LINE_LIMIT + 1)
         line, unfinished = skip + 1, b""
-        while more := _next_chunk(file):
-            data, unfinished = unfinished + more, b""
+        while data := unfinished + (more := _next_chunk(file)):
             _check_lengths(data, line)
             if layout.kind == "delimited" and b'"' in data:
-                data, unfinished = _fold(data, layout)
+                data, unfinished = _one_record_a_line(data, layout, first_line=line, is_last=not more)
             if data:
                 yield line, data
                 line += _count_lines(data)
-        if unfinished:
-            yield line, unfinished
 
 
 def _next_chunk(file: IO[str]) -> bytes:
@@ -120,39 +128,39 @@ def _check_lengths(data: bytes, first_line: int) -> None:
         start = end + 1
 
 
-def _fold(data: bytes, layout: Layout) -> tuple[bytes, bytes]:
-    """Put each record with a line break inside quotes on one line, and hold back one that may go on.
+def _one_record_a_line(data: bytes, layout: Layout, *, first_line: int, is_last: bool) -> tuple[bytes, bytes]:
+    """Join the lines of each record, and hold back one that may go on. Blank lines keep the numbering.
 
-    Its breaks become carriage returns, and blank lines after it keep the numbering.
+    A line whose quote is not closed where a row could end is a broken row, if the next line is plainly another.
     """
-    codes = np.frombuffer(data, np.uint8)
-    ends = np.append(np.flatnonzero(codes == ord("\n")), len(data))
-    quotes = np.diff(np.flatnonzero(codes == ord('"')).searchsorted(ends), prepend=0)
-    odd = np.flatnonzero(quotes % 2).tolist()
-    if not odd:
+    found = pl.Series([data]).cast(pl.String).str.split("\n")[0]
+    if not (starts := delimited.open_lines(found, layout.separator)):
         return data, b""
-    lines, opened = data.split(b"\n"), None
-    for number in odd:
-        if opened is not None and _is_one_record(parts := lines[opened : number + 1], layout):
-            lines[opened : number + 1] = [b"\r".join(parts)] + [b""] * (number - opened)
-            opened = None
-        else:
-            opened = number
-    if opened is not None and len(rest := b"\n".join(lines[opened:])) <= LINE_LIMIT:
-        return b"\n".join([*lines[:opened], b""]), rest
-    return b"\n".join(lines), b""
+    lines, done = found.to_list(), 0
+    for start in starts:
+        if start < done:
+            continue
+        end, cells, is_cut = delimited.span(lines, start, layout.separator)
+        if is_cut and not is_last:
+            return "\n".join([*lines[:start], ""]).encode(), "\n".join(lines[start:]).encode()
+        if not (cells and _fits(cells, layout)):
+            following = next((line for line in lines[start + 1 : end + 1] if line.strip()), None)
+            if following is None or _is_row(following, layout):
+                continue
+            if cells is None:
+                raise Refusal(
+                    f"a quote that opens on line {first_line + start} is not closed properly, so the end of its "
+                    "row cannot be told. Mend that row, or export the log again."
+                )
+        lines[start:end], done = [delimited.BREAK.join(lines[start:end])] + [""] * (end - start - 1), end
+    return "\n".join(lines).encode(), b""
 
 
-def _is_one_record(lines: list[bytes], layout: Layout) -> bool:
-    """Two stray quotes can pass for a pair, but then the lines between them look like rows."""
-    separator, record = layout.separator.encode(), b"\n".join(lines)
-    cell = rb'(?: *"(?:[^"]|"")*+"|[^"\n%b]*+)' % re.escape(separator)
-    if len(record) > LINE_LIMIT or not re.fullmatch(
-        b"%b(?:%b%b)*+" % (cell, re.escape(separator), cell), record
-    ):
-        return False
-    if re.sub(rb'"[^"]*"', b"", record).count(separator) + 1 != layout.width:
-        return False
-    last = layout.last_essential
-    rowlike = [bool(line.count(separator) >= last and re.search(rb"\d{4}|\d:\d\d", line)) for line in lines]
-    return not any(rowlike[1:-1]) and not (rowlike[0] and rowlike[-1])
+def _fits(cells: list[str], layout: Layout) -> bool:
+    essential = (cells[at] for role, at in layout.columns.items() if role in ESSENTIAL)
+    return len(cells) == layout.width and not any("\n" in cell.strip() for cell in essential)
+
+
+def _is_row(line: str, layout: Layout) -> bool:
+    cells, time = delimited.cells_of(line, layout.separator) or [], layout.columns.get("time")
+    return _fits(cells, layout) and (time is None or is_time(cells[time].strip()))

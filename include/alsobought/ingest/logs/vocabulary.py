@@ -1,7 +1,6 @@
 """The usual names of columns and behaviours, in lower case and without punctuation."""
 
-from functools import lru_cache
-
+from alsobought import layouts
 from alsobought.settings.input import Input
 from alsobought_mr.events import WORDS
 from alsobought_mr.parsing.text import fold_word
@@ -34,7 +33,8 @@ _COLUMNS = {
         "day dt ds",
     ),
     "order": (
-        "orderid transactionid invoiceid receiptid basketid",
+        "orderid",
+        "transactionid invoiceid receiptid basketid",
         "orderno ordernumber ordernr invoiceno invoicenumber receiptno receiptnumber",
         "order invoice",
     ),
@@ -65,21 +65,18 @@ GUEST_NAMES = {
 BY_LINE = "item|line|return|refund|cancell?ed$"
 """A status with such a name speaks of its own line, where a blank means that the purchase stands."""
 
-IGNORED = (
-    "pv impression impressions exposure viewitemlist removefromwishlist unfav unlike 曝光"
-    # These events of Google Analytics and Segment list items that an earlier event has already told of.
-    " viewcart begincheckout addshippinginfo addpaymentinfo viewpromotion selectpromotion productlistviewed"
-    " productlistfiltered cartviewed checkoutstarted orderupdated"
-)
+IGNORED = "pv impression impressions exposure removefromwishlist unfav unlike 曝光"
 
 
 def behaviours(settings: Input) -> dict[str, str]:
     """What each word means, by its folded spelling. The user's settings win."""
-    built_in = WORDS | dict.fromkeys(IGNORED.split(), "ignore")
-    return built_in | {fold_word(word): meaning for word, meaning in settings.behaviours.items()}
-
-
-@lru_cache(4096)
-def fold_name(name: str) -> str:
-    """One spelling for `User ID`, `user_id` and `userId`."""
-    return "".join(filter(str.isalnum, name.lower()))
+    of_systems = {
+        word: meaning
+        for layout in layouts.every(layouts.LogLayout)
+        for meaning, words in layout.behaviours.items()
+        for word in words.split("|")
+    }
+    named = {
+        fold_word(word): meaning for word, meaning in [*of_systems.items(), *settings.behaviours.items()]
+    }
+    return WORDS | dict.fromkeys(IGNORED.split(), "ignore") | named

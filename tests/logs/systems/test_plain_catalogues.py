@@ -1,0 +1,18 @@
+"""Catalogues that fit no layout."""
+
+from exports import catalogue, shown, table
+
+
+def test_titles_above_the_header_are_skipped(tmp_path):
+    rows = table(
+        "sku | name | stock | status", "pen | Pen | 2 | active", "ink | Ink | 0", "pad | Pad | 1 | draft"
+    )
+    assert shown(catalogue(tmp_path, f"Stock list,,,\nProduct,Pens,,\n,,,\n{rows}"), "name") == {
+        "pen": ("Pen",)
+    }
+
+
+def test_the_lack_of_names_and_stock_is_said(tmp_path):
+    summary = catalogue(tmp_path, table("ID | Имя | В наличии?", "pen | Pen | 0")).summary
+    assert "item_id='ID'" in summary
+    assert "no column for catalogue.name" in summary and "no column for catalogue.in_stock" in summary
