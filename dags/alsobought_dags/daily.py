@@ -12,8 +12,11 @@ replaces a newer one.
 - **Also bought** in the menu shows the live results and their quality.
 """
 
+from typing import Any
+
 from airflow.sdk import DAG, TaskGroup
 
+from alsobought.ingest.finding import HDFS, name_of
 from alsobought.pipeline.steps import STEPS
 from alsobought_airflow import options
 from alsobought_airflow.context import DAG_ID, configured
@@ -33,7 +36,14 @@ with DAG(
     tags={"recommendations"},
 ) as dag:
     start, discard = StartOperator(), DiscardOperator()
-    DaySensor(task_id="wait-for-logs", hours=settings.airflow.wait_hours) >> start
+    waiting: dict[str, Any] = {"task_id": "wait-for-logs", "hours": settings.airflow.wait_hours}
+    if settings.airflow.logs.startswith(HDFS) and not settings.sql.source_conn_id:
+        from alsobought_airflow.hdfs_sensor import HdfsDaySensor
+
+        folder = name_of(settings.airflow.logs).removeprefix(HDFS)
+        HdfsDaySensor(filepath=folder, webhdfs_conn_id=settings.airflow.hdfs_conn_id, **waiting) >> start
+    else:
+        DaySensor(**waiting) >> start
     groups = {
         name: TaskGroup(name, prefix_group_id=False) for name in dict.fromkeys(step.group for step in STEPS)
     }

@@ -4,7 +4,8 @@ import datetime as dt
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,11 @@ from pydantic import SecretStr
 from alsobought.core import days, remedies
 from alsobought.core.errors import Problem, Refusal
 from alsobought.settings import Settings, load
+from alsobought.stores import hive_session
 
 log = logging.getLogger(__name__)
 
 DAG_ID = "alsobought"
-WEBHDFS_PORT = 9870
 MODEL_PARAMS = ("algorithm", "similarity", "window_days", "top_n")
 
 
@@ -38,7 +39,9 @@ def settings_of(context: Context) -> Settings:
     chosen = [f"model.{key}={params[key]}" for key in MODEL_PARAMS if params.get(key) is not None]
     settings = configured(*chosen)
     if conn_id := settings.airflow.hdfs_conn_id:
-        chosen += webhdfs_settings(connection(conn_id, "airflow.hdfs_conn_id"))
+        from alsobought_airflow.hooks import HdfsHook
+
+        chosen += HdfsHook(settings).overrides(connection(conn_id, "airflow.hdfs_conn_id"))
     if conn_id := settings.airflow.hive_conn_id:
         chosen.append(f"hive.host={connection(conn_id, 'airflow.hive_conn_id').host}")
     return configured(*chosen)
@@ -51,15 +54,26 @@ def with_target_url(settings: Settings) -> Settings:
     return settings.model_copy(update={"sql": settings.sql.model_copy(update={"target_url": url})})
 
 
-def hive_connection(settings: Settings) -> AbstractContextManager[object]:
-    """Return a context in which Hive is reached through the hive provider's hook."""
-    if not settings.airflow.hive_conn_id:
-        return nullcontext()
+@contextmanager
+def connected() -> Iterator[None]:
+    """Inside, HDFS and Hive are reached through their providers' hooks, if the settings name connections."""
+    settings = configured()
+    with ExitStack() as stack:
+        if conn_id := settings.airflow.hdfs_conn_id:
+            from alsobought.backends.hadoop import hdfs
+            from alsobought_airflow.hooks import HdfsHook
+
+            session = HdfsHook(settings).session(connection(conn_id, "airflow.hdfs_conn_id"))
+            stack.enter_context(hdfs.connecting(session))
+        if settings.airflow.hive_conn_id:
+            stack.enter_context(hive_session.connecting(partial(_hive, settings.airflow.hive_conn_id)))
+        yield
+
+
+def _hive(conn_id: str, database: str) -> Any:
     from airflow.providers.apache.hive.hooks.hive import HiveServer2Hook
 
-    from alsobought.stores.hive_session import connecting
-
-    return connecting(lambda: HiveServer2Hook(settings.airflow.hive_conn_id).get_conn("default"))
+    return HiveServer2Hook(conn_id).get_conn(database)
 
 
 def requested_day(context: Context, settings: Settings) -> dt.date:
@@ -96,16 +110,6 @@ def sql_engine(conn_id: str, setting: str) -> sa.Engine:
     if not hasattr(hook, "get_sqlalchemy_engine"):
         raise Refusal(f"Connection {conn_id!r} is not one to a SQL database. Correct {setting}.")
     return hook.get_sqlalchemy_engine()
-
-
-def webhdfs_settings(connection: Connection) -> list[str]:
-    """Read a connection as the hdfs provider does. Its own client has no timeouts and trusts any certificate."""
-    scheme = "https" if str(connection.extra_dejson.get("use_ssl")).lower() == "true" else "http"
-    path = f"/{connection.schema}" if connection.schema else ""
-    hosts = (connection.host or "").split(",")
-    addresses = (f"{scheme}://{host.strip()}:{connection.port or WEBHDFS_PORT}{path}" for host in hosts)
-    user = [f"hadoop.user={connection.login}"] if connection.login else []
-    return [f"hadoop.webhdfs={';'.join(addresses)}", *user]
 
 
 @contextmanager

@@ -20,8 +20,8 @@ from alsobought.pipeline.steps import INTAKE, STEPS
 from alsobought.settings import Settings
 from alsobought.tools import demo
 from alsobought_airflow.context import (
+    connected,
     explained,
-    hive_connection,
     is_backfill,
     requested_day,
     settings_of,
@@ -41,7 +41,7 @@ class StartOperator(BaseOperator):
         super().__init__(**{"task_id": START, "doc_md": self.__doc__, **options})
 
     def execute(self, context: Context) -> str:
-        with explained():
+        with explained(), connected():
             return start_run(context).id
 
 
@@ -133,7 +133,7 @@ class StepOperator(BaseOperator, SkipMixin):
         self._run: Run | None = None
 
     def execute(self, context: Context) -> None:
-        with explained():
+        with explained(), connected():
             if not applies(self.step, settings_of(context)):
                 raise AirflowSkipException("This step does not apply to the run's settings.")
             with run_for_step(context) as run, run.lock:
@@ -160,8 +160,7 @@ class StepOperator(BaseOperator, SkipMixin):
                 return run.do(step)
         if step is write_back and run.settings.sql.target_conn_id:
             run.settings = with_target_url(run.settings)
-        with hive_connection(run.settings):
-            return run.do(step)
+        return run.do(step)
 
     def on_kill(self) -> None:
         if self._run:
@@ -177,5 +176,5 @@ class DiscardOperator(BaseOperator):
         super().__init__(**{"task_id": DISCARD, "doc_md": self.__doc__, **options})
 
     def execute(self, context: Context) -> None:
-        with explained(), suppress(RunGone):
+        with explained(), connected(), suppress(RunGone):
             run_of(context).discard()

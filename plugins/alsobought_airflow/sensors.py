@@ -10,15 +10,7 @@ from alsobought.core import days
 from alsobought.core.errors import Refusal
 from alsobought.ingest import arrival
 from alsobought.settings import Settings
-from alsobought_airflow.context import explained, is_backfill, requested_day, settings_of
-
-
-def survey(settings: Settings, day: dt.date) -> arrival.Arrival:
-    if settings.sql.source_conn_id:
-        from alsobought_airflow import sql_source
-
-        return sql_source.survey(settings, day)
-    return arrival.survey(settings, day)
+from alsobought_airflow.context import connected, explained, is_backfill, requested_day, settings_of
 
 
 class DaySensor(BaseSensorOperator):
@@ -30,7 +22,7 @@ class DaySensor(BaseSensorOperator):
         self.waiting_for = ""
 
     def execute(self, context: Context) -> None:
-        with explained():
+        with explained(), connected():
             try:
                 super().execute(context)
             except AirflowSensorTimeout:
@@ -46,7 +38,7 @@ class DaySensor(BaseSensorOperator):
         day = requested_day(context, settings)
         if day > days.latest(settings.input.timezone):
             raise Refusal(f"{day} is in the future. Trigger the DAG with another Day.")
-        found = survey(settings, day)
+        found = self.survey(settings, day)
         if found.absent and is_backfill(context):
             raise AirflowSkipException(found.waiting_for)
         by_hand = context["dag_run"].run_type == "manual"
@@ -55,3 +47,10 @@ class DaySensor(BaseSensorOperator):
         self.waiting_for = found.waiting_for
         self.log.info("%s", found.waiting_for or f"{day} is complete")
         return not found.waiting_for
+
+    def survey(self, settings: Settings, day: dt.date) -> arrival.Arrival:
+        if settings.sql.source_conn_id:
+            from alsobought_airflow import sql_source
+
+            return sql_source.survey(settings, day)
+        return arrival.survey(settings, day)

@@ -3,19 +3,22 @@
 import datetime as dt
 import json
 import shutil
+from contextlib import contextmanager
 from urllib.parse import quote, urlsplit
 
 import airflows
 import pytest
 import requests
 from airflows import eventually
-from serving_kit import hive_rows, pairs, phoenix_list, serving
-from shops import DAY, Shop, clicks
+from serving_kit import hive_rows, ids, pairs, phoenix_list, serving
+from shops import Shop, clicks
 
 from alsobought import Recommender
 from alsobought.backends import storage_for
+from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.backends.hadoop.yarn import Yarn
-from alsobought.ingest import arrival
+from alsobought.core import days
+from alsobought.core.errors import Problem
 
 pytestmark = pytest.mark.cluster
 
@@ -99,17 +102,53 @@ def test_online_retail_from_hdfs_to_every_store(tmp_path, shared, cluster, on_ha
             assert [id for id, _ in in_phoenix] == [id for id, _ in from_files[item]]
 
 
-def test_a_webhdfs_connection_leads_to_the_logs(shop, cluster, on_hadoop, monkeypatch, tmp_path):
+def test_the_sensor_waits_for_a_log_through_a_webhdfs_connection(shop, cluster, on_hadoop):
     hdfs, address = storage_for(shop.settings(*on_hadoop)), urlsplit(cluster.webhdfs)
-    hdfs.put(shop.log(clicks("u1:A,B")), f"in/dt={DAY}/part-0")
+    logs = [f"airflow.logs={hdfs.url('in')}", "airflow.hdfs_conn_id=lake", "airflow.settle_seconds=0"]
+    lake, day = f"webhdfs://{hdfs.site.user}@{address.netloc}", days.yesterday("UTC")
+
+    with airflows.started(shop, *logs, "airflow.grace_minutes=0", AIRFLOW_CONN_LAKE=lake) as airflow:
+        run = airflow.trigger(day=str(day))
+        eventually(lambda: airflow.states(run)["wait-for-logs"] == "up_for_reschedule")
+        assert airflow.tasks(run)["wait-for-logs"]["operator"] == "HdfsDaySensor"
+        assert f"HDFS has no {hdfs.root}/in" in airflow.log(run, "wait-for-logs")
+        hdfs.put(shop.log(clicks("u1:A,B", day)), f"in/dt={day}/part-0")
+        assert airflow.outcome(run, 900) == "success", airflow.states(run)
+    assert ids(Recommender(shop.settings()).similar("A")) == ["B"]
+
+
+@pytest.fixture
+def hook(shop, monkeypatch, tmp_path):
+    """Return the hook that a task has, given the fields of a connection."""
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
-    monkeypatch.setenv("AIRFLOW_CONN_LAKE", f"webhdfs://{hdfs.site.user}@{address.netloc}")
     monkeypatch.setenv("ALSOBOUGHT_HOME", str(shop.home))
     monkeypatch.setenv("ALSOBOUGHT_AIRFLOW_HDFS_CONN_ID", "lake")
-    monkeypatch.setenv("ALSOBOUGHT_AIRFLOW_LOGS", hdfs.url("in"))
-    from alsobought_airflow.context import settings_of
+    from alsobought_airflow.context import connected, settings_of
+    from alsobought_airflow.hooks import HdfsHook
 
-    settings = settings_of({"params": {}})
-    assert "still being written" in arrival.survey(settings, DAY).waiting_for
-    hdfs.put(shop.log([], "_SUCCESS"), f"in/dt={DAY}/_SUCCESS")
-    assert arrival.survey(settings, DAY) == arrival.Arrival(logs=[hdfs.url(f"in/dt={DAY}/part-0")])
+    @contextmanager
+    def of(**fields):
+        monkeypatch.setenv("AIRFLOW_CONN_LAKE", json.dumps({"conn_type": "webhdfs", **fields}))
+        with connected():
+            yield HdfsHook(settings_of({"params": {}}))
+
+    return of
+
+
+def test_the_hook_tells_a_refused_permission_from_a_missing_file(shop, cluster, on_hadoop, hook):
+    hdfs, address = storage_for(shop.settings(*on_hadoop)), urlsplit(cluster.webhdfs)
+    hdfs.put(shop.log([]), "file")
+    where = {"host": address.hostname, "port": address.port, "extra": {"use_ssl": "False"}}
+    with hook(login=hdfs.site.user, **where) as owner:
+        assert [owner.check_for_path(hdfs.absolute(name)) for name in ("file", "other")] == [True, False]
+    with hook(login="stranger", **where) as stranger, pytest.raises(Problem, match="Permission denied"):
+        stranger.check_for_path(hdfs.absolute("file"))
+
+
+def test_the_hook_keeps_a_connections_credentials_and_always_checks_certificates(hook):
+    extra = {"use_ssl": True, "verify": False, "headers": {"X-Team": "shop"}}
+    with hook(host="one, two", schema="gateway", login="etl", password="sesame", extra=extra) as found:
+        service = Hdfs(found.settings).service
+    assert service.masters == ["https://one:9870/gateway", "https://two:9870/gateway"]
+    assert (service.session.auth, service.session.headers["X-Team"]) == (("etl", "sesame"), "shop")
+    assert service.verify is True

@@ -51,12 +51,12 @@ def test_the_dag_gives_a_local_runs_results_for_every_shape_of_delivery(tmp_path
 def test_a_root_that_all_can_read_is_closed_and_doctor_says_who_can(shop, on_hadoop):
     hdfs = storage_for(settings := shop.settings(*on_hadoop))
     hdfs.delete("nothing")
-    hdfs.web.call("PUT", "MKDIRS", hdfs.root)
-    hdfs.web.call("PUT", "SETPERMISSION", hdfs.root, permission="755")
+    hdfs.web.makedirs(hdfs.root)
+    hdfs.web.set_permission(hdfs.root, "755")
     assert hdfs.readers() == "every account on the cluster"
     hdfs.put(shop.log([]), "file")
     assert hdfs.web.status(hdfs.root)["permission"] == "700"
-    hdfs.web.call("PUT", "SETPERMISSION", hdfs.root, permission="750")
+    hdfs.web.set_permission(hdfs.root, "750")
     assert hadoop.hdfs(settings).endswith(f"which {hdfs.site.user} and the group supergroup can read.")
 
 

@@ -160,10 +160,10 @@ def test_a_download_that_breaks_off_goes_on_from_the_same_place(remote, tmp_path
     hdfs = storage_for(remote.settings(*([] if through == "HttpFS" else ["hadoop.webhdfs="])))
     for content in (b"", random.Random(1).randbytes(30_000_000)):
         (tmp_path / "file").write_bytes(content)
-        hdfs.put(tmp_path / "file", "a b+c%20=#?/file")
-        with hdfs.open("a b+c%20=#?/file") as stream:
-            first, response = stream.read(1000), stream.raw.response
+        hdfs.put(tmp_path / "file", "a b+c%20=#?/#LATEST")
+        with hdfs.open("a b+c%20=#?/#LATEST") as stream:
+            first, response = stream.read(1000), stream.raw.stream
             if content:
-                response.raw.shutdown()
+                response.shutdown()
             assert first + stream.read() == content
-            assert (stream.raw.response is not response) == bool(content)
+            assert (stream.raw.stream is not response) == bool(content)

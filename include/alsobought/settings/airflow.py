@@ -27,7 +27,7 @@ class Airflow(Section):
     notifier_arguments: dict[str, Any] = Field(default_factory=dict)
     """The notifier's arguments, as in `airflow.notifier_arguments.to=ops@example.com`."""
     hdfs_conn_id: str = ""
-    """A `webhdfs` connection that supplies `hadoop.webhdfs` and `hadoop.user` to the DAG."""
+    """A `webhdfs` connection through which the DAG reaches HDFS, in place of `hadoop.webhdfs` and `hadoop.user`."""
     hive_conn_id: str = ""
     """A `hiveserver2` connection through which the DAG loads Hive."""
     host: str = "127.0.0.1"

@@ -10,7 +10,8 @@ from alsobought.backends import sites
 from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 
-Connect = Callable[[], Any]
+Connect = Callable[[str], Any]
+"""It is given the database to start in."""
 _connect: ContextVar[Connect | None] = ContextVar("connect", default=None)
 
 

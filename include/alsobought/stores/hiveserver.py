@@ -4,6 +4,7 @@ import ssl
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from alsobought.backends import sites
@@ -19,6 +20,8 @@ try:
     from thrift.transport import TSocket, TSSLSocket, TTransport
 except ImportError:
     raise Refusal(f"Hive {NEEDS_EXTRA}") from None
+
+NO_SUCH_DATABASE = 10072
 
 
 @dataclass(eq=False)
@@ -38,12 +41,12 @@ class TlsSocket(TSSLSocket.TSSLSocket):
 
 
 @contextmanager
-def cursor_of(settings: Settings, connect: Callable[[], Any] | None = None) -> Iterator[Any]:
+def cursor_of(settings: Settings, connect: Callable[[str], Any] | None = None) -> Iterator[Any]:
     """`connect` may make the DB-API connection in place of the settings."""
     site = Site(settings)  # With Kerberos this signs in, which such a connection needs too.
     try:
         with (
-            closing(connect() if connect else _connect(settings, site)) as connection,
+            closing(_in_database(connect or partial(_connect, settings, site), settings)) as connection,
             closing(connection.cursor()) as cursor,
         ):
             yield cursor
@@ -59,7 +62,17 @@ def cursor_of(settings: Settings, connect: Callable[[], Any] | None = None) -> I
         raise HiveFailed(cause=distrust_in(error) or _said_in(error), remedy=remedy) from error
 
 
-def _connect(settings: Settings, site: Site) -> hive.Connection:
+def _in_database(connect: Callable[[str], Any], settings: Settings) -> Any:
+    """PyHive begins with `USE`, and our user may have rights on no other database. At first ours is missing."""
+    try:
+        return connect(settings.hive.database)
+    except exc.OperationalError as error:
+        if getattr(getattr(error.args[0], "status", None), "errorCode", None) != NO_SUCH_DATABASE:
+            raise
+        return connect("default")
+
+
+def _connect(settings: Settings, site: Site, database: str) -> hive.Connection:
     """PyHive's own transports have no TLS, and fail with a server that encrypts through Kerberos."""
     address = sites.hive(settings)
     assert address, "callers ask sites.hive first"
@@ -80,7 +93,7 @@ def _connect(settings: Settings, site: Site) -> hive.Connection:
             transport = TTransport.TSaslClientTransport(
                 socket, host, "hive", "PLAIN", username=site.user, password=password
             )
-    return hive.connect(thrift_transport=transport, username=site.user)
+    return hive.connect(thrift_transport=transport, username=site.user, database=database)
 
 
 def _tls_guards_password(settings: Settings) -> bool:

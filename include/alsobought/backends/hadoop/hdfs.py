@@ -3,30 +3,54 @@
 import io
 import posixpath
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+
+import requests
 
 from alsobought.backends.hadoop.site import Site
-from alsobought.backends.hadoop.web import Refused
-from alsobought.backends.hadoop.webhdfs import Download, WebHdfs
+from alsobought.backends.hadoop.web import Refused, WebService
 from alsobought.backends.protocols import Entry
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
+
+if TYPE_CHECKING:
+    from alsobought.backends.hadoop.webhdfs import WebHdfs
 
 Result = TypeVar("Result")
 
 READ_BYTES = 2**20
 REPLACING = "_replacing"
 """HttpFS cannot rename a file over another. A whole new file waits in this folder while the old one is deleted."""
+_session: ContextVar[requests.Session | None] = ContextVar("session", default=None)
+
+
+@contextmanager
+def connecting(session: requests.Session) -> Iterator[None]:
+    """Inside, HDFS is reached with this session's credentials and headers. The DAG gives the HDFS provider's."""
+    token = _session.set(session)
+    try:
+        yield
+    finally:
+        _session.reset(token)
 
 
 class Hdfs:
     def __init__(self, settings: Settings) -> None:
         self.site = Site(settings)
         self.root = self.site.root
-        self.web = WebHdfs("HDFS", self.site.namenodes, self.site)
+        self.service = WebService("HDFS", self.site.namenodes, self.site, _session.get())
         self._recovered = self._closed = False
+
+    @property
+    def web(self) -> "WebHdfs":
+        """Return a client of the active master. Its package is imported only now, as a local run needs none."""
+        from alsobought.backends.hadoop.webhdfs import WebHdfs
+
+        return WebHdfs(self.service)
 
     def absolute(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.root, path))
@@ -34,23 +58,27 @@ class Hdfs:
     def url(self, path: str) -> str:
         return self.site.filesystem + self.absolute(path)
 
+    def status(self, path: str) -> dict[str, Any]:
+        """Return WebHDFS's description of a file or a folder, which is empty if there is none."""
+        return self._do(self._status, path)
+
     def walk(self, path: str) -> list[Entry]:
-        return self._do(lambda top: self._below(top, self.web.status(top)), path)
+        return self._do(lambda top: self._below(top, self._status(top)), path)
 
     def open(self, path: str) -> IO[bytes]:
-        response = self._do(lambda file: self.web.read(file, offset=0), path)
-        return io.BufferedReader(Download(self.web, self.absolute(path), response), READ_BYTES)
+        from alsobought.backends.hadoop.webhdfs import Download
+
+        return io.BufferedReader(self._do(lambda file: Download(self.service, file), path), READ_BYTES)
 
     def being_written(self, path: str) -> bool:
         """HDFS shows the final length and time of a file only once its writer has closed it."""
         try:
-            blocks = self._do(lambda file: self.web.call("GET", "GET_BLOCK_LOCATIONS", file, length=1), path)
+            return self._do(lambda file: self.web.is_open(file), path)
         except Refused as refusal:
             # The file has just gone, or this is an HttpFS from before Hadoop 3.4, which lacks the call.
             if refusal.status in (400, 404):
                 return False
             raise
-        return blocks["LocatedBlocks"]["isUnderConstruction"]
 
     def put(self, file: Path, path: str) -> None:
         self.copy(file, path)
@@ -71,7 +99,7 @@ class Hdfs:
 
     def readers(self) -> str:
         """Say who can read what is under the root."""
-        status = self._do(self.web.status, self.root) or {}
+        status = self.status(self.root)
         mode = int(status["permission"], 8)
         if mode & stat.S_IRWXO:
             return "every account on the cluster"
@@ -80,15 +108,15 @@ class Hdfs:
 
     def _close(self, root: str) -> None:
         """Shut other accounts out of the root. One that is not open to all is as its owner wants it."""
-        if not (status := self.web.status(root)):
-            self.web.call("PUT", "MKDIRS", root)
-            status = self.web.status(root) or {}
+        if not (status := self._status(root)):
+            self.web.makedirs(root)
+            status = self._status(root)
         if not (mode := int(status["permission"], 8)) & stat.S_IRWXO:
             return
         # With an ACL, the group's bits are the limit for all whom that names.
         kept = stat.S_IRWXU | stat.S_IRWXG * status.get("aclBit", False)
         try:
-            self.web.call("PUT", "SETPERMISSION", root, permission=f"{mode & kept:o}")
+            self.web.set_permission(root, f"{mode & kept:o}")
         except Refused as refusal:
             if refusal.exception != "AccessControlException":
                 raise
@@ -100,30 +128,29 @@ class Hdfs:
     def _do(self, work: Callable[[str], Result], path: str) -> Result:
         """Give the absolute path to work that is safe to repeat, as it will be after a failover."""
         if not self._recovered:
-            self.web.on_active(self._recover)
+            self.service.on_active(self._recover)
             self._recovered = True
-        return self.web.on_active(lambda: work(self.absolute(path)))
+        return self.service.on_active(lambda: work(self.absolute(path)))
 
-    def _below(self, path: str, status: dict[str, Any] | None) -> list[Entry]:
+    def _status(self, path: str) -> dict[str, Any]:
+        return self.web.status(path, strict=False) or {}
+
+    def _below(self, path: str, status: dict[str, Any]) -> list[Entry]:
         if not status:
             return []
         if status["type"] == "FILE":
             return [Entry(path, status["length"], status["modificationTime"] / 1000)]
-        children = self.web.children(path)
-        return [
-            entry
-            for each in children
-            for entry in self._below(posixpath.join(path, each["pathSuffix"]), each)
-        ]
+        children = self.web.children(path).items()
+        return [entry for name, each in children for entry in self._below(posixpath.join(path, name), each)]
 
     def _upload(self, source: IO[bytes], target: str) -> None:
-        self.web.write(_partial(target), source)
-        if not self.web.rename(_partial(target), target, renameoptions="OVERWRITE"):
+        self.web.send_file(source, _partial(target))
+        if not self.web.renamed(_partial(target), target, renameoptions="OVERWRITE"):
             self._replace_in_steps(_partial(target), target)
 
     def _move(self, source: str, target: str) -> None:
-        self.web.call("PUT", "MKDIRS", posixpath.dirname(target))
-        if not self.web.rename(source, target) and (self.web.status(source) or not self.web.status(target)):
+        self.web.makedirs(posixpath.dirname(target))
+        if not self.web.renamed(source, target) and (self._status(source) or not self._status(target)):
             raise Problem(f"HDFS could not rename {source} to {target}. `alsobought doctor` checks it.")
 
     def _delete(self, path: str) -> None:
@@ -131,32 +158,32 @@ class Hdfs:
             if PurePosixPath(target).is_relative_to(path):
                 self.web.delete(waiting)
         self.web.delete(_partial(path))
-        self.web.delete(path)
+        self.web.delete(path, recursive=True)
 
     def _replace_in_steps(self, source: str, target: str) -> None:
         """After any step, either the old file is in place or `_recover` can put the new one there."""
         waiting = self.absolute(f"{REPLACING}/{posixpath.relpath(target, self.root).replace('/', '~')}")
         failure = Problem(f"HDFS could not replace {target}. `alsobought doctor` checks it.")
-        if (self.web.status(target) or {}).get("type") != "FILE":
+        if self._status(target).get("type") != "FILE":
             raise failure
-        self.web.call("PUT", "MKDIRS", posixpath.dirname(waiting))
+        self.web.makedirs(posixpath.dirname(waiting))
         self.web.delete(waiting)
-        if not self.web.rename(source, waiting):
+        if not self.web.renamed(source, waiting):
             raise failure
         self.web.delete(target)
-        if not self.web.rename(waiting, target) and target in self._waiting():
+        if not self.web.renamed(waiting, target) and target in self._waiting():
             raise failure
 
     def _waiting(self) -> dict[str, str]:
         """Map each path that is being replaced to the file that is to take its place."""
         folder = self.absolute(REPLACING)
-        names = [each["pathSuffix"] for each in self.web.children(folder)]
+        names = self.web.children(folder)
         return {self.absolute(name.replace("~", "/")): f"{folder}/{name}" for name in names}
 
     def _recover(self) -> None:
         """Finish what a dead process left half replaced. These renames do nothing where a file is in place."""
         for target, waiting in self._waiting().items():
-            self.web.rename(waiting, target)
+            self.web.renamed(waiting, target)
 
 
 def _partial(path: str) -> str:

@@ -44,16 +44,24 @@ class Refused(Failure):
     exception: str
     """The short name of the server's Java exception, if it gave one."""
 
+    @property
+    def is_of_missing_file(self) -> bool:
+        return self.exception == "FileNotFoundException"
+
 
 class WebService:
-    def __init__(self, name: str, masters: list[str], site: Site) -> None:
+    def __init__(
+        self, name: str, masters: list[str], site: Site, session: requests.Session | None = None
+    ) -> None:
         self.name, self.masters, self.site = name, masters, site
         self.master = masters[0]
         """The one that is thought to be active."""
-        self.session = requests.Session()
+        self.session = session or requests.Session()
+        own_authority = isinstance(self.session.verify, str) and self.session.verify
+        self.verify = own_authority or site.security.ca_file or True
         self.session.trust_env = not site.local  # A proxy cannot reach this machine's loopback address.
         if site.security.kerberos:
-            self.session.auth = _spnego
+            self.session.auth, self.session.params = _spnego, {}
         else:
             self.session.params = {"user.name": site.user}
 
@@ -73,12 +81,12 @@ class WebService:
                     time.sleep(1)
 
     def send(self, method: str, url: str, **options: Any) -> requests.Response:
-        verify = self.site.security.ca_file or True  # On the session, $REQUESTS_CA_BUNDLE would override it.
-        try:
-            response = self.session.request(method, url, timeout=TIMEOUT, verify=verify, **options)
+        try:  # On the session, $REQUESTS_CA_BUNDLE would override `verify`.
+            response = self.session.request(method, url, timeout=TIMEOUT, verify=self.verify, **options)
         except requests.RequestException as error:
+            url = getattr(error.request, "url", None) or url  # It may have been redirected.
             if distrust := distrust_in(error):
-                raise Failure(self.name, _origin(url), cause=distrust, remedy="") from None
+                raise Failure(self.name, origin(url), cause=distrust, remedy="") from None
             raise self.absent(url, f"It does not answer ({type(error).__name__})") from None
         if not response.ok:
             raise self._refusal(response)
@@ -92,7 +100,7 @@ class WebService:
             raise self.absent(url, "It is not an active master") from None
 
     def absent(self, url: str, cause: str) -> Absent:
-        return Absent(self.name, _origin(url), cause=cause, remedy=self.site.remedy)
+        return Absent(self.name, origin(url), cause=cause, remedy=self.site.remedy)
 
     def _refusal(self, response: requests.Response) -> Failure:
         try:
@@ -109,7 +117,7 @@ class WebService:
         elif response.status_code == 401:
             remedy = "It asks for Kerberos. Set hadoop.kerberos=true."
         return Refused(
-            self.name, _origin(response.url), cause, remedy, status=response.status_code, exception=exception
+            self.name, origin(response.url), cause, remedy, status=response.status_code, exception=exception
         )
 
 
@@ -120,6 +128,6 @@ def _spnego(request: requests.PreparedRequest) -> requests.PreparedRequest:
     return HTTPSPNEGOAuth()(request)
 
 
-def _origin(url: str) -> str:
+def origin(url: str) -> str:
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

@@ -1,92 +1,113 @@
-"""The calls of WebHDFS's protocol, which HttpFS speaks too, and the way round a DataNode that has died."""
+"""The `hdfs` package's client, with the two calls that it lacks and a way round a DataNode that has died."""
 
 import io
+import logging
 import socket
-from contextlib import suppress
-from typing import IO, Any
-from urllib.parse import quote, urlsplit
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import IO, Any, TypeVar
+from urllib.parse import urlsplit
 
 import requests
 import urllib3
 
-from alsobought.backends.hadoop.web import Absent, Refused, WebService
+from alsobought.backends.hadoop.security import NEEDS_EXTRA
+from alsobought.backends.hadoop.web import Absent, Refused, WebService, origin
 from alsobought.backends.traffic import TRAFFIC
+from alsobought.core.errors import Refusal
+
+try:
+    import hdfs
+except ImportError:
+    raise Refusal(f"HDFS {NEEDS_EXTRA}") from None
+
+Result = TypeVar("Result")
 
 BROKEN_READS = 3
+logging.getLogger("hdfs.client").setLevel(logging.WARNING)  # At INFO it logs every call.
 
 
-class WebHdfs(WebService):
-    def call(self, method: str, operation: str, path: str, **parameters: object) -> dict[str, Any]:
-        """Make one call that the NameNode answers by itself. Some answers are empty."""
-        response = self.send(method, self._url(path), params={"op": operation, **parameters})
+class WebHdfs(hdfs.Client):
+    """A client of the master that is thought to be active, for one piece of work.
+
+    Its requests go through the service, which signs in, checks certificates, times out and explains failures.
+    """
+
+    def __init__(self, service: WebService) -> None:
+        super().__init__(service.master, root="/", session=service.session)
+        self.service, self.dead_nodes = service, list[str]()
+
+    def resolve(self, hdfs_path: str) -> str:
+        """Take a path as it is. The package would expand `#LATEST` in it."""
+        return hdfs_path
+
+    def status(self, hdfs_path: str, strict: bool = True) -> dict[str, Any] | None:
+        """Unless `strict`, a missing path gives None. One that we may not read is always an error."""
         try:
-            return response.json() if response.content else {}
-        except requests.JSONDecodeError:
-            raise self.absent(response.url, "It does not speak WebHDFS") from None
-
-    def status(self, path: str) -> dict[str, Any] | None:
-        return self._unless_missing("GETFILESTATUS", path).get("FileStatus")
-
-    def children(self, folder: str) -> list[dict[str, Any]]:
-        return self._unless_missing("LISTSTATUS", folder).get("FileStatuses", {}).get("FileStatus", [])
-
-    def delete(self, path: str) -> None:
-        self.call("DELETE", "DELETE", path, recursive="true")
-
-    def rename(self, source: str, target: str, **options: str) -> bool:
-        """A rename with options gets an empty answer from a NameNode, and a boolean from HttpFS."""
-        return self.call("PUT", "RENAME", source, destination=target, **options).get("boolean", True)
-
-    def write(self, path: str, file: IO[bytes]) -> None:
-        self._transfer("PUT", path, {"op": "CREATE", "overwrite": "true"}, file)
-        TRAFFIC.add(file.seek(0, io.SEEK_END))
-
-    def read(self, path: str, offset: int) -> requests.Response:
-        return self._transfer("GET", path, {"op": "OPEN", "offset": offset})
-
-    def _transfer(
-        self, method: str, path: str, parameters: dict, file: IO[bytes] | None = None
-    ) -> requests.Response:
-        """A NameNode sends clients to a dead DataNode for ten minutes, unless they ask it to exclude that one."""
-        dead: list[str] = []
-        options = {"stream": file is None, "headers": {"Content-Type": "application/octet-stream"}}
-        while True:
-            excluded = {"excludedatanodes": ",".join(dead)} if dead else {}
-            first = self.send(
-                method, self._url(path), params=parameters | excluded, allow_redirects=False, **options
-            )
-            if not first.is_redirect:
-                if file:
-                    raise self.absent(first.url, "It does not speak WebHDFS")
-                return first  # HttpFS sends the data itself.
-            first.close()
-            if file:
-                file.seek(0)
-            try:
-                return self.send(method, first.headers["Location"], data=file, **options)
-            except Absent as absent:
-                if (node := _ip_address(absent.address)) in dead:
-                    raise
-                dead.append(node)
-
-    def _unless_missing(self, operation: str, path: str) -> dict[str, Any]:
-        """A folder that we may not read is an error, not a missing one."""
-        try:
-            return self.call("GET", operation, path)
+            return super().status(hdfs_path)
         except Refused as refusal:
-            if refusal.exception != "FileNotFoundException":
+            if strict or not refusal.is_of_missing_file:
+                raise
+            return None
+
+    def children(self, folder: str) -> dict[str, dict[str, Any]]:
+        """Return the status of each file and folder in a folder, which may be missing."""
+        try:
+            return dict(self.list(folder, status=True))
+        except Refused as refusal:
+            if not refusal.is_of_missing_file:
                 raise
             return {}
 
-    def _url(self, path: str) -> str:
-        return f"{self.master}/webhdfs/v1{quote(path, safe='/=')}"
+    def renamed(self, source: str, target: str, **options: str) -> bool:
+        """Try a rename. One with options gets an empty answer from a NameNode, and a boolean from HttpFS."""
+        answer = self._rename(source, destination=target, **options)
+        return not answer.content or answer.json()["boolean"]
+
+    _get_block_locations = hdfs.client._Request("GET").to_method("GET_BLOCK_LOCATIONS")
+
+    def is_open(self, path: str) -> bool:
+        return self._get_block_locations(path, length=1).json()["LocatedBlocks"]["isUnderConstruction"]
+
+    def send_file(self, file: IO[bytes], path: str) -> None:
+        def send() -> None:
+            file.seek(0)
+            self.write(path, file, overwrite=True)
+
+        self.on_live_node(send)
+        TRAFFIC.add(file.seek(0, io.SEEK_END))
+
+    def on_live_node(self, transfer: Callable[[], Result]) -> Result:
+        """A NameNode sends clients to a dead DataNode for ten minutes, unless they ask it to exclude that one."""
+        while True:
+            try:
+                return transfer()
+            except Absent as absent:
+                if absent.address == origin(self.url) or _ip_address(absent.address) in self.dead_nodes:
+                    raise
+                self.dead_nodes.append(_ip_address(absent.address))
+
+    def _request(self, method: str, url: str, **options: Any) -> requests.Response:
+        operation = options.get("params", {}).get("op")
+        if self.dead_nodes and operation in ("CREATE", "OPEN"):
+            options["params"]["excludedatanodes"] = ",".join(self.dead_nodes)
+        headers = {"Content-Type": "application/octet-stream"}  # HttpFS asks for it.
+        response = self.service.send(method, url, headers=headers, **options)
+        if operation == "CREATE":
+            understood = response.is_redirect
+        else:
+            understood = operation in ("OPEN", None) or response.content.lstrip()[:1] in (b"", b"{")
+        if not understood:
+            raise self.service.absent(url, "It does not speak WebHDFS")
+        return response
 
 
 class Download(io.RawIOBase):
     """A file's bytes. If the DataNode that sends them dies, another goes on from the same place."""
 
-    def __init__(self, web: WebHdfs, path: str, response: requests.Response) -> None:
-        self.web, self.path, self.response, self.offset = web, path, response, 0
+    def __init__(self, service: WebService, path: str) -> None:
+        self.service, self.path, self.offset, self._reading = service, path, 0, ExitStack()
+        self._connect()
 
     def readable(self) -> bool:
         return True
@@ -94,17 +115,23 @@ class Download(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         for _ in range(BROKEN_READS):
             with suppress(urllib3.exceptions.HTTPError):
-                count = self.response.raw.readinto(buffer)
+                count = self.stream.readinto(buffer)
                 self.offset += count
                 TRAFFIC.add(count)
                 return count
-            self.response.close()
-            self.response = self.web.on_active(lambda: self.web.read(self.path, self.offset))
-        raise self.web.absent(self.response.url, f"The transfer of {self.path} keeps breaking off")
+            self.service.on_active(self._connect)
+        raise self.service.absent(self.service.master, f"The transfer of {self.path} keeps breaking off")
 
     def close(self) -> None:
-        self.response.close()
+        self._reading.close()
         super().close()
+
+    def _connect(self) -> None:
+        self._reading.close()
+        client = WebHdfs(self.service)
+        self.stream = client.on_live_node(
+            lambda: self._reading.enter_context(client.read(self.path, offset=self.offset))
+        )
 
 
 def _ip_address(url: str) -> str:

@@ -59,7 +59,7 @@ def hive(settings: Settings) -> str:
 def _acls(hdfs: Hdfs) -> str:
     """Hive makes folders of its own under ours, so the default entries name both users."""
     above = [str(folder) for folder in reversed(PurePosixPath(hdfs.root).parents)]
-    closed = [path for path in above if not int((hdfs.web.status(path) or {})["permission"], 8) & 1]
+    closed = [path for path in above if not int(hdfs.status(path)["permission"], 8) & 1]
     entries = f"user:hive:rwx,default:user:hive:rwx,default:user:{hdfs.site.user}:rwx"
     commands = [f"-m user:hive:--x {shlex.quote(hdfs.url(path))}" for path in closed]
     commands.append(f"-R -m {entries} {shlex.quote(hdfs.url(''))}")
