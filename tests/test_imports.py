@@ -9,8 +9,8 @@ import sys
 import tomllib
 from pathlib import Path
 
-from alsobought.backends.errands import CLIENTS
 from alsobought.backends.hadoop.shipping import PACKAGES
+from alsobought.ingest.clean_whole import CLIENTS
 
 ROOT = Path(__file__).parents[1]
 
@@ -27,8 +27,8 @@ def imported_in(folder):
 
 
 def test_the_scripts_need_only_what_is_shipped_to_the_nodes():
-    for_hbase = {"happybase", "pyhive", "thriftpy2"}
-    assert imported_in("mr_scripts") == {"alsobought_mr", "llvmlite", "numba", "numpy", "polars", *for_hbase}
+    clients = {"happybase", "pyarrow", "pyhive", "thriftpy2"}
+    assert imported_in("mr_scripts") == {"alsobought_mr", "llvmlite", "numba", "numpy", "polars", *clients}
 
 
 def test_only_the_plugins_and_the_dag_import_airflow():
@@ -46,7 +46,7 @@ def test_every_package_that_is_imported_is_declared():
     assert {name for name in imported - declared if not name.startswith("alsobought")} == set()
 
 
-def test_the_errands_need_only_what_is_shipped_with_them():
+def test_the_job_that_cleans_whole_logs_needs_only_what_is_shipped_with_it():
     shipped = {"alsobought", *PACKAGES, *CLIENTS}
     missing = [
         module
@@ -62,7 +62,7 @@ class Node:
             raise ModuleNotFoundError(name, name=name)
 
 sys.meta_path.insert(0, Node)
-import alsobought.ingest.in_place, alsobought.ingest.logs.tables, alsobought.ingest.parquet, fastavro, openpyxl
+import alsobought.ingest.clean_whole, alsobought.ingest.logs.tables, fastavro, openpyxl
 """
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert imported.returncode == 0, imported.stderr

@@ -78,3 +78,8 @@ PAID, FAILED, CANCELLED, REFUNDED = "paid", "failed", "cancelled", "refunded"
 """The statuses of an order."""
 OF_LINE = "line "
 """A status that speaks of its own line only begins with this."""
+
+
+def part_label(kind: str, name: str) -> bytes:
+    """Return the key of a stored part's records. A mapper learns from it which part a purchase is in."""
+    return (EVENTS if kind == EVENTS else f"{kind}/{name}").encode()

@@ -4,12 +4,9 @@ import json
 from collections.abc import Iterable, Iterator
 
 from alsobought_mr.hbase.writing import writer_of
-from alsobought_mr.records.streaming import Record, Task, main
+from alsobought_mr.records.streaming import Record, Task, already_sharded, main
 
-
-def mapper(task: Task, records: Iterator[Record]) -> Iterable[Record]:
-    """The records have their shards already. They are too small for Hadoop to spread them over mappers."""
-    return records
+mapper = already_sharded
 
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterable[Record]:

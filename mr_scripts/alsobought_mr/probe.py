@@ -1,5 +1,6 @@
-"""The job of `alsobought doctor`: a task that loads all that the stages need, and says where it ran."""
+"""The job of `alsobought doctor`: a task that loads the kernels and some `modules`, and says where it ran."""
 
+import importlib
 import platform
 import time
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
     for key, _ in records:
         task.counters["probes"] += 1
         yield key, f"{found} on {platform.node()}".encode()
+    for module in task.params.get("modules", ()):
+        importlib.import_module(module)
 
 
 if __name__ == "__main__":

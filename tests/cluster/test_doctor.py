@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from alsobought.backends.hadoop.yarn import room_beside_master
 from alsobought.core.errors import Problem
 from alsobought.settings import load
 from alsobought.tools import doctor
@@ -84,7 +85,7 @@ def test_a_site_without_a_client(tmp_path, monkeypatch, closed_port):
     ("nodes", "room"), [([8192], 7168), ([512], 0), ([4096, 4096], 4096), ([4096, 512], 3072)]
 )
 def test_a_task_must_fit_beside_the_master(nodes, room):
-    assert hadoop.room_beside_master(nodes, master=1024) == room
+    assert room_beside_master(nodes, master=1024) == room
 
 
 @pytest.mark.cluster

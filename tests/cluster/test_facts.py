@@ -8,6 +8,7 @@ from serving_kit import hive_rows
 from shops import Shop, noon
 
 from alsobought.backends import storage_for
+from alsobought.stores.customers import fetch_customers
 from alsobought.stores.hive import Hive
 from alsobought.stores.hive_session import session
 from alsobought.tools.doctor import hadoop
@@ -42,6 +43,7 @@ def test_the_dag_gives_a_local_runs_results_for_every_shape_of_delivery(tmp_path
         assert airflow.outcome(run, 900) == "success", airflow.states(run)
         linked = airflow.xcom(run, "people")
     assert linked["job_id"] and (linked["counters"]["visitors"], linked["counters"]["orders"]) == (4, 1)
+    fetch_customers(shop.settings(), shop.live)
     assert shop.tables() == local.tables()
     returned = sum(quantity for order in random_orders(0) for *_, quantity in order.returns)
     query = "SELECT sum(quantity) FROM events WHERE behaviour = 'return' AND order_id IS NOT NULL"
@@ -74,3 +76,6 @@ def test_an_events_table_of_format_1_gets_the_new_columns(shop, on_hadoop):
     for _ in range(2):
         Hive(settings).stage(None)
     assert hive_rows(settings, "SELECT user_id, order_id, price FROM events") == []
+    with session(settings) as hive:  # Our user may have no rights on `default`.
+        hive.cursor.execute("SELECT current_database()")
+        assert hive.cursor.fetchall() == [(name,)]

@@ -9,7 +9,7 @@ import pytest
 
 from alsobought.cluster.install import find_jdk, install
 from alsobought.cluster.launcher import FLAGS
-from alsobought.ingest.parquet import write_events
+from alsobought_mr.hive_events import write_events
 
 pytestmark = pytest.mark.cluster
 

@@ -22,6 +22,7 @@ from alsobought.backends.hadoop.security import Security
 from alsobought.backends.hadoop.shipping import TASK_SCRIPT
 from alsobought.backends.hadoop.site import Site
 from alsobought.backends.hadoop.yarn import Yarn, share_of_queue
+from alsobought.backends.hadoop_conf import Conf
 from alsobought.core.errors import Problem, Refusal
 from alsobought.models.sizing import shard_count
 from alsobought.settings import load
@@ -67,6 +68,65 @@ def test_the_masters_come_from_hadoop_conf_dir_unless_the_settings_name_them(des
         described(f"fs.defaultFS=hdfs://lake {TWO_MASTERS}", "hadoop.webhdfs=http://a:1/; http://b:2")
     )
     assert site.namenodes == ["http://a:1", "http://b:2"]
+
+
+def test_the_files_are_read_as_hadoop_reads_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("RACK", "r7")
+    monkeypatch.setenv("EMPTY", "")
+    (tmp_path / "a b.xml").write_text(
+        '<configuration><property name="included" value="yes"/></configuration>'
+    )
+    (tmp_path / "core-site.xml").write_text(f"""<configuration xmlns:xi="http://www.w3.org/2001/XInclude">
+        <xi:include href="{(tmp_path / "a b.xml").as_uri()}">
+          <xi:fallback><property name="included" value="no"/></xi:fallback></xi:include>
+        <xi:include href="absent.xml"><xi:fallback><property name="fallen" value="back"/></xi:fallback></xi:include>
+        <property name="variables" value="${{env.RACK}} ${{env.EMPTY:-a}} ${{env.EMPTY-b}}${{env.UNSET-c}}"/>
+        <property name="fixed" value="first" final="true"/><property name="fixed" value="second"/>
+        </configuration>""")
+    conf = Conf.in_folder(tmp_path)
+    assert list(map(conf.get, ["included", "fallen", "variables", "fixed"])) == [
+        "yes",
+        "back",
+        "r7 a c",
+        "first",
+    ]
+    (tmp_path / "a b.xml").write_text(
+        '<xi:include xmlns:xi="http://www.w3.org/2001/XInclude" href="absent.xml"/>'
+    )
+    with pytest.raises(Refusal, match=r"Cannot read .*absent\.xml"):
+        Conf.in_folder(tmp_path)
+
+
+def test_a_name_service_may_have_the_default_port(described):
+    site = Site(
+        described(f"fs.defaultFS=hdfs://lake:8020 {TWO_MASTERS}", "hadoop.root=hdfs://lake:8020/shop")
+    )
+    assert (site.namenodes, site.filesystem) == (["http://one:50070", "http://two:9870"], "hdfs://")
+
+
+def test_the_size_of_a_jobs_master_is_the_sites(described):
+    name = "yarn.app.mapreduce.am.resource.mb"
+    assert Site(described("fs.defaultFS=hdfs://nn")).master_mb == 1536
+    assert Site(described(f"fs.defaultFS=hdfs://nn {name}=2048")).master_mb == 2048
+    assert (
+        Site(described(f"fs.defaultFS=hdfs://nn {name}=2048", f"hadoop.properties.{name}=512")).master_mb
+        == 512
+    )
+
+
+def test_a_packed_environments_packages_come_before_the_drivers(tmp_path):
+    for folder, name in [
+        ("own", "ours"),
+        ("environment/lib/python3.12/site-packages", "both"),
+        ("clients", "both"),
+    ]:
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / f"{name}.py").write_text(f"print({folder!r})")
+    command, variables = (
+        ["sh", "-c", TASK_SCRIPT, "sh", "both"],
+        os.environ | {"STAGE_PYTHON": sys.executable},
+    )
+    assert subprocess.check_output(command, cwd=tmp_path, env=variables).startswith(b"environment")
 
 
 def test_a_site_with_one_master_and_tls(described):

@@ -12,11 +12,10 @@ from shops import Shop
 
 from alsobought import Recommender
 from alsobought.backends import records_in, storage_for
-from alsobought.backends.errands import Errands
+from alsobought.backends.local.runner import InStorage
 from alsobought.core.errors import Problem
 from alsobought.generations.tables import published
 from alsobought.pipeline.forget import forget
-from alsobought.pipeline.jobs import jobs_for
 from alsobought.pipeline.steps import STEPS, started
 from alsobought.serving.recommender import FOR_AN_ITEM
 from alsobought.stores.customers import Customers
@@ -46,8 +45,8 @@ def test_hadoop_and_hbase_rank_as_one_machine_does(tmp_path, on_hadoop, monkeypa
         hdfs.copy(log, f"logs/{name}")
     report = here.run(here.folder / "logs")
     with monkeypatch.context() as patch, started(all_in_tasks, logs=[hdfs.url("logs")]) as run:
-        patch.delattr(Writer, "_send")  # This process cannot load HBase or run errands, so tasks must.
-        patch.delattr(Errands, "_here")
+        patch.delattr(Writer, "_send")  # This process cannot load HBase or make files, so tasks must.
+        patch.delattr(InStorage, "keep")
         for step in STEPS:
             if step.applies(run.settings):
                 small = step.name in (
@@ -88,7 +87,6 @@ def test_hadoop_and_hbase_rank_as_one_machine_does(tmp_path, on_hadoop, monkeypa
             (len(expected),)
         ]
         files = run.storage.walk(f"generations/{there.live.id}/{table.name}")
-        assert files[0].path.endswith("part-00000.parquet") == (not table.entry), "tasks write the lists"
         found = pl.concat(pl.read_parquet(io.BytesIO(run.storage.open(each.path).read())) for each in files)
         assert_frame_equal(found, expected, check_row_order=False)
 
@@ -107,7 +105,7 @@ def test_hadoop_and_hbase_rank_as_one_machine_does(tmp_path, on_hadoop, monkeypa
 
     monkeypatch.delattr(Writer, "_send")
     with started(all_in_tasks) as run:
-        store = HBase(all_in_tasks, jobs_for(run, there.live))
+        store = HBase(all_in_tasks, run.jobs)
         removed = store.remove([there.live.id])["hbase_rows_removed"]
     loaded = results["hbase"].counters
     assert removed == loaded[rows.ITEMS] + loaded[rows.USERS] - len(gone)

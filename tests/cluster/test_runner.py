@@ -4,19 +4,26 @@ import datetime as dt
 import os
 import signal
 import subprocess
+import sys
 import time
 
+import polars as pl
 import psutil
 import pytest
 from shops import DAY, Shop, clicks, limit_task_memory, random_rows
 
 from alsobought.backends import Job, records_in, storage_for
-from alsobought.backends.errands import Errand
+from alsobought.backends.hadoop import client
+from alsobought.backends.hadoop.site import Site
+from alsobought.backends.hadoop.yarn import Stuck, Yarn
+from alsobought.backends.jobs import Order
 from alsobought.core.errors import Problem
 from alsobought.pipeline.forget import forget
 from alsobought.pipeline.run import Run
 from alsobought.pipeline.steps import INTAKE, run_all
-from alsobought_mr.records import blocks
+from alsobought.tools.doctor import machine
+from alsobought_mr.model.overlaps import Region
+from alsobought_mr.records import blocks, seqfile
 
 pytestmark = pytest.mark.cluster
 
@@ -126,33 +133,27 @@ def test_a_killed_container_and_a_restarted_nodemanager_change_nothing(shop, rem
     assert remote.tables() == shop.tables()
 
 
-class DiesOnce:
-    """A task cannot import this file, so the errand travels as its source."""
-
-    source = """
-import os
-from alsobought_mr.records import hdfs
-
-def errand(inputs, folder):
-    attempt = os.environ["mapreduce_task_attempt_id"][-1]
-    (folder / f"attempt-{attempt}").write_bytes(inputs[0].read_bytes().upper())
-    if attempt == "0":
-        hdfs.put_in_output(folder.parent)
-        os._exit(9)
-    return attempt
-"""
-
-    def __reduce__(self):
-        return eval, (f"exec({self.source!r}, names := {{}}) or names['errand']",)
-
-
-def test_an_errand_that_dies_after_its_upload_leaves_only_the_files_of_its_retry(remote):
-    run = Run.start(remote.settings())
-    (file := run.work / "input").write_text("tea")
-    run.storage.put(file, "input")
-    errand = Errand(function=DiesOnce(), inputs=run.storage.walk("input"))
-    [(attempt, folder)] = run.errands().run("shout", [errand], returns=str)
-    [made] = run.storage.walk(run.errands().scratch + "/shout/files")
-    assert attempt == "1" and made.path.endswith(f"{folder}/attempt-1")
-    assert run.storage.open(made.path).read() == b"TEA"
+def test_a_task_that_dies_after_its_upload_leaves_only_the_files_of_its_retry(remote, tmp_path):
+    python = tmp_path / "python"
+    python.write_text(
+        f'#!/bin/sh\n{sys.executable} "$@" && [ "${{mapreduce_task_attempt_id#*_r_*_}}" != 0 ]\n'
+    )
+    python.chmod(0o755)
+    run = Run.start(remote.settings("hadoop.driver_limit=0", f"hadoop.python={python}"))
+    events = pl.DataFrame({"user": "u", "item": ["A", "A", "B"], "behaviour": 0, "time": 1})
+    seqfile.append(run.work / "input", (b"events", blocks.pack(events.cast({"behaviour": pl.UInt8}), "lz4")))
+    run.storage.put(run.work / "input", "input")
+    order = Order(files=run.storage.walk("input"), details={"kinds": ["events"], "ends": []})
+    [([region], folder)], outcome = run.jobs.over_files("separate", [order], returns=list[Region])
+    [made] = run.storage.walk(folder)
+    assert outcome.counters["hadoop.failed_reduce_tasks"] == 1
+    assert made.path.endswith(f"/{region.extract.name}.seq") and region.extract.events == 2
     run.discard()
+
+
+def test_a_job_whose_tasks_fit_on_no_node_fails_and_is_killed(remote, monkeypatch):
+    monkeypatch.setattr(client, "STUCK_SECONDS", 0)
+    settings = remote.settings("hadoop.container_memory=7.5GiB")
+    with pytest.raises(Stuck, match="need 7680 MiB, but beside its master's 1024 MiB") as caught:
+        machine.python(settings)
+    assert Yarn(Site(settings)).has_ended(str(caught.value).split()[0])

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -16,11 +17,11 @@ from shops import DAY, Shop, random_rows
 
 from alsobought import Recommender
 from alsobought.backends import storage_for
+from alsobought.backends.hadoop.failure import JobFailed
+from alsobought.backends.hadoop.runner import HadoopRunner
 from alsobought.core.errors import Problem
 from alsobought.generations.generation import Generation
 from alsobought.pipeline.intake import plan
-from alsobought.pipeline.publishing import STAGING
-from alsobought.pipeline.run import Run
 from alsobought.publishing.switching import rollback
 from alsobought.stores.customers import Customers
 from alsobought.stores.hbase import rows
@@ -80,22 +81,30 @@ def test_a_killed_load_is_never_served_and_is_completed_or_cleared(publisher):
     assert not retried.storage.walk(f"generations/{litter}")
 
 
-def test_the_driver_does_what_failed_jobs_leave_undone(publisher, caplog, monkeypatch):
-    """These jobs cannot be submitted, because the archive that they should ship is missing."""
+def test_the_driver_runs_a_job_that_the_nodes_cannot_but_not_one_that_was_killed(publisher, caplog):
     publisher.publish("u1:A,B")
-    monkeypatch.setattr(Run, "errands", lambda run: None)  # The stages run in threads, which take no errands.
     run = publisher.build("u1:C,D; u2:C", 1, "hadoop.driver_limit=0")
     assert Generation(run.draft).manifest.in_hdfs
+    publisher.do(run, "parquet")
+    in_threads = run.runner
     run.settings = publisher.shop.settings(
-        "retention.generation_hours=0", "hadoop.driver_limit=0", "hadoop.environment=absent.tar"
+        "retention.generation_hours=0",
+        "hadoop.driver_limit=0",
+        "hadoop.python=python2.9",
+        "hadoop.properties.mapreduce.map.maxattempts=2",
     )
-    del run.runner
+    run.runner = HadoopRunner(run.settings)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(JobFailed, match="KILLED"):
+        patch.setattr(run.runner, "run", partial(run.runner.run, on_submitted=run.runner.yarn.kill))
+        publisher.do(run, "hbase")
+    assert {item for item, _ in stored(publisher)} == {"A", "B"}
+
+    publisher.do(run, "hbase")
+    assert caplog.text.count("This machine runs the job instead") == 1
+    run.runner = in_threads
     new = publisher.do(run)
-    assert caplog.text.count("does the job's work instead") == 3
     assert stored(publisher) == {("C", new), ("D", new)}
     assert stored(publisher, rows.USERS) == {("u1", new), ("u2", new)}
-    assert run.result(STAGING[0]).counters["neighbours"] == 2
-    assert list(publisher.shop.lists("recommendations")) == ["u2"], "the driver has fetched the customers"
 
     assert Customers(run.settings).generations() == {new}
     publisher.do(publisher.build("u1:E,F", 2, "retention.generation_hours=0"))

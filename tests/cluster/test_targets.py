@@ -24,10 +24,10 @@ class TestHadoop(TargetContract):
         settings, users = publisher.settings, ["u1", "u2", "u3", "u4"]
 
         def read():
-            with storage_for(settings).open(
-                f"generations/{publisher.shop.live.id}/wish-list/part-00000.parquet"
-            ) as file:
-                in_hdfs = pl.read_parquet(io.BytesIO(file.read())).drop("rank").rows()
+            hdfs = storage_for(settings)
+            [entry] = hdfs.walk(f"generations/{publisher.shop.live.id}/wish-list")
+            with hdfs.open(entry.path) as file:
+                in_hdfs = pl.read_parquet(io.BytesIO(file.read())).drop("rank").sort("user_id").rows()
             rows = store_for(settings).snapshot().rows(WISHES.key, users)
             lists = {user: row.entries(WISHES) for user, row in zip(users, rows, strict=True) if row}
             return {

@@ -10,9 +10,10 @@ from deliveries import assert_stored, compress, day, events, take_in
 from shops import DAY, clicks, noon, random_rows
 
 from alsobought.core.errors import Refusal, RefusedLogs
-from alsobought.ingest import arrival, inventory, separation
+from alsobought.ingest import arrival, inventory
 from alsobought.pipeline.forget import forget
 from alsobought.pipeline.steps import INTAKE, run_all
+from alsobought_mr.model import overlaps
 
 
 @pytest.mark.parametrize("late", [[], [("late", "i1", "buy", noon())]], ids=["alone", "with a late row"])
@@ -261,7 +262,7 @@ def test_a_first_run_on_a_day_without_events_does_not_go_live(shop):
 
 
 def test_a_day_whose_repeats_are_found_in_batches_stores_each_event_once(shop, monkeypatch):
-    monkeypatch.setattr(separation, "BATCH_REPEATS", 10)
+    monkeypatch.setattr(overlaps, "BATCH_REPEATS", 10)
     rows = events(0)
     for name, some in {"a.csv": rows[:120] * 3, "b.csv": rows[80:] * 2}.items():
         run_all(shop.settings(), [str(shop.log(some, name))], steps=INTAKE)

@@ -201,8 +201,7 @@ print(json.dumps(Gateway(settings, 60).on("user_recommendations", sizes)))
     assert max(sizes) < sum(sizes) / 4
 
 
-def test_tasks_store_the_items_again_with_a_ticket_that_opens_only_hbase(site, shop, local):
-    """The run has ended and its customers' lists have left HDFS, so those are the driver's to store."""
+def test_tasks_store_the_lists_again_with_a_ticket_that_opens_only_hbase(site, shop, local):
     keytab = site.home / "patient.keytab"  # On a busy machine, etl's own tickets end before a task starts.
     site.run(
         "kadmin.local", input=f"addprinc -randkey etl/patient\nktadd -k {keytab} etl/patient\n", root=True
@@ -210,28 +209,23 @@ def test_tasks_store_the_items_again_with_a_ticket_that_opens_only_hbase(site, s
     site.give(keytab)
     code = """
 import base64
+from alsobought.backends.local.runner import LocalRunner
 from alsobought.generations.archive import Archive
-from alsobought.pipeline.jobs import jobs_for
 from alsobought.pipeline.steps import started
 from alsobought.publishing.targets import targets_for
-from alsobought_mr.hbase.writing import Writer
 
-live, by_driver, put = Archive(settings.home).live(), [], Writer.put
-Writer.put = lambda self, table, rows: by_driver.append(table) or put(self, table, rows)
+del LocalRunner.run
+live = Archive(settings.home).live()
 with started(settings) as run:
     for name in ("parquet", "hbase"):
-        targets_for(settings)[name].remove([live.id])
-        target = targets_for(settings, jobs_for(run, live))[name]
+        target = targets_for(settings, run.jobs)[name]
+        target.remove([live.id])
         target.stage(live)
     ticket = base64.b64decode(target.gateway.ticket(scratch=run.work))
-    files = [each.path for each in run.storage.walk(f"generations/{live.id}/neighbours")]
-print(json.dumps([by_driver, files, [name for name in ("hbase", "krbtgt", "HTTP") if name.encode() in ticket]]))
+print(json.dumps([name for name in ("hbase", "krbtgt", "HTTP") if name.encode() in ticket]))
 """
-    by_driver, [file], services = shop.python(
-        code, "hadoop.driver_limit=0", "phoenix.enabled=false", f"hadoop.keytab={keytab}"
-    )
-    assert (by_driver, services) == (["user_recommendations"], ["hbase"])
-    assert not file.endswith("part-00000.parquet"), "the driver wrote it"
+    services = shop.python(code, "hadoop.driver_limit=0", "phoenix.enabled=false", f"hadoop.keytab={keytab}")
+    assert services == ["hbase"]
     neighbours = local.lists("neighbours")
     code = f"""
 from alsobought import Recommender
@@ -267,12 +261,12 @@ def test_a_strict_hive_in_another_zone_shows_the_tables_and_the_reports(shop, lo
 def test_tasks_read_a_log_where_it_lies_and_store_its_events(shop):
     shop.deliver(shop.log(rows_of(NEXT), f"{NEXT}.csv"), NEXT)
     code = """
-from alsobought.backends.errands import Errands
+from alsobought.backends.local.runner import InStorage
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.deliveries import volume
 from alsobought.pipeline.steps import INTAKE, run_all
 
-del Errands._here
+del InStorage.fetch
 run_all(settings, ["hdfs:///user/etl/logs"], steps=INTAKE)
 print(volume(Ledger(settings, storage_for(settings)).parts()))
 """

@@ -2,15 +2,18 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import urlsplit
-from xml.etree import ElementInclude, ElementTree
+from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
 
 from alsobought.core.errors import Refusal
 
 FILES = ("core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml")
 SUBSTITUTIONS = 20
 """Hadoop follows `${name}` through this many values at most."""
+XINCLUDE = "{http://www.w3.org/2001/XInclude}"
+RPC_PORT = 8020
 
 
 class Conf:
@@ -22,14 +25,36 @@ class Conf:
     @classmethod
     def of_this_machine(cls) -> "Conf":
         folder = os.environ.get("HADOOP_CONF_DIR")
-        files = [Path(folder, name) for name in FILES] if folder else []
-        return cls({name: value for file in files if file.exists() for name, value in _read(file).items()})
+        return cls.in_folder(Path(folder)) if folder else cls({})
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Conf":
+        """A later value replaces an earlier one, unless that is final."""
+        properties, final = {}, set()
+        for file in filter(Path.exists, (folder / name for name in FILES)):
+            for each in _properties_in(file):
+                name, value, is_final = (
+                    each.findtext(field, each.get(field, "")).strip() for field in ("name", "value", "final")
+                )
+                if value and name not in final:
+                    properties[name] = value
+                if is_final == "true":
+                    final.add(name)
+        return cls(properties)
 
     def get(self, name: str, default: str = "") -> str:
         value = self.properties.get(name, default)
         for _ in range(SUBSTITUTIONS):
-            value = re.sub(r"\$\{([^}]+)\}", lambda found: self.properties.get(found[1], found[0]), value)
+            value = re.sub(r"\$\{([^}$ ]+)\}", self._substitute, value)
         return value
+
+    def _substitute(self, found: re.Match[str]) -> str:
+        """`${env.X:-default}` and `${env.X-default}` are as in a shell."""
+        if not (variable := re.fullmatch(r"env\.(.+?)(?:(:?-)(.*))?", found[1])):
+            return self.properties.get(found[1], found[0])
+        name, sign, default = variable.groups()
+        value = os.environ.get(name, default if sign else found[0])
+        return value or default if sign == ":-" else value
 
     def names(self, name: str) -> list[str]:
         return self.get(name).replace(",", " ").split()
@@ -42,7 +67,12 @@ class Conf:
     def default_hdfs(self) -> str | None:
         """The name service or NameNode in fs.defaultFS, or None if that names another kind of file system."""
         default = urlsplit(self.get("fs.defaultFS", self.get("fs.default.name", "hdfs://")))
-        return default.netloc if default.scheme == "hdfs" else None
+        return self.service_at(default.netloc) if default.scheme == "hdfs" else None
+
+    def service_at(self, authority: str) -> str:
+        """Hadoop lets the name of a name service have the default port after it."""
+        name = authority.removesuffix(f":{RPC_PORT}")
+        return name if name in self.names("dfs.nameservices") else authority
 
     @property
     def only_hdfs(self) -> str:
@@ -83,13 +113,23 @@ class Conf:
         return self.get(policy).upper() == "HTTPS_ONLY"
 
 
-def _read(file: Path) -> dict[str, str]:
+def _properties_in(file: Path) -> list[ElementTree.Element]:
     try:
-        root = ElementTree.parse(file).getroot()
-        ElementInclude.include(root, base_url=str(file))
+        return list(_properties_under(ElementTree.parse(file).getroot(), file))
     except (OSError, SyntaxError) as error:
         raise Refusal(f"Cannot read {file}: {error}. Mend it, or change HADOOP_CONF_DIR.") from None
-    return {
-        each.findtext("name", "").strip(): each.findtext("value", "").strip()
-        for each in root.iter("property")
-    }
+
+
+def _properties_under(element: ElementTree.Element, file: Path) -> Iterator[ElementTree.Element]:
+    """Follow includes as Hadoop does: one whose file is missing gives way to its fallback."""
+    if element.tag == "property":
+        yield element
+        return
+    if element.tag == f"{XINCLUDE}include":
+        href = element.get("href", "")
+        included = file.parent / (unquote(urlsplit(href).path) if href.startswith("file:") else href)
+        if included.exists() or element.find(f"{XINCLUDE}fallback") is None:
+            yield from _properties_in(included)
+            return
+    for child in element:
+        yield from _properties_under(child, file)

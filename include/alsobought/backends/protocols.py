@@ -54,15 +54,18 @@ class Storage(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """A job runs one script from `alsobought_mr` over SequenceFiles."""
+    """A job runs one Streaming script over SequenceFiles."""
 
     name: str
     script: str
+    """This is a module of `alsobought_mr`, or another's full name."""
     inputs: list[Entry]
     output: str
     """This is a folder in the storage. With a sink, a runner need not write it."""
     work: Path
     """This is the run's local folder, for scratch files."""
+    records: Callable[[], Iterable[Record]] = tuple
+    """This gives further input, which the driver has."""
     params: dict[str, Any] = field(default_factory=dict)
     side: tuple[Path, ...] = ()
     """Every task can read these folders, which must have one parent."""
@@ -76,6 +79,12 @@ class Job:
     """The script needs these installed packages, besides those that every script may use."""
     secret: Callable[[], str] = str
     """This is called just before submission. The secret travels in the job's credentials, and never in HDFS."""
+    client: Any = None
+    """On this machine, tasks use this connection to a store in place of making their own."""
+
+    @property
+    def module(self) -> str:
+        return self.script if "." in self.script else f"alsobought_mr.{self.script}"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from alsobought.backends.errands import Errands
+from alsobought.backends.jobs import Jobs
 from alsobought.core.errors import RefusedLogs
 from alsobought.core.home import Lock
 from alsobought.ingest import erasure, logs, summary, swapped
@@ -50,7 +50,7 @@ def store(
     output: CleanOutput,
     ledger: Ledger,
     *,
-    errands: Errands | None,
+    jobs: Jobs,
     force: bool,
 ) -> Intake:
     """File the good logs, even beside bad ones, since they may be overwritten before the next run."""
@@ -62,7 +62,7 @@ def store(
         summary.tell(readings.values(), ledger.storage)
         pieces = [piece for each in readings.values() for piece in each.pieces]
         filing = Filing(ledger, accepted, arrivals=list(map(output.delivery, readings)))
-        filing.add(pieces, scratch=output.folder, timezone=settings.input.timezone, errands=errands)
+        filing.add(pieces, scratch=output.folder, timezone=settings.input.timezone, jobs=jobs)
         replacement = Replacement(settings, filing)
         replacement.of_partitions(upload.partitions, refused=refused)
         if upload.replace:

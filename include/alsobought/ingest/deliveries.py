@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from alsobought.backends import Entry, Storage
-from alsobought_mr.events import EVENTS, SIGN_INS
+from alsobought_mr.events import EVENTS, SIGN_INS, part_label
 
 CONTENT_DIGITS = 16
 
@@ -62,8 +62,7 @@ class Part:
 
     @property
     def label(self) -> bytes:
-        """Return the key of its records. A mapper learns from it which part a purchase is in."""
-        return (EVENTS if self.kind == EVENTS else f"{self.kind}/{self.name}").encode()
+        return part_label(self.kind, self.name)
 
     def entry(self, storage: Storage) -> Entry:
         return Entry(path=f"{storage.root}/{self.path}", size=self.size, modified=0)

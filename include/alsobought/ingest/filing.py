@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from alsobought.backends.errands import Errands
+from alsobought.backends.jobs import Jobs
 from alsobought.ingest.deliveries import Delivery, Holders, Log, Part, volume
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.separation import Piece, by_day, separate_days
@@ -52,9 +52,7 @@ class Filing:
             if given.delivery in self.new or (self.overwritten(given) and given.delivery in self.known):
                 self.deliveries[given.delivery] = replace(self.deliveries[given.delivery], arrival=number)
 
-    def add(
-        self, files: Sequence[Piece], *, scratch: Path, timezone: str, errands: Errands | None = None
-    ) -> None:
+    def add(self, files: Sequence[Piece], *, scratch: Path, timezone: str, jobs: Jobs | None = None) -> None:
         """Separate the new files from each other and from the stored parts of their days."""
         files = [piece for piece in files if piece.holders.current <= self.new.keys()]
         storage, self.timezone = self.ledger.storage, timezone if files else None
@@ -72,7 +70,7 @@ class Filing:
         for piece in [*(Piece(part, self.holdings[part]) for part in stored), *files]:
             days[piece.part.day].append(piece)
         ends = [end for each in self.deliveries.values() for end in each.ends]
-        separated = separate_days(days.values(), storage=storage, scratch=scratch, ends=ends, errands=errands)
+        separated = separate_days(days.values(), storage=storage, jobs=jobs, scratch=scratch, ends=ends)
         self.pieces |= {each.part: each for each in separated}
         self.repeated = volume([*stored, *(piece.part for piece in files)]) - volume(self.pieces)
         self.holdings |= dict.fromkeys(stored, Holders())

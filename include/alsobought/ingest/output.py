@@ -13,10 +13,11 @@ from alsobought.backends.local.disk import Disk
 from alsobought.ingest import logs
 from alsobought.ingest.deliveries import Delivery, Holders, Part
 from alsobought.ingest.forgotten import Forgotten
-from alsobought.ingest.separation import Piece, fingerprints, new_part_name
+from alsobought.ingest.separation import Piece
 from alsobought.ingest.swapped import Sample, sample_of
 from alsobought.ingest.upload import Upload
 from alsobought_mr.events import COUNTED, EVENTS, SIGN_INS
+from alsobought_mr.model.overlaps import fingerprints, new_part_name
 from alsobought_mr.records import blocks, seqfile
 from alsobought_mr.records.streaming import Record
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from alsobought.backends import Entry, Storage
-from alsobought.backends.errands import Errands
+from alsobought.backends.jobs import Jobs
 from alsobought.backends.local.disk import Disk
 from alsobought.core.days import day_in_name
 from alsobought.core.errors import Problem, Refusal
@@ -83,7 +83,7 @@ def upload_logs(
     places: Sequence[str],
     *,
     ledger: Ledger,
-    errands: Errands | None,
+    jobs: Jobs,
     folder: str,
     scratch: Path,
     replace: bool,
@@ -115,7 +115,7 @@ def upload_logs(
             result.logs.append(unchanged[each.name])
             continue
         id = ""
-        if errands and errands.are_worth_it(size):
+        if jobs.is_large(size):
             result.in_place[each.name] = _in_storage(each, ledger.storage, path=f"{folder}/log-{number}")
         else:
             try:

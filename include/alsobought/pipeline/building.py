@@ -19,7 +19,6 @@ from alsobought.models.sizing import Workload, shard_count
 from alsobought.models.stage import Stage
 from alsobought.pipeline.customers import collect_or_survey, may_stay_in_hdfs
 from alsobought.pipeline.intake import Plan, plan
-from alsobought.pipeline.jobs import run_light
 from alsobought.pipeline.people import Linked, people
 from alsobought.pipeline.run import Run, Step
 from alsobought.pipeline.tuning import Products, Tuned, catalogue, tune
@@ -75,7 +74,7 @@ class Builder:
             beyond_shard=int(stage.beyond_shard(work)),
             sink=collector.add if collector and not stage.keeps_output else None,
         )
-        outcome = run_light(self.run, job) if stage.light else self.runner.run(job)
+        outcome = (self.run.jobs if stage.light else self.runner).run(job)
         if collector:
             if stage.keeps_output:
                 for record in records_in(self.storage, (entry.path for entry in self._output(stage))):

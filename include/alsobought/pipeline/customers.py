@@ -18,7 +18,7 @@ def collect_or_survey(run: Run, build: Build, *, output: str, generation: str) -
     collector, files = CustomersCollector(build), output_of(run.storage, output)
     size = sum(entry.size for entry in files)
     at_home = sum(file.stat().st_size for file in build.tables.rglob("*") if file.is_file())
-    if size + at_home < run.settings.hadoop.driver_limit:
+    if not run.jobs.is_large(size + at_home):
         for record in records_in(run.storage, (entry.path for entry in files)):
             collector.add(record)
         collector.close()

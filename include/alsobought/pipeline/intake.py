@@ -52,7 +52,7 @@ def upload(run: Run) -> Uploaded:
         run.settings,
         run.request.logs,
         ledger=run.ledger,
-        errands=run.errands(),
+        jobs=run.jobs,
         folder=run.scratch("upload"),
         scratch=run.work,
         replace=run.request.replace,
@@ -66,10 +66,11 @@ def upload(run: Run) -> Uploaded:
 @step(group=GROUP, inputs={"uploaded": upload})
 def clean(run: Run, uploaded: Uploaded) -> Cleaned:
     """Parses the logs, keeps rejected rows aside and stores each new event once."""
-    given, errands, folder, outcome = uploaded.upload, run.errands(), run.work / "cleaned", Outcome({})
-    if errands and given.in_place:
-        given, output = clean_in_place(run.settings, given, ledger=run.ledger, errands=errands, folder=folder)
-        outcome = errands.outcomes[0] if errands.outcomes else outcome
+    given, folder, outcome = uploaded.upload, run.work / "cleaned", Outcome({})
+    if given.in_place:
+        given, output, outcome = clean_in_place(
+            run.settings, given, ledger=run.ledger, jobs=run.jobs, folder=folder
+        )
     else:
         output = CleanOutput(given, folder=folder, forgotten=Forgotten(run.settings.home))
     if chunks := output_of(run.storage, run.scratch("upload")):
@@ -85,7 +86,7 @@ def clean(run: Run, uploaded: Uploaded) -> Cleaned:
         outcome = run.runner.run(job)
         output.close()
     counted = output.counters()
-    intake = store(run.settings, given, output, run.ledger, errands=errands, force=run.request.force)
+    intake = store(run.settings, given, output, run.ledger, jobs=run.jobs, force=run.request.force)
     counters = {**outcome.counters, **counted, **intake.rows, **intake.changes}
     return Cleaned(intake=intake, counters=counters, job_id=outcome.job_id, url=outcome.url)
 

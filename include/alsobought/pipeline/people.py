@@ -9,7 +9,6 @@ from alsobought.backends import Job
 from alsobought.generations.manifest import StepReport
 from alsobought.models import sizing
 from alsobought.pipeline.intake import GROUP, Plan, plan
-from alsobought.pipeline.jobs import run_light
 from alsobought.pipeline.run import Run, step
 from alsobought_mr.events import EVENTS, PURCHASES
 from alsobought_mr.model.people import TABLE, People
@@ -41,7 +40,7 @@ def people(run: Run, plan: Plan) -> Linked:
         ),
         sink=lambda record: links.append(blocks.frame(record[1])),
     )
-    outcome = run_light(run, job)
+    outcome = run.jobs.run(job)
     outside = {part.name for part in plan.context if part.kind == PURCHASES}
     shutil.rmtree(folder := run.work / TABLE, ignore_errors=True)
     People.write(

@@ -14,7 +14,6 @@ from alsobought.generations.tables import RANKER, RECOMMENDED, TABLES
 from alsobought.models.content import BLENDED
 from alsobought.pipeline.building import last_stage
 from alsobought.pipeline.intake import Cleaned, Plan, clean, plan
-from alsobought.pipeline.jobs import jobs_for
 from alsobought.pipeline.judging import Judged, evaluate
 from alsobought.pipeline.run import Run, Step, step
 from alsobought.pipeline.tuning import Tuned, tune
@@ -59,7 +58,7 @@ def staging(target: str, summary: str, applies: Callable[[Settings], object]) ->
         sealed = (
             Generation(run.draft) if run.draft.exists() else Archive(run.settings.home).get(plan.generation)
         )
-        targets = targets_for(run.settings, jobs_for(run, sealed), run.errands())
+        targets = targets_for(run.settings, run.jobs)
         return StepReport(counters=targets[target].stage(sealed))
 
     return Step(

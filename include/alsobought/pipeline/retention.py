@@ -16,7 +16,6 @@ from alsobought.ingest.deliveries import volume_by_day
 from alsobought.ingest.rejected import rejected_files
 from alsobought.pipeline import intake
 from alsobought.pipeline.intake import Plan
-from alsobought.pipeline.jobs import jobs_for
 from alsobought.pipeline.judging import Judged, evaluate
 from alsobought.pipeline.publishing import publish
 from alsobought.pipeline.run import Run, step
@@ -90,5 +89,4 @@ def expire(run: Run) -> StepReport:
         plans = (other.result(intake.plan) for other in Run.all_in(run.settings) if not other.result(publish))
         return {each.generation for each in plans if each}
 
-    jobs = jobs_for(run, Archive(run.settings.home).live())  # The old generations are about as large.
-    return StepReport(counters=expiry.expire(run.settings, unpublished=unpublished, jobs=jobs))
+    return StepReport(counters=expiry.expire(run.settings, unpublished=unpublished, jobs=run.jobs))

@@ -17,7 +17,7 @@ from typing import Any, Generic, TypeVar, get_type_hints
 from filelock import FileLock, Timeout
 
 from alsobought.backends import Runner, Storage, runner_for, storage_for
-from alsobought.backends.errands import Errands
+from alsobought.backends.jobs import Jobs
 from alsobought.backends.traffic import TRAFFIC
 from alsobought.core.documents import Document
 from alsobought.core.errors import Problem, Refusal
@@ -128,16 +128,15 @@ class Run:
     def ledger(self) -> Ledger:
         return Ledger(self.settings, self.storage)
 
-    def errands(self) -> Errands | None:
-        """On one machine there is nobody to send."""
-        if self.settings.backend == "local":
-            return None
-        return Errands(
-            runner=self.runner,
+    @property
+    def jobs(self) -> Jobs:
+        """These run on this machine if they are small. The model's own stages always go to the `runner`."""
+        return Jobs(
+            settings=self.settings,
             storage=self.storage,
             work=self.work,
-            scratch=self.scratch("errands"),
-            limit=self.settings.hadoop.driver_limit,
+            scratch=f"runs/{self.id}",
+            runner=lambda: self.runner,
         )
 
     def scratch(self, name: str) -> str:

@@ -20,7 +20,7 @@ from alsobought.models import MODELS, embeddings
 from alsobought.models.presets import CLASSIC, resolve
 from alsobought.models.rankers import Trained
 from alsobought.pipeline.intake import Plan, plan
-from alsobought.pipeline.jobs import local_runner, run_light
+from alsobought.pipeline.jobs import local_runner
 from alsobought.pipeline.people import Linked, people
 from alsobought.pipeline.run import Run, step
 from alsobought_mr.model.histories import Histories
@@ -61,7 +61,7 @@ def _draw(run: Run, parts: list[Part], *, plan: Plan, linked: Linked) -> Sample:
             side=linked.side,
             sink=sink,
         )
-        return run_light(run, job)
+        return run.jobs.run(job)
 
     return draw(run_job, volume_by_day(parts), timezone=run.settings.input.timezone)
 

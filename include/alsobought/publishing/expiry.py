@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable
 
 from alsobought.backends import Counters
+from alsobought.backends.jobs import Jobs
 from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
-from alsobought.stores.jobs import Jobs
 
 
 def expire(settings: Settings, *, unpublished: Callable[[], set[str]], jobs: Jobs | None = None) -> Counters:

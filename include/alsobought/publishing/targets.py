@@ -1,16 +1,13 @@
 """Where generations are published. To add a store, implement `stores.target.Target` and list it here."""
 
 from alsobought.backends import sites
-from alsobought.backends.errands import Errands
+from alsobought.backends.jobs import Jobs
 from alsobought.core.home import Home
 from alsobought.settings import Settings
-from alsobought.stores.jobs import Jobs
 from alsobought.stores.target import Target
 
 
-def targets_for(
-    settings: Settings, jobs: Jobs | None = None, errands: Errands | None = None
-) -> dict[str, Target]:
+def targets_for(settings: Settings, jobs: Jobs | None = None) -> dict[str, Target]:
     """Return the targets in use, in the order in which they switch. A client is imported only if it is needed."""
     targets: dict[str, Target] = {}
     if settings.backend == "hadoop":
@@ -26,7 +23,7 @@ def targets_for(
     if sites.hive(settings):
         from alsobought.stores.hive import Hive
 
-        targets["hive"] = Hive(settings, errands)
+        targets["hive"] = Hive(settings, jobs)
     if settings.sql.targets or Home(settings.home).sql_tables.exists():
         from alsobought.publishing.sql import SqlTables
 

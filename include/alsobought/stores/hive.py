@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Collection
 
 from alsobought.backends import Counters
-from alsobought.backends.errands import Errands
+from alsobought.backends.jobs import Jobs
 from alsobought.core.documents import check_format
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Lock
@@ -23,9 +23,9 @@ FORMAT = 2
 
 
 class Hive(Target):
-    def __init__(self, settings: Settings, errands: Errands | None = None) -> None:
+    def __init__(self, settings: Settings, jobs: Jobs | None = None) -> None:
         super().__init__(settings)
-        self.errands = errands
+        self.jobs = jobs
         self.parquet, self.archive = Parquet(settings), Archive(settings.home)
         self.tables = {table.name: _columns(table) for table in published()}
 
@@ -74,7 +74,7 @@ class Hive(Target):
             hive.run("event_columns.hql", fields=FIELDS.values(), format=FORMAT)
 
     def _show_events(self, hive: Session) -> Counters:
-        days, written = copy_events(self.settings, self.parquet.hdfs, self.errands)
+        days, written = copy_events(self.settings, self.parquet.hdfs, self.jobs)
         shown = {dt.date.fromisoformat(name.removeprefix("day=")) for (name,) in hive.run("event_days.hql")}
         hive.run("event_partitions.hql", added=sorted(days - shown), dropped=sorted(shown - days))
         return {"event_days": len(days), "events_written": written}

@@ -3,7 +3,6 @@
 import io
 import tempfile
 from collections.abc import Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -11,21 +10,20 @@ import polars as pl
 
 from alsobought.backends import Counters, sites
 from alsobought.backends.hadoop.hdfs import Hdfs
+from alsobought.backends.jobs import Jobs, lent_or_own
 from alsobought.core.documents import Document
 from alsobought.generations.generation import Generation
-from alsobought.generations.tables import CUSTOMER, Table, published
+from alsobought.generations.tables import Table, published
 from alsobought.settings import Settings
-from alsobought.stores.customers import fetch_customers
 from alsobought.stores.event_copy import copy_events
-from alsobought.stores.jobs import Jobs
+from alsobought.stores.lists import over_lists
 from alsobought.stores.target import Target
-from alsobought_mr import parquet as script
+from alsobought_mr.records import files
 
 EVALUATION = {
     **dict.fromkeys(("generation", "model", "metric"), pl.String),
     **dict.fromkeys(("value", "low", "high"), pl.Float64),
 }
-WRITERS = 2
 
 
 class Index(Document):
@@ -57,43 +55,29 @@ class Parquet(Target):
         folder = f"generations/{generation.id}"
         tables = [each for each in published() if each in generation.tables]
         self.hdfs.delete(folder)
-        counts = self._write_in_tasks(self.jobs, tables, folder) if self.jobs else {}
-        counts |= self._write_here(generation, [each for each in tables if each.name not in counts], folder)
+        counts = self._write_lists(generation, [each for each in tables if each.entry], folder)
+        for table in tables:
+            if not counts.get(table.name):  # It is one ranking, or is empty and still needs its columns.
+                rows = pl.concat(generation.at_home().batches(table))
+                self.write(rows, f"{folder}/{table.name}/part-00000.parquet")
+                counts[table.name] = len(rows)
         with self._uploading(f"{folder}/index.json") as file:
             Index(files=self._files_in(folder)).write(file)
         return counts
 
-    def _write_in_tasks(self, jobs: Jobs, tables: list[Table], folder: str) -> Counters:
-        """Return the number of rows of each table that the tasks have written whole."""
+    def _write_lists(self, generation: Generation, tables: list[Table], folder: str) -> Counters:
+        """Return the number of rows of each table that has any."""
         shown = {
             each.name: {"entry": each.entry.column, "columns": [*each.columns]}
             for each in tables
             if each.entry
         }
-        counters = jobs.over_lists("parquet", params={"tables": shown})
-        written = {each.name: counters[each.name] for each in tables if jobs.took_whole(each, counters)}
-        for name in written:
-            self.hdfs.move(f"{jobs.output('parquet')}/{script.FOLDER}/{name}", f"{folder}/{name}")
+        with lent_or_own(self.jobs, self.settings, self.hdfs, folder=folder) as jobs:
+            job, counters = over_lists(jobs, generation, "parquet", tables=tables, params={"tables": shown})
+            written = {name: counters[name] for name in shown if counters.get(name)}
+            for name in written:
+                self.hdfs.move(f"{job.output}/{files.FOLDER}/{name}", f"{folder}/{name}")
         return written
-
-    def _write_here(self, generation: Generation, tables: list[Table], folder: str) -> Counters:
-        counts: Counters = {table.name: 0 for table in tables}
-        if any(table.key == CUSTOMER and generation.entries(table) for table in tables):
-            fetch_customers(self.settings, generation)
-        generation = generation.at_home()  # An empty table needs no fetching.
-        pending: list[Future] = []
-        with ThreadPoolExecutor(WRITERS) as pool:
-            for table in tables:
-                for number, batch in enumerate(generation.batches(table)):
-                    counts[table.name] += len(batch)
-                    pending.append(
-                        pool.submit(self.write, batch, f"{folder}/{table.name}/part-{number:05}.parquet")
-                    )
-                    if len(pending) > WRITERS:
-                        pending.pop(0).result()
-            for future in pending:
-                future.result()
-        return counts
 
     def remove(self, ids: Collection[str]) -> Counters:
         for id in ids:

@@ -85,6 +85,9 @@ class Writer:
 @contextmanager
 def writer_of(task: Task) -> Iterator[Writer]:
     """With Kerberos, the job's secret is a ticket for the gateway. It goes in a file that only its owner can read."""
+    if task.client:
+        yield task.client
+        return
     address = Address(**task.params["gateway"])
     with tempfile.NamedTemporaryFile(buffering=0) as tickets:
         if address.kerberos_service:

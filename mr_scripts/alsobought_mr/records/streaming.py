@@ -12,11 +12,11 @@ import sys
 import threading
 import urllib.parse
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 import polars as pl
 
@@ -31,6 +31,16 @@ SECRET = "<alsobought>{}</alsobought>"
 """A job's secret is marked like this, so that a task finds it in any of Hadoop's formats of credentials."""
 
 
+class Files(Protocol):
+    """A task's way to files that are not its records."""
+
+    def fetch(self, files: Sequence[tuple[str, int]], folder: Path) -> Iterator[Path]:
+        """Yield a copy in the folder of each (path, size), in order."""
+
+    def keep(self, folder: Path) -> None:
+        """Add a folder to the job's output."""
+
+
 @dataclass
 class Task:
     """A mapper or reducer is given a task besides its records."""
@@ -39,6 +49,9 @@ class Task:
     side: Path = Path()
     """The side tables are here. On Hadoop, the distributed cache links them into the working folder."""
     counters: Counter[str] = field(default_factory=Counter)
+    files: Files | None = None
+    client: Any = None
+    """A task in the driver's own process is lent these two: its storage, and its connection to a store."""
 
     @property
     def shards(self) -> int:
@@ -57,6 +70,11 @@ class Task:
 
 Mapper = Callable[[Task, Iterator[Record]], Iterable[Record]]
 Reducer = Callable[[Task, int, Iterator[bytes]], Iterable[Record]]
+
+
+def already_sharded(task: Task, records: Iterator[Record]) -> Iterable[Record]:
+    """Map records that the driver has given their shards. They are too small for Hadoop to spread over mappers."""
+    return records
 
 
 def shard_key(shard: int) -> bytes:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import IO
 
 from alsobought.backends.hadoop.failure import failure_in
-from alsobought.backends.hadoop.yarn import Yarn
+from alsobought.backends.hadoop.yarn import Stuck, Yarn
 from alsobought.backends.protocols import Counters, Job
 from alsobought.core.errors import Problem
 from alsobought_mr.records.streaming import COUNTER_GROUP
@@ -19,15 +19,22 @@ from alsobought_mr.records.streaming import COUNTER_GROUP
 log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 10
-NO_NODE_SECONDS = 300
+STUCK_SECONDS = 300
+"""Nodes get this long to come back, or to be added."""
 
 
 def follow(
-    command: list[str], job: Job, yarn: Yarn, on_submitted: Callable[[str], None] | None = None
+    command: list[str],
+    job: Job,
+    yarn: Yarn,
+    *,
+    task_mb: int,
+    on_submitted: Callable[[str], None] | None = None,
 ) -> tuple[str, Counters]:
     """Wait for the job. Its id is written to the run's folder at once, so that any process can kill it."""
     printed: list[str] = []
     job_id = task_log = ""
+    watch = _Watch(yarn, task_mb=task_mb)
     with subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,
@@ -39,7 +46,11 @@ def follow(
     ) as client:
         assert client.stdout
         try:
-            for line in _lines(client.stdout, yarn):
+            for line in _lines(client.stdout):
+                if line is None:
+                    if job_id:
+                        watch.look(job_id)
+                    continue
                 printed.append(line)
                 if not job_id and (found := re.search(r"\b(?:job|application)(_\d+_\d+)\b", line)):
                     job_id = f"job{found[1]}"
@@ -65,11 +76,8 @@ def follow(
     return job_id, counters
 
 
-def _lines(stream: IO[str], yarn: Yarn) -> Iterator[str]:
-    """YARN would keep a job waiting forever for a node, so look at the cluster whenever the client is silent.
-
-    If YARN's web port does not answer, the job may well be healthy. The client then decides when to give up.
-    """
+def _lines(stream: IO[str]) -> Iterator[str | None]:
+    """Yield the client's lines, and None whenever it has been silent for a while."""
     lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
 
     def pump() -> None:
@@ -79,28 +87,38 @@ def _lines(stream: IO[str], yarn: Yarn) -> Iterator[str]:
         lines.put(None)
 
     threading.Thread(target=pump, daemon=True).start()
-    healthy = time.monotonic()
     while True:
         try:
-            line = lines.get(timeout=CHECK_SECONDS)
+            if (line := lines.get(timeout=CHECK_SECONDS)) is None:
+                return
+            yield line
         except queue.Empty:
-            if not _has_no_node(yarn):
-                healthy = time.monotonic()
-            elif time.monotonic() - healthy > NO_NODE_SECONDS:
-                raise Problem(
-                    f"YARN has had no healthy node for {NO_NODE_SECONDS} s. Its NodeManagers are down or their "
-                    "disks are nearly full; `alsobought doctor` says which."
-                ) from None
-            continue
-        if line is None:
+            yield None
+
+
+class _Watch:
+    """YARN would keep a job waiting forever for a container, so look at the cluster whenever the client is silent."""
+
+    def __init__(self, yarn: Yarn, *, task_mb: int) -> None:
+        self.yarn, self.task_mb = yarn, task_mb
+        self.possible = self.told = time.monotonic()
+
+    def look(self, job_id: str) -> None:
+        now, wanted = time.monotonic(), ""
+        try:
+            wanted = self.yarn.waits_for(job_id, task_mb=self.task_mb)
+        except Stuck:
+            if now - self.possible > STUCK_SECONDS:
+                raise
             return
-        yield line
-
-
-def _has_no_node(yarn: Yarn) -> bool:
-    with suppress(Problem):
-        return not yarn.metrics(patience=0)["activeNodes"]
-    return False
+        except Problem:  # Only the web port may be down. The client then decides when to give up.
+            pass
+        self.possible = now
+        if not wanted:
+            self.told = now
+        elif now - self.told > STUCK_SECONDS:
+            log.warning("%s is waiting for %s", job_id, wanted)
+            self.told = now
 
 
 def counters_in(printed: list[str]) -> Counters:

@@ -8,6 +8,7 @@ from alsobought.core.errors import Problem
 SAID_LINES, ERROR_LINES = 8, 40
 TELLING = re.compile(r"ERROR|Exception|[Ee]rror|beyond .*memory|failed with|KILLED")
 OVER_MEMORY = re.compile(r"is running .*beyond .*memory limit", re.IGNORECASE)
+KILLED = re.compile(r"failed with state KILLED")
 SCRIPT_FAILED = re.compile(r"\borg\.apache\.hadoop\.streaming\.PipeMap|\bPipeMapRed\.")
 NODE = re.compile(r"^node: (\S+) glibc (\d+)\.(\d+) avx2 (\d)\n", re.MULTILINE)
 """Every task begins its log with this line."""
@@ -40,6 +41,9 @@ class JobFailed(Problem):
     script_failed: bool
     """A task's Python process did not start, or ended with an error."""
 
+    killed: bool
+    """Somebody told YARN to kill the job."""
+
     def __str__(self) -> str:
         parts = [f"The {self.stage} job {self.job_id} failed. Hadoop said:", *self.said]
         if self.task_error:
@@ -64,6 +68,7 @@ def failure_in(printed: list[str], *, stage: str, job_id: str, task_log: str) ->
         node=Node(found[1], glibc=(int(found[2]), int(found[3])), avx2=found[4] != "0") if found else None,
         over_memory=any(map(OVER_MEMORY.search, printed)),
         script_failed=any(map(SCRIPT_FAILED.search, printed)),
+        killed=any(map(KILLED.search, printed)),
     )
 
 

@@ -6,6 +6,7 @@ import tempfile
 import urllib.parse
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -14,9 +15,11 @@ from alsobought.backends.hadoop import shipping
 from alsobought.backends.hadoop.client import follow
 from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.backends.hadoop.yarn import Yarn
-from alsobought.backends.protocols import Job, Outcome, output_of, records_in
+from alsobought.backends.protocols import Entry, Job, Outcome, output_of, records_in
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
+from alsobought_mr.records import seqfile
+from alsobought_mr.records.files import LEAN_JAVA
 from alsobought_mr.records.streaming import PARAMS_VARIABLE, SECRET
 from alsobought_mr.records.tables import Dictionary
 
@@ -24,7 +27,6 @@ MB = 2**20
 HEAP_MB = 512
 JVM_MB = HEAP_MB + 256
 """A container's limit covers the JVM and its Python child together."""
-MASTER_MB = 1024
 SPLIT_BYTES = (MB // 16, 512 * MB)
 MAPPER_BYTES = MB
 """Less input than this is not worth a further container."""
@@ -42,7 +44,7 @@ class HadoopRunner:
         if self.site.hadoop.containers:
             return self.site.hadoop.containers
         megabytes, cores = self.yarn.room()
-        return max(1, int(min((megabytes - MASTER_MB) // self.container_mb, cores)))
+        return max(1, int(min((megabytes - self.site.master_mb) // self.container_mb, cores)))
 
     def cancel(self, work: Path) -> None:
         with suppress(FileNotFoundError):
@@ -52,12 +54,16 @@ class HadoopRunner:
     def run(self, job: Job, on_submitted: Callable[[str], None] | None = None) -> Outcome:
         self.cancel(job.work)
         self.hdfs.delete(job.output)
+        job = replace(job, inputs=[*self._uploaded_records(job), *job.inputs])
         properties = job.work / "job.xml"
         command = self._command(job, properties)
+        own = self._properties(job)
+        kinds = ("map", "reduce") if job.shards else ("map",)
+        task_mb = max(int(str(own[f"mapreduce.{kind}.memory.mb"])) for kind in kinds)
         try:
             with _credentials(job) as credentials:
-                properties.write_text(_xml(self._properties(job) | credentials), encoding="utf-8")
-                job_id, counters = follow(command, job, self.yarn, on_submitted)
+                properties.write_text(_xml(own | credentials), encoding="utf-8")
+                job_id, counters = follow(command, job, self.yarn, task_mb=task_mb, on_submitted=on_submitted)
         except BaseException:
             with suppress(Problem):
                 self.cancel(job.work)
@@ -68,11 +74,21 @@ class HadoopRunner:
                 job.sink(record)
         return Outcome(counters, job_id, self.yarn.url(job_id))
 
+    def _uploaded_records(self, job: Job) -> list[Entry]:
+        (file := job.work / "records.seq").unlink(missing_ok=True)
+        for record in job.records():
+            seqfile.append(file, record)
+        if not file.exists():
+            return []
+        self.hdfs.put(file, path := f"{job.output}-records")
+        return self.hdfs.walk(path)
+
     def _command(self, job: Job, properties: Path) -> list[str]:
         params = json.dumps(
             {**job.params, "shards": job.shards, "compression": "lz4", "row_compression": "lz4"}
+            | {"filesystem": self.site.filesystem}
         )
-        task = f"sh code/task.sh {job.script}"
+        task = f"sh code/task.sh {job.module}"
         return [
             *self.site.command("streaming"),
             *("-conf", str(properties), "-archives", ",".join(shipping.archives(self.hdfs, job.clients))),
@@ -100,7 +116,7 @@ class HadoopRunner:
         # A mapper's blocks leave half of its task's memory free, and a reducer has a quarter more than it.
         mapper_excess = sum(map(_memory_for, job.side)) - self.task_memory // 2
         reducer_excess = job.beyond_shard - self.task_memory // 4
-        java = f"-Xmx{HEAP_MB}m -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
+        java = " ".join([f"-Xmx{HEAP_MB}m", *LEAN_JAVA])
         others = ",".join(self.hdfs.url(entry.path) for entry in job.inputs[1:])
         return {
             "mapreduce.job.name": f"alsobought {job.name} {job.work.name}",
@@ -110,6 +126,8 @@ class HadoopRunner:
             "mapreduce.input.fileinputformat.split.maxsize": split,
             "mapreduce.map.memory.mb": self.container_mb + max(0, mapper_excess // MB),
             "mapreduce.reduce.memory.mb": self.container_mb + max(0, reducer_excess // MB),
+            "mapreduce.map.env.MALLOC_ARENA_MAX": 1,  # Each arena takes 64 MB of addresses.
+            "mapreduce.reduce.env.MALLOC_ARENA_MAX": 1,
             "mapreduce.map.java.opts": java,
             "mapreduce.reduce.java.opts": java,
             "mapreduce.task.io.sort.mb": 200,

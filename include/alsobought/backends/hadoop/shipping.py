@@ -26,7 +26,7 @@ from alsobought.core.errors import Refusal
 log = logging.getLogger(__name__)
 
 CODE, DRIVER = Path(alsobought_mr.__file__).parent, Path(__file__).parents[2]
-"""The driver's package travels too, for the tasks that run its errands."""
+"""The driver's package travels too, for the job that reads whole logs with its readers."""
 PACKAGES = ("llvmlite", "numba", "numpy", "polars", "polars-runtime-32")
 UNUSED = {"tests", "include", "cuda", "f2py", "_examples"}
 """Folders that the scripts never load. YARN spends milliseconds on every file that it unpacks."""
@@ -35,14 +35,18 @@ PORTABLE = {
     "NUMBA_CPU_FEATURES": "",
 }
 TASK_SCRIPT = f"""#!/bin/sh
-# task.sh SCRIPT map|reduce. numba reads its compiled kernels only from a folder that it could write to.
+# task.sh MODULE map|reduce. numba reads its compiled kernels only from a folder that it could write to.
 set -e
 echo "node: $(uname -m) $(getconf GNU_LIBC_VERSION) avx2 $(grep -cwm1 avx2 /proc/cpuinfo)" >&2
 [ -d own ] || {{ mkdir own && cp -RL code/alsobought_mr own && chmod -R u+w own; }}
-export PYTHONPATH="$PWD/own:$PWD/code:$PWD/packages:$PWD/clients" PYTHONNOUSERSITE=1
-export POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1
+# A packed environment's own packages come before the driver's, which may not load on this node.
+for packed in "$PWD"/environment/lib/python3*/site-packages; do :; done
+export PYTHONPATH="$PWD/own:$PWD/code:$packed:$PWD/packages:$PWD/clients" PYTHONNOUSERSITE=1
+export POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
+# YARN limits virtual memory too, and the allocators would reserve gigabytes of it.
+export MALLOC_ARENA_MAX=1 ARROW_DEFAULT_MEMORY_POOL=system
 export {" ".join(f"{name}={value}" for name, value in PORTABLE.items())}
-exec "$STAGE_PYTHON" -m "alsobought_mr.$1" "$2"
+exec "$STAGE_PYTHON" -m "$1" "$2"
 """
 
 

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from alsobought.backends import sites
 from alsobought.backends.hadoop.security import Security
+from alsobought.backends.hadoop_conf import Conf
 from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 
@@ -26,7 +27,8 @@ class Site:
         self.local, self.conf = sites.local_hadoop(settings), sites.conf(settings)
         self.security = Security(settings)
         given = urlsplit(hadoop.root) if hadoop.root.startswith("hdfs://") else None
-        self._hdfs = (given and given.netloc) or self.conf.default_hdfs or self.conf.only_hdfs
+        named = given and self.conf.service_at(given.netloc)
+        self._hdfs = named or self.conf.default_hdfs or self.conf.only_hdfs
         if self.local:
             self.namenodes, self.resourcemanagers = [self.local.webhdfs], [self.local.resourcemanager]
             self.remedy = "Start it with `alsobought cluster up`."
@@ -85,8 +87,16 @@ class Site:
 
     @property
     def queue(self) -> str:
-        name = "mapreduce.job.queuename"
-        return self.hadoop.properties.get(name) or self.conf.get(name, "default")
+        return self._job_property("mapreduce.job.queuename", "default")
+
+    @property
+    def master_mb(self) -> int:
+        """The size of the container of a job's master."""
+        return int(self._job_property("yarn.app.mapreduce.am.resource.mb", "1536"))
+
+    def _job_property(self, name: str, default: str) -> str:
+        conf = Conf.in_folder(self.local.folder / "conf/hadoop") if self.local else self.conf
+        return self.hadoop.properties.get(name) or conf.get(name, default)
 
     @property
     def python(self) -> str:

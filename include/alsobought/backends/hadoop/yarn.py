@@ -14,6 +14,10 @@ ENDED = {"FINISHED", "FAILED", "KILLED"}
 KILL_SECONDS = 120
 
 
+class Stuck(Problem):
+    """The cluster cannot run a job, which YARN would keep waiting forever."""
+
+
 class Yarn:
     def __init__(self, site: Site) -> None:
         if not site.resourcemanagers:
@@ -35,6 +39,31 @@ class Yarn:
         metrics = self.metrics()
         share = share_of_queue(self.ask("scheduler"), self.site.queue, total_mb=metrics["totalMB"])
         return metrics["totalMB"] * share, metrics["totalVirtualCores"] * share
+
+    def node_sizes(self, patience: float = FAILOVER_SECONDS) -> list[int]:
+        """Return the megabytes of each healthy node, or raise Stuck if there is none."""
+        nodes = (self.ask("nodes", patience=patience)["nodes"] or {}).get("node", [])
+        if sizes := [
+            node["availMemoryMB"] + node["usedMemoryMB"] for node in nodes if node["state"] == "RUNNING"
+        ]:
+            return sizes
+        reports = "".join(f" {node['id']} is {node['state']}: {node['healthReport']}" for node in nodes[:3])
+        raise Stuck(
+            f"YARN has no healthy node, so jobs would wait forever.{reports}\n"
+            "Start a NodeManager. One whose disks are over 90% full needs room first."
+        )
+
+    def waits_for(self, job: str, *, task_mb: int) -> str:
+        """Say what a job without tasks is waiting for, or raise Stuck if no node could ever give it."""
+        application = self.ask(f"apps/{_application(job)}", patience=0)["app"]
+        if application["state"] in ENDED or application.get("runningContainers", 0) > 1:
+            return ""
+        if task_mb > (room := room_beside_master(self.node_sizes(patience=0), self.site.master_mb)):
+            raise Stuck(
+                f"{job} gets no container. Its tasks need {task_mb} MiB, but beside its master's "
+                f"{self.site.master_mb} MiB no node has more than {room} MiB. Lower hadoop.container_memory."
+            )
+        return f"a container in the queue {self.site.queue}. {application.get('diagnostics', '')}".strip()
 
     def url(self, job: str) -> str:
         return f"{self.web.master}/cluster/app/{_application(job)}"
@@ -82,6 +111,12 @@ class Yarn:
             text = self.web.send("GET", log, params={"size": -20_000}).text
             return text.rpartition("LogContents:")[2].partition("End of LogType")[0]
         return ""
+
+
+def room_beside_master(nodes: list[int], master: int) -> int:
+    """The master shares the largest node with the task unless another node can hold it."""
+    *others, largest = sorted(nodes)
+    return largest if others and others[-1] >= master else max(0, largest - master)
 
 
 def share_of_queue(scheduler: Any, name: str, total_mb: int) -> float:

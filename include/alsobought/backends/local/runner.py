@@ -10,14 +10,14 @@ import os
 import tempfile
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import IO, TypeVar
 
 import polars as pl
 
-from alsobought.backends.protocols import Job, Outcome, Storage, records_in
+from alsobought.backends.protocols import Job, Outcome, Storage, download, records_in
 from alsobought.settings.operation import Resources
 from alsobought_mr.records import seqfile
 from alsobought_mr.records.streaming import Record, Task, shard_of
@@ -50,7 +50,8 @@ class LocalRunner:
 
     def run(self, job: Job) -> Outcome:
         self.stopped.clear()
-        script = importlib.import_module(f"alsobought_mr.{job.script}")
+        script = importlib.import_module(job.module)
+        self.storage.delete(job.output)
         size = sum(entry.size for entry in job.inputs)
         reading, writing = threading.Lock(), threading.Lock()
         with (
@@ -60,11 +61,13 @@ class LocalRunner:
             compression = "lz4" if size > COMPRESSED_BYTES else "uncompressed"
             params = {**job.params, "shards": job.shards, "scratch": scratch, "row_compression": compression}
             side = job.side[0].parent if job.side else Path()
-            tasks = [Task(params, side) for _ in range(self.tasks)]
+            files = InStorage(self.storage, job.output)
+            tasks = [Task(params, side, files=files, client=job.client) for _ in range(self.tasks)]
             part = Path(scratch, "part-00000")
             sink = job.sink or (lambda record: seqfile.append(part, record))
             shuffle = Shuffle(spill)
-            records = _in_batches(records_in(self.storage, (entry.path for entry in job.inputs)))
+            stored = records_in(self.storage, (entry.path for entry in job.inputs))
+            records = _in_batches(itertools.chain(job.records(), stored))
             bytes_read = 0
 
             def shared(items: Iterator[Item]) -> Iterator[Item]:
@@ -92,7 +95,9 @@ class LocalRunner:
             def map_task(task: Task) -> None:
                 emit(script.mapper(task, counted(shared(records))), shuffle.add if job.shards else sink)
 
-            self._run_tasks(map_task, tasks, lambda: f"{job.name}: map {bytes_read / max(size, 1):.0%}")
+            self._run_tasks(
+                map_task, tasks, lambda: f"{job.name}: map {bytes_read / max(size, bytes_read, 1):.0%}"
+            )
             shards = iter(sorted(shuffle.places))
 
             def reduce_task(task: Task) -> None:
@@ -102,10 +107,8 @@ class LocalRunner:
             self._run_tasks(
                 reduce_task, tasks, lambda: f"{job.name}: reduce, {len(shuffle.places)} shards left"
             )
-            if not job.sink:
-                self.storage.delete(job.output)
-                if part.exists():
-                    self.storage.put(part, f"{job.output}/{part.name}")
+            if part.exists():
+                self.storage.put(part, f"{job.output}/{part.name}")
         counters: Counter[str] = Counter()
         for task in tasks:
             counters.update(task.counters)
@@ -143,6 +146,22 @@ def _in_batches(records: Iterator[Record]) -> Iterator[list[Record]]:
             yield batch
             batch, size = [], 0
     yield batch
+
+
+class InStorage:
+    """The files of a task on this machine are in the runner's storage."""
+
+    def __init__(self, storage: Storage, output: str) -> None:
+        self.storage, self.output = storage, output
+
+    def fetch(self, files: Sequence[tuple[str, int]], folder: Path) -> Iterator[Path]:
+        for number, (path, _) in enumerate(files):
+            download(self.storage, path, copy := folder / str(number))
+            yield copy
+
+    def keep(self, folder: Path) -> None:
+        for file in filter(Path.is_file, list(folder.rglob("*"))):
+            self.storage.put(file, f"{self.output}/{file.relative_to(folder.parent)}")
 
 
 class Shuffle:

@@ -9,31 +9,31 @@ import datetime as dt
 import itertools
 import json
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from contextlib import AbstractContextManager
 from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
-from alsobought.backends import Counters
+from alsobought.backends import Counters, storage_for
+from alsobought.backends.jobs import Jobs, lent_or_own
 from alsobought.backends.traffic import TRAFFIC
 from alsobought.core.errors import Problem
 from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
-from alsobought.generations.tables import CUSTOMER, ITEM, NEIGHBOURS, Ids
+from alsobought.generations.tables import CUSTOMER, ITEM, NEIGHBOURS
 from alsobought.settings import Settings
-from alsobought.stores.customers import fetch_customers
 from alsobought.stores.embedded import EmbeddedSnapshot
 from alsobought.stores.hbase import phoenix, rows, splitting
 from alsobought.stores.hbase.gateway import Gateway
 from alsobought.stores.hbase.reader import TRUST_SECONDS, HBaseSnapshot, HBaseStore
-from alsobought.stores.jobs import Jobs, keyed_blocks, lists_of
+from alsobought.stores.lists import lists_of, over_lists, size_of
 from alsobought.stores.reading import Snapshot
 from alsobought.stores.target import Target
-from alsobought_mr.hbase.cells import Cells, Put, encode
+from alsobought_mr.hbase.cells import Cells
 from alsobought_mr.hbase.writing import Writer
-from alsobought_mr.records import keyed
 from alsobought_mr.records.streaming import shard_key
 
 GRACE_SECONDS = 3
@@ -116,12 +116,7 @@ class HBase(Target):
 
     def load(self, generation: Generation) -> Counters:
         self._record(generation.id, {b"cf:format": str(rows.FORMAT).encode()})
-        counts = self._load_in_tasks(self.jobs) if self.jobs else {}
-        for key, name in rows.HBASE_TABLES.items():
-            if name not in counts:
-                if key == CUSTOMER:
-                    fetch_customers(self.settings, generation)
-                counts[name] = self.writer.put(name, _rows_of(generation, key))
+        counts = self._load_lists(generation)
         for table in generation.tables:
             for page in () if table.entry else rows.pages(generation, table):
                 self._record(generation.id, page)
@@ -131,27 +126,27 @@ class HBase(Target):
         self._record(generation.id, {b"cf:model": json.dumps(vars(generation.manifest.model)).encode()})
         return counts
 
-    def _load_in_tasks(self, jobs: Jobs) -> Counters:
-        """Return the number of rows of each of HBase's tables that the tasks have loaded whole."""
+    def _load_lists(self, generation: Generation) -> Counters:
+        """Return the number of rows of each of HBase's tables."""
         keys = {
             key.column: {"table": name, "main": rows.MAIN_TABLES[key].name}
             for key, name in rows.HBASE_TABLES.items()
         }
-        counters = jobs.over_lists(
-            "hbase_load", **self._job_options(jobs, generation=jobs.generation.id, keys=keys)
-        )
-        return {
-            name: counters[name]
-            for key, name in rows.HBASE_TABLES.items()
-            if name in counters
-            and all(jobs.took_whole(table, counters) for table in lists_of(jobs.generation, key))
-        }
+        tables = [table for key in rows.HBASE_TABLES for table in lists_of(generation, key)]
+        with self._jobs() as jobs:
+            options = self._job_options(jobs, generation=generation.id, keys=keys)
+            _, counters = over_lists(jobs, generation, "hbase_load", tables=tables, **options)
+        return {name: counters.get(name, 0) for name in rows.HBASE_TABLES.values()}
 
-    def _job_options(self, jobs: Jobs, **params: object) -> dict[str, object]:
+    def _jobs(self) -> AbstractContextManager[Jobs]:
+        return lent_or_own(self.jobs, self.settings, storage_for(self.settings), folder="hbase")
+
+    def _job_options(self, jobs: Jobs, **params: object) -> dict[str, Any]:
         params |= {"gateway": vars(self.gateway.address), "writers": self.settings.hbase.writers}
         return {
             "params": params,
             "clients": CLIENTS,
+            "client": self.writer,
             "secret": lambda: self.gateway.ticket(scratch=jobs.work),
         }
 
@@ -200,26 +195,27 @@ class HBase(Target):
         since_replaced = max(0, time.time() - float(record.get(b"cf:replaced", 0)))
         time.sleep(max(0, GRACE_SECONDS - since_replaced))
         self._mark_incomplete(id)
-        removed = self._clear_in_tasks(self.jobs, id) if self.jobs else None
-        if removed is None:
-            removed = sum(self.writer.clear(table, id) for table in rows.HBASE_TABLES.values())
+        removed = self._clear(id)
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(rows.ranker_key(id)))
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(id))
         return removed
 
-    def _clear_in_tasks(self, jobs: Jobs, id: str) -> float | None:
-        """Return the number of rows removed, or None if the job failed. The ranges cover every possible key."""
-        texts = EmbeddedSnapshot(jobs.generation.at_home()).texts
-        ranges = [
-            json.dumps([table, start.hex(), stop.hex()]).encode()
-            for key, table in rows.HBASE_TABLES.items()
-            for start, stop in itertools.pairwise(
-                [b"", *splitting.split_points(_sample(texts[key.dictionary])), b""]
+    def _clear(self, id: str) -> float:
+        """Return the number of rows removed. The live generation tells about how many there are, and where."""
+        live, ranges = Archive(self.settings.home).live(), []
+        for key, table in rows.HBASE_TABLES.items():
+            ids = _sample(EmbeddedSnapshot(live.at_home()).texts[key.dictionary]) if live else []
+            edges = itertools.pairwise([b"", *splitting.split_points(ids), b""])
+            ranges += [json.dumps([table, start.hex(), stop.hex()]).encode() for start, stop in edges]
+        with self._jobs() as jobs:
+            job = jobs.job(
+                "hbase_expire",
+                inputs=[],
+                records=lambda: [(shard_key(shard), each) for shard, each in enumerate(ranges)],
+                shards=len(ranges),
+                **self._job_options(jobs, generation=id),
             )
-        ]
-        records = [(shard_key(shard), each) for shard, each in enumerate(ranges)]
-        counters = jobs.over_shards("hbase_expire", records, **self._job_options(jobs, generation=id))
-        return counters.get("removed", 0) if counters else None
+            return jobs.run(job, size=size_of(live) if live else 0).counters.get("removed", 0)
 
     def forget(self, users: Collection[str]) -> None:
         if self.missing_tables():
@@ -232,12 +228,6 @@ class HBase(Target):
 
     def _mark_incomplete(self, id: str) -> None:
         self.gateway.on(rows.GENERATIONS, lambda table: table.delete(id, [b"cf:model"]))
-
-
-def _rows_of(generation: Generation, key: Ids) -> Iterator[Put]:
-    items, main = generation.dictionary(ITEM.dictionary), rows.MAIN_TABLES[key].name
-    for _, block in keyed_blocks(generation, key):
-        yield from encode(*keyed.unpack(block), main=main, items=items, generation=generation.id)
 
 
 def _sample(texts: Any) -> list[str]:

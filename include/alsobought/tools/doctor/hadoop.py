@@ -8,10 +8,9 @@ import uuid
 from pathlib import Path
 
 from alsobought.backends.hadoop.hdfs import Hdfs
-from alsobought.backends.hadoop.runner import MASTER_MB
 from alsobought.backends.hadoop.site import Site
 from alsobought.backends.hadoop.web import Refused
-from alsobought.backends.hadoop.yarn import Yarn
+from alsobought.backends.hadoop.yarn import Yarn, room_beside_master
 from alsobought.cluster.preflight import check_disk
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
@@ -86,16 +85,9 @@ def hdfs(settings: Settings) -> str:
 
 def yarn(settings: Settings) -> str:
     manager = Yarn(Site(settings))
-    nodes = (manager.ask("nodes")["nodes"] or {}).get("node", [])
-    sizes = [node["availMemoryMB"] + node["usedMemoryMB"] for node in nodes if node["state"] == "RUNNING"]
-    if not sizes:
-        reports = "".join(f" {node['id']} is {node['state']}: {node['healthReport']}" for node in nodes[:3])
-        raise Problem(
-            f"YARN has no healthy node, so jobs would wait forever.{reports}\n"
-            "Start a NodeManager. One whose disks are over 90% full needs room first."
-        )
+    sizes = manager.node_sizes()
     asked = settings.hadoop.container_memory // MB
-    largest = min(room_beside_master(sizes, MASTER_MB), _largest_allocation(manager))
+    largest = min(room_beside_master(sizes, manager.site.master_mb), _largest_allocation(manager))
     if asked > largest:
         raise Problem(
             f"hadoop.container_memory is {asked} MiB, but beside a job's master YARN can give a task at most "
@@ -106,12 +98,6 @@ def yarn(settings: Settings) -> str:
         f"Containers of {asked} MiB fit; {len(sizes)} node(s) offer {sum(sizes)} MiB, "
         f"and the queue {manager.site.queue} gives one user {manager.room()[0]:.0f} MiB."
     )
-
-
-def room_beside_master(nodes: list[int], master: int) -> int:
-    """The master shares the largest node with the task unless another node can hold it."""
-    *others, largest = sorted(nodes)
-    return largest if others and others[-1] >= master else max(0, largest - master)
 
 
 def _largest_allocation(manager: Yarn) -> float:

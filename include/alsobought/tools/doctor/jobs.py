@@ -5,11 +5,13 @@ import platform
 import re
 from dataclasses import replace
 
+from alsobought.backends import sites
 from alsobought.backends.hadoop.failure import JobFailed, Node
 from alsobought.backends.hadoop.runner import HadoopRunner
 from alsobought.backends.hadoop.shipping import PACKAGES
 from alsobought.backends.hadoop.site import Site
 from alsobought.core.errors import Problem
+from alsobought.ingest import clean_whole
 from alsobought.settings import Settings
 from alsobought.tools.doctor import machine
 
@@ -22,7 +24,7 @@ def python(settings: Settings) -> str:
     properties = {**settings.hadoop.properties, "mapreduce.map.maxattempts": "2"}
     brief = settings.hadoop.model_copy(update={"properties": properties})
     try:
-        return machine.python(settings.model_copy(update={"hadoop": brief}))
+        return machine.python(settings.model_copy(update={"hadoop": brief}), **_every_kind(settings))
     except JobFailed as failure:
         if not failure.script_failed:
             raise
@@ -34,13 +36,24 @@ def python(settings: Settings) -> str:
         ) from failure
 
 
+def _every_kind(settings: Settings) -> dict[str, object]:
+    """Have the test job load what the jobs that read logs and fill the stores load, too."""
+    modules = [clean_whole.__name__, "alsobought_mr.hive_events", "fastavro", "openpyxl"]
+    clients: tuple[str, ...] = clean_whole.CLIENTS
+    if sites.hbase(settings):
+        from alsobought.stores.hbase.target import CLIENTS
+
+        modules, clients = [*modules, "alsobought_mr.hbase_load"], (*clients, *CLIENTS)
+    return {"params": {"modules": modules}, "clients": clients}
+
+
 def unfit(node: Node) -> str:
     """Say why the packages of this machine cannot load on a node. Return an empty string if they can."""
     if node.processor != platform.machine():
         return f"The node's processor is {node.processor}, and this machine's is {platform.machine()}."
     if node.processor == "x86_64" and not node.avx2:
         return "The node's processor lacks AVX2, which this machine's build of polars needs."
-    for package in PACKAGES:
+    for package in (*PACKAGES, "pyarrow"):
         tags = re.findall(
             r"manylinux_(\d+)_(\d+)", importlib.metadata.distribution(package).read_text("WHEEL") or ""
         )

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 from alsobought.backends import Job, storage_for
 from alsobought.core.errors import Problem
@@ -62,10 +63,10 @@ def probing(settings: Settings) -> Iterator[tuple[Run, Job]]:
             run.discard()
 
 
-def python(settings: Settings) -> str:
+def python(settings: Settings, **options: Any) -> str:
     answers: list[Record] = []
     with probing(settings) as (run, job):
-        outcome = run.runner.run(replace(job, sink=answers.append))
+        outcome = run.runner.run(replace(job, sink=answers.append, **options))
     if not answers or outcome.counters.get("probes") != 1:
         raise Problem(
             "A test job succeeded without its output or counter. Look for the cause in hadoop.properties."

@@ -1,18 +1,17 @@
-"""Write a part's events as Parquet, with the columns of Hive's `events` table."""
+"""Job: write each stored part's events as Parquet, with the columns of Hive's `events` table."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from alsobought.backends import records_in
-from alsobought.backends.local.disk import Disk
 from alsobought_mr.events import FIELDS, NAMES
-from alsobought_mr.records import blocks
-from alsobought_mr.records.streaming import Record
+from alsobought_mr.records import blocks, files, seqfile
+from alsobought_mr.records.streaming import Record, Task, already_sharded, main
 
 MADE = "events.parquet"
 TYPES: dict[str, pl.DataType] = {
@@ -21,15 +20,17 @@ TYPES: dict[str, pl.DataType] = {
     "TIMESTAMP": pl.Datetime("us"),
 }
 
-
-def convert_copy(copies: list[Path], folder: Path) -> None:
-    """This is the errand."""
-    convert(records_in(Disk(Path()), map(str, copies)), folder / MADE)
+mapper = already_sharded
 
 
-def convert(records: Iterable[Record], file: Path) -> None:
-    tables = (_as_columns(blocks.frame(block)).to_arrow() for _, block in records)
-    write_events(file, next(tables), tables)
+def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterable[Record]:
+    return files.each_order(task, values, _convert)
+
+
+def _convert(order: dict[str, Any], copies: list[Path], folder: Path) -> None:
+    with copies[0].open("rb") as part:
+        tables = (_as_columns(blocks.frame(block)).to_arrow() for _, block in seqfile.read(part))
+        write_events(folder / MADE, next(tables), tables)
 
 
 def _as_columns(events: pl.DataFrame) -> pl.DataFrame:
@@ -48,3 +49,7 @@ def write_events(file: Path, first: pa.Table, others: Iterable[pa.Table]) -> Non
         writer.add_key_value_metadata({"writer.time.zone": "UTC"})
         for table in itertools.chain([first], others):
             writer.write_table(table)
+
+
+if __name__ == "__main__":
+    main(mapper, reducer)
