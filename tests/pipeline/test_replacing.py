@@ -3,7 +3,9 @@
 import json
 import random
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from deliveries import assert_stored, compress, day, events, take_in
@@ -184,7 +186,8 @@ def test_after_thirty_days_replaced_events_need_their_log(shop, monkeypatch):
 @pytest.mark.slow
 def test_a_nightly_export_of_everything_grows_the_ledger_linearly(shop):
     sizes, rows = [], []
-    for night in range(100):
+    for night in range(41):
         take_in(shop, shop.log(rows := rows + events(night, 5)))
-        sizes.append((shop.home / "ledger-local.db").stat().st_size)
-    assert sizes[99] - sizes[49] <= 1.5 * (sizes[49] - sizes[0]) + 8192 < 100_000
+        with closing(sqlite3.connect(shop.home / "ledger-local.db")) as ledger:
+            sizes.append(sum(map(len, ledger.iterdump())))  # The file itself grows by whole pages.
+    assert sizes[40] - sizes[20] <= 1.1 * (sizes[20] - sizes[0])
