@@ -22,7 +22,7 @@ HEADERS = {
     "category": "category categoryname productcategory itemcategory categories categoryid department "
     "producttype type",
     "in_stock": "instock isinstock available isavailable availability stockstatus stock stockquantity stockqty "
-    "stocklevel inventory inventoryquantity onhand qtyonhand quantityonhand quantity qty",
+    "stocklevel inventory inventoryquantity variantinventoryqty onhand qtyonhand quantityonhand quantity qty",
     "parent": "parentid itemgroupid parent parentsku handle urlhandle",
 }
 """The usual names of each column, folded, the likeliest first."""
@@ -134,9 +134,7 @@ def _roles(rows: pl.DataFrame, layout: CatalogueLayout | None, settings: Setting
     found = _by_layout(rows, layout)
     if "parent" in asked:
         found.pop("key", None)
-    return {role: each for role, each in usual.items() if role in (*asked, "published")} | {
-        role: each for role, each in found.items() if role not in asked
-    }
+    return usual | {role: each for role, each in found.items() if role not in asked}
 
 
 def _ids(
@@ -224,7 +222,15 @@ def _own_columns(roles: dict[str, Found], length: int) -> pl.DataFrame:
         "parent": ids.read_optional(parent.fill_null(""), is_plain=False),
         "is_published": roles["published"].cells if "published" in roles else blank != "",
     }
-    return pl.DataFrame({name: cells[name] for name in OWN})
+    # A variant without a name goes on from the row above it.
+    shared, goes_on = (
+        pl.col("name", "category", "is_published"),
+        cells["name"].is_null() & cells["parent"].is_not_null(),
+    )
+    items = pl.DataFrame({name: cells[name] for name in OWN})
+    if "name" not in roles or not goes_on.any():
+        return items
+    return items.with_columns(pl.when(goes_on).then(shared.forward_fill().over("parent")).otherwise(shared))
 
 
 def _further_columns(rows: pl.DataFrame, roles: dict[str, Found]) -> list[pl.Series]:

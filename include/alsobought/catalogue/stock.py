@@ -7,9 +7,9 @@ from alsobought_mr.parsing.text import fold_word
 
 YES = {"true", "t", "yes", "y", "x", "instock", "available", "limitedavailability", "lowstock", "unlimited"}
 YES |= {"preorder", "backorder", "onbackorder", "ja", "wahr", "oui", "vrai", "是", "有货"}
-YES |= {"", "null", r"\n", "#n/a"}  # empty, as databases and spreadsheets write it
+YES |= {"", "null", r"\n", "n/a", "#n/a"}  # empty, as databases and spreadsheets write it
 NO = {"false", "f", "no", "n", "outofstock", "soldout", "unavailable", "notavailable", "discontinued"}
-NO |= {"nein", "falsch", "non", "faux", "否", "无货", "缺货"}
+NO |= {"notstocked", "nein", "falsch", "non", "faux", "否", "无货", "缺货"}
 ON_SALE = "published publishedononlinestore status productonline visibility visible enabled active isactive"
 """Columns of these names can take a product off the site."""
 OFF_SALE = NO | {"0", "-1", "draft", "archived", "disabled", "hidden", "private", "inactive", "pending"}

@@ -19,7 +19,7 @@ def _id(cells: Cells) -> pl.Series:
 
 
 def _category(cells: Cells) -> pl.Series:
-    return cells("Product Category").replace("Uncategorized", None).fill_null(cells("Type"))
+    return cells("Product Category|Category").replace("Uncategorized", None).fill_null(cells("Type"))
 
 
 def _stock(cells: Cells) -> pl.Series:
@@ -49,7 +49,7 @@ LAYOUTS = [
     ),
     CatalogueLayout(
         name="Shopify products",
-        marks=("Handle|URL handle", "Title", "Variant SKU|SKU|Option1 Value"),
+        marks=("Handle|URL handle", "Title|Variant SKU", "Variant SKU|SKU|Option1 Value"),
         columns={
             "item_id": _id,
             "name": "Title",
@@ -59,6 +59,7 @@ LAYOUTS = [
             "price": "Variant Price|Price",
             "image": "Variant Image|Variant image URL|Image Src|Product image URL",
         },
-        of_variants=r"(variant|option\d|sku|barcode|price|compareat|cost|inventory|continue|weight|unitprice).*",
+        of_variants=r"(variant|option\d|sku|barcode|price|compareat|cost|"
+        "inventory|stock|instock|available|onhand|qty|quantity|continue|weight|unitprice).*",
     ),
 ]

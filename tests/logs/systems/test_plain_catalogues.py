@@ -16,3 +16,9 @@ def test_the_lack_of_names_and_stock_is_said(tmp_path):
     summary = catalogue(tmp_path, table("ID | Имя | В наличии?", "pen | Pen | 0")).summary
     assert "item_id='ID'" in summary
     assert "no column for catalogue.name" in summary and "no column for catalogue.in_stock" in summary
+
+
+def test_a_variant_without_a_name_goes_on_from_the_row_above(tmp_path):
+    rows = "pen | Pen | | true", "pen | | fine", "ink | Ink | | false", "ink | | red", " | | odd"
+    items = catalogue(tmp_path, table("handle | name | sku | visible", *rows))
+    assert shown(items, "name", "parent") == {"fine": ("Pen", "pen"), "odd": ("", "")}

@@ -86,3 +86,11 @@ def test_products(tmp_path, header):
     }
     assert "as Shopify products" in items.summary
     assert "Of its 7 items, 2 are hidden as unpublished and 1 as sold out." in items.summary
+
+
+def test_the_export_of_inventory_gives_the_stock(tmp_path):
+    rows = "pen | Pen | pen | Shop | 2", "pen | Pen | pen | Depot | 0", "ink | Ink | ink | Shop | 0"
+    rows += ("ink | Ink | ink | Depot | not stocked",)
+    assert list(shown(catalogue(tmp_path, table("Handle | Title | SKU | Location | Available", *rows)))) == [
+        "pen"
+    ]
