@@ -10,9 +10,9 @@ GUARD = "^'"
 
 def _id(cells: Cells) -> pl.Series:
     """A variant without a SKU goes by the name that an order gives its line, as in `Mug - Red / Large`."""
+    sku, title = cells("Variant SKU|SKU").str.replace(GUARD, ""), cells("Title")
     first, *others = (cells(f"Option{number} Value") for number in (1, 2, 3))
     options = pl.concat_str(first.replace("Default Title", None), *others, separator=" / ", ignore_nulls=True)
-    title, sku = cells("Title"), cells("Variant SKU|SKU").str.replace(GUARD, "")
     line = pl.when(options != "").then(title + " - " + options).otherwise(title)
     is_variant = first.is_not_null() | cells("Variant Price|Price").is_not_null()  # Other rows add a picture.
     return pl.select(pl.coalesce(sku, pl.when(is_variant).then(line))).to_series()
