@@ -189,6 +189,17 @@ def test_a_ranker_of_a_newer_format_is_refused(shop):
         load_ranker(json.dumps(json.loads(document) | {"format": 99}).encode(), rows)
 
 
+@pytest.mark.parametrize("snapshot_of", [EmbeddedSnapshot, Remote])
+def test_an_item_past_the_cap_still_leads_to_others_and_is_their_reason(shop, snapshot_of):
+    snapshot = snapshot_of(shop.live)
+    blend = replace(snapshot.ranker(), trees={USERS: Trees.of(boosting.no_trees(sources=[*SOURCES]))})
+    history = {name: np.zeros(1, np.int32) for name in ("visits_ago", "days_ago", "events", "behaviour")}
+    history |= {"weight": np.zeros(1, np.float32), "hidden": np.ones(1, bool)}
+    ranked = Ranked(snapshot, blend, kind=USERS, ids=["i110"], history=history)
+    assert abs(int(ranked.entries.ids[0][1:]) - 110) <= 4 and ranked.entries.columns["personal"][0]
+    assert ranked.cause(ranked.entries.columns["number"][0]) == "i110"
+
+
 def test_a_visit_moves_a_stored_users_ranked_list(shop):
     recommender = Recommender(shop.settings())
     items = recommender.cart(["i110"], 60, user="loner", explain=True)["items"]

@@ -1,17 +1,19 @@
 """Train the ranker on the newest tenths of a sample, and keep it for the kinds of query on which it really gains."""
 
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, takewhile
 from typing import Any
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from alsobought.catalogue.products import Catalogue
 from alsobought.evaluation import holdout
 from alsobought.evaluation.backtest import Backtest
 from alsobought.evaluation.metrics import DEPTH, Estimate
 from alsobought.evaluation.split import Split, splits
-from alsobought.models.boosting import TrainingSet, grow
+from alsobought.models.boosting import TrainingSet, grow, no_trees
 from alsobought_mr.events import BUY
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.ranking.features import FEATURES
@@ -37,20 +39,22 @@ class Learned(BaseModel):
     questions: int
     ranked: float
     unranked: float
-    trees: dict[str, Any] | None
+    trees: dict[str, Any] | None = None
     """There are none unless the gain is beyond chance."""
 
     def figures(self) -> dict[str, Any]:
         return self.model_dump(exclude={"trees"}) | {"used": bool(self.trees)}
 
 
-def learn(events: pl.DataFrame, parameters: Parameters, *, threads: int) -> dict[str, Learned]:
+def learn(
+    events: pl.DataFrame, parameters: Parameters, *, threads: int, catalogue: Catalogue | None = None
+) -> dict[str, Learned]:
     """Return what came of each kind of query that the events pose often enough.
 
     Trees are grown on older periods and judged on the newest, so that they get no credit for knowing what
     happened to sell in it. Those that pass are grown again, on the newest period as well.
     """
-    periods = splits(events, threads=threads)
+    periods = splits(events, threads=threads, catalogue=catalogue)
     if len(events) < FEWEST_EVENTS or not (newest := next(periods, None)):
         return {}
     older: dict[str, list[TrainingSet]] = {}
@@ -64,7 +68,20 @@ def learn(events: pl.DataFrame, parameters: Parameters, *, threads: int) -> dict
         if not wanting:
             break
     found = {kind: _judge(_backtest(kind, newest, parameters), parameters, older[kind]) for kind in older}
+    if not ((users := found.get(USERS)) and users.trees):
+        found[USERS] = _blend(splits(events, threads=threads, catalogue=catalogue), parameters) or users
     return {kind: learned for kind, learned in found.items() if learned}
+
+
+def _blend(periods: Iterator[Split], parameters: Parameters) -> Learned | None:
+    """Try the even blend of votes and linear model, without trees. It needs no training, so every period judges it."""
+    blend = no_trees(sources=list(SOURCES))
+    backtests = (_backtest(USERS, split, parameters) for split in islice(periods, MOST_PERIODS + 1))
+    large = takewhile(lambda backtest: backtest.users >= FEWEST_QUERIES, backtests)
+    if not (newest := next(large, None)):
+        return None
+    learned, passes = _compare(chain([newest], large), parameters, Trees.of(blend))
+    return learned.model_copy(update={"trees": blend}) if passes else None
 
 
 def _backtest(kind: str, split: Split, parameters: Parameters) -> Backtest:
@@ -106,17 +123,23 @@ def _training_set(backtest: Backtest, parameters: Parameters) -> TrainingSet | N
 def _judge(backtest: Backtest, parameters: Parameters, older: list[TrainingSet]) -> Learned | None:
     if not (newest := _training_set(backtest, parameters)):
         return None
-    trees = Trees.of(grow(older, sources=_sources(backtest)))
-    ranked, unranked = (backtest.hits(backtest.recommend(parameters, DEPTH, each)) for each in (trees, None))
+    sources = _sources(backtest)
+    learned, passes = _compare([backtest], parameters, Trees.of(grow(older, sources=sources)))
+    learned.trees = grow([newest, *older], sources=sources) if passes else None
+    return learned
+
+
+def _compare(backtests: Iterable[Backtest], parameters: Parameters, trees: Trees) -> tuple[Learned, bool]:
+    """Measure the trees against the sum of the votes, and tell whether they gain beyond chance."""
+    parts = []
+    for backtest in backtests:
+        ours, theirs = (backtest.hits(backtest.recommend(parameters, DEPTH, each)) for each in (trees, None))
+        lots = backtest.holdout.targets.unique("user", maintain_order=True)["lot"].to_numpy()
+        gains = ours.objective() - theirs.objective()
+        parts.append({"lot": lots, "gain": gains, "ranked": ours.ndcg(), "unranked": theirs.ndcg()})
+    queries = arrays.joined(parts)
     # One person may be behind many queries, which then do not count as separate evidence.
-    lots = backtest.holdout.targets.unique("user", maintain_order=True)["lot"].to_numpy()
-    person = np.unique(lots, return_inverse=True)[1]
-    gain = Estimate.of(np.bincount(person, ranked.objective() - unranked.objective()))
-    ours, theirs = (round(each.ndcg().mean(), 6) for each in (ranked, unranked))
-    passes = ours > theirs and gain.value > ERRORS * gain.error
-    return Learned(
-        questions=backtest.users,
-        ranked=ours,
-        unranked=theirs,
-        trees=grow([newest, *older], sources=trees.sources) if passes else None,
-    )
+    gain = Estimate.of(np.bincount(np.unique(queries["lot"], return_inverse=True)[1], queries["gain"]))
+    ranked, unranked = (round(queries[name].mean(), 6) for name in ("ranked", "unranked"))
+    learned = Learned(questions=len(queries["lot"]), ranked=ranked, unranked=unranked)
+    return learned, ranked > unranked and gain.value > ERRORS * gain.error

@@ -27,7 +27,7 @@ from alsobought_mr.ranking.sources import SOURCES
 log = logging.getLogger(__name__)
 
 MOST_USERS = 20_000
-WORK_PER_EVENT = 5_000
+WORK_PER_EVENT = 1_500
 """The search's budget, for each event that a full sample has."""
 NEARLY_ALL = 0.9
 SEARCHED_ERRORS, FIXED_ERRORS = 3, 2

@@ -12,6 +12,7 @@ from alsobought_mr.ranking.ranker import prior_odds
 from alsobought_mr.records import arrays
 
 TREES = 40
+LINEAR_SHARE = 0.5
 OPTIONS: dict[str, Any] = {
     "max_depth": DEPTH,
     "learning_rate": 0.3,
@@ -40,10 +41,21 @@ def grow(sets: Sequence[TrainingSet], *, sources: list[str]) -> dict[str, Any]:
     import xgboost  # It takes a second to load, which only a day that trains should pay.
 
     features, sizes, labels = map(np.concatenate, zip(*sets, strict=True))
-    prior = prior_odds(features[:, [*FEATURES].index("votes")])
     starts = arrays.offsets(sizes)[:-1]
     wanted = labels / np.repeat(np.sqrt(np.maximum(np.add.reduceat(labels, starts), 1)), sizes)
     weight = np.add.reduceat(wanted, starts)
+
+    votes, linear = (features[:, [*FEATURES].index(name)] for name in ("votes", "linear"))
+
+    def likelihood(share: float) -> float:
+        odds = prior_odds(votes, linear, linear_share=share).astype(np.float64)
+        return (wanted * np.log(odds / np.repeat(np.add.reduceat(odds, starts), sizes))).sum()
+
+    # Where the linear model adds nothing to the votes, the trees do without it, and no request pays for it.
+    share = max((0, LINEAR_SHARE), key=likelihood)
+    if not share:
+        sources, linear[:] = [name for name in sources if name != "linear"], 0
+    prior = prior_odds(votes, linear, linear_share=share)
 
     def slopes(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
         odds = prior * np.exp(scores, dtype=np.float64)
@@ -54,7 +66,13 @@ def grow(sets: Sequence[TrainingSet], *, sources: list[str]) -> dict[str, Any]:
     data = xgboost.QuantileDMatrix(features, max_bin=OPTIONS["max_bin"], nthread=1)
     rising = tuple(int(each.rising) for each in FEATURES.values())
     booster = xgboost.train(OPTIONS | {"monotone_constraints": rising}, data, TREES, obj=slopes)
-    return plain(booster, sources=sources)
+    return plain(booster, sources=sources) | {"linear_share": share}
+
+
+def no_trees(*, sources: list[str]) -> dict[str, Any]:
+    """Return a model that goes by the prior odds alone."""
+    empty: dict[str, Any] = {name: [] for name in ("features", "split", "threshold", "leaf")}
+    return {"sources": sources, "linear_share": LINEAR_SHARE, **empty}
 
 
 def plain(booster: Any, *, sources: list[str]) -> dict[str, Any]:

@@ -70,9 +70,8 @@ class ItemsCollector(UsersCollector):
             totals = pl.concat([totals, unsold], how="diagonal").with_columns(pl.exclude("id").fill_null(0))
         items = self._number(totals)
         if self.build.trained:
-            rankers.write(
-                self.build.tables / RANKER, self.build.trained, Dictionary(self.build.tables / "items")
-            )
+            dictionary, folder = Dictionary(self.build.tables / "items"), self.build.tables / RANKER
+            rankers.write(folder, self.build.trained, dictionary=dictionary, catalogue=self.build.catalogue)
         popular = items.select("number", users="all_users").filter(pl.col("users") > 0)
         _write(self.build.tables / "popularity", popular.sort("users", descending=True, maintain_order=True))
         if "trending" in parameters.placements:

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 
-from alsobought.models import embeddings
+from alsobought.catalogue.products import Catalogue
+from alsobought.models.rankers import ItemModels, category_codes
 from alsobought_mr.events import BUY, REQUIRED
 from alsobought_mr.kernels import pairs
 from alsobought_mr.model import groups, repeats, trending
@@ -39,9 +40,17 @@ class Interactions:
 class Fit(Interactions):
     """The tables that a night would build from the events, with the items numbered as it would."""
 
-    def __init__(self, events: pl.DataFrame, *, cap: int, share: float = 1, threads: int) -> None:
+    def __init__(
+        self,
+        events: pl.DataFrame,
+        *,
+        cap: int,
+        share: float = 1,
+        threads: int,
+        catalogue: Catalogue | None = None,
+    ) -> None:
         super().__init__(events, cap=cap, share=share)
-        histories, self.threads = self.histories, threads
+        histories, self.threads, self.catalogue = self.histories, threads, catalogue
         self.users = histories.popularity(Parameters())["users"]
         self.position = np.argsort(-self.users, kind="stable")
         """Each number's position in `histories.item_id`."""
@@ -102,8 +111,9 @@ class Fit(Interactions):
         """Return what a ranker would know of the items."""
         if parameters not in self._items:
             totals = self.by_number(tallies(self.histories, parameters)) | {"all_users": self.all_users}
-            ids, vectors = embeddings.fit(self.histories, parameters)
-            self._items[parameters] = Items.of(totals, embedded=self.numbers(ids), embeddings=vectors)
+            categories = category_codes(self.histories.item_id.gather(self.position), self.catalogue)
+            models = ItemModels.fit(self.histories, parameters)
+            self._items[parameters] = models.items(totals, numbers=self.numbers, categories=categories)
         return self._items[parameters]
 
     def _postings(self, item: np.ndarray, histories: Histories) -> tuple[np.ndarray, np.ndarray]:

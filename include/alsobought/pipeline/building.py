@@ -8,7 +8,6 @@ from pathlib import Path
 
 from alsobought.backends import Entry, Job, Runner, Storage, output_of, records_in
 from alsobought.backends.protocols import Counters
-from alsobought.catalogue.products import Catalogue
 from alsobought.core.errors import Refusal
 from alsobought.generations.manifest import InHdfs, StepReport
 from alsobought.ingest.deliveries import volume
@@ -21,7 +20,7 @@ from alsobought.pipeline.customers import collect_or_survey, may_stay_in_hdfs
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.people import Linked, people
 from alsobought.pipeline.run import Run, Step
-from alsobought.pipeline.tuning import Products, Tuned, catalogue, tune
+from alsobought.pipeline.tuning import Products, Tuned, catalogue, opened, tune
 from alsobought_mr.records import seqfile
 
 log = logging.getLogger(__name__)
@@ -115,7 +114,7 @@ def step_of(stage: Stage) -> Step[Built]:
         source: StepReport | None = None,
         joined: StepReport | None = None,
     ) -> Built:
-        found = Catalogue(products.file) if products and products.file else None
+        found = opened(products)
         if stage.prepare and not found:
             return Built()
         builder = Builder(

@@ -17,7 +17,7 @@ from alsobought.pipeline.building import STAGE_STEPS, last_stage
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner
 from alsobought.pipeline.run import Run, step
-from alsobought.pipeline.tuning import Sampled, Tuned, sample, tune
+from alsobought.pipeline.tuning import Products, Sampled, Tuned, catalogue, opened, sample, tune
 
 if TYPE_CHECKING:  # This loads numba, which Airflow's DAG parser must not.
     from alsobought.evaluation.evaluate import Evaluation
@@ -29,7 +29,9 @@ class Judged(StepReport):
     quality: Quality
 
 
-def measure(run: Run, sampled: Sampled, tuned: Tuned) -> tuple[Quality, "Evaluation | None"]:
+def measure(
+    run: Run, sampled: Sampled, tuned: Tuned, products: Products | None
+) -> tuple[Quality, "Evaluation | None"]:
     from alsobought.evaluation import placements
     from alsobought.evaluation.evaluate import Evaluation
     from alsobought.evaluation.split import splits
@@ -37,7 +39,8 @@ def measure(run: Run, sampled: Sampled, tuned: Tuned) -> tuple[Quality, "Evaluat
     quality = Quality(settings=run.settings.model.model_dump(mode="json"), evaluation=[], holdout={})
     if tuned.tuning:
         quality["tuning"] = tuned.tuning
-    if not (split := next(splits(pl.read_ipc(sampled.file), threads=local_runner(run).tasks), None)):
+    events, threads = pl.read_ipc(sampled.file), local_runner(run).tasks
+    if not (split := next(splits(events, threads=threads, catalogue=opened(products)), None)):
         return quality, None
     trees = Trained.read(tuned.trained).trees if tuned.trained else {}
     evaluation = Evaluation.of(split, tuned.parameters, tuned=bool(tuned.tuning.get("trials")), trees=trees)
@@ -49,15 +52,19 @@ def measure(run: Run, sampled: Sampled, tuned: Tuned) -> tuple[Quality, "Evaluat
     return quality, evaluation
 
 
-@step(group="publishing", inputs={"plan": plan, "sampled": sample, "tuned": tune}, after=STAGE_STEPS)
-def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned) -> Judged:
+@step(
+    group="publishing",
+    inputs={"plan": plan, "sampled": sample, "tuned": tune, "products": catalogue},
+    after=STAGE_STEPS,
+)
+def evaluate(run: Run, plan: Plan, sampled: Sampled, tuned: Tuned, products: Products | None) -> Judged:
     """Measures the model on a holdout, and stops one that is clearly worse than the live one."""
     from alsobought.evaluation.gate import Gate, coverage
 
     # The tables go to disk meanwhile, so that `seal` need not wait for it.
     with ThreadPoolExecutor(1) as disk:
         synced = disk.map(sync, run.tables.rglob("*.bin"))
-        quality, evaluation = measure(run, sampled, tuned)
+        quality, evaluation = measure(run, sampled, tuned, products)
         list(synced)
     counted = last_stage(run).counters
     quality["coverage"] = coverage(run.tables, users=counted["users"], lists=counted.get("lists", 0))

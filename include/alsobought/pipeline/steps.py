@@ -84,6 +84,8 @@ def findings(settings: Settings, day: dt.date | None) -> dict[str, Any]:
     with started(settings, day=day or (live and live.day), force=True) as run:
         for step in INTAKE:
             run.do(step)
-        chosen, _, sampled, tuned = run.do(plan), run.do(people), run.do(sample), run.do(tune)
-        quality, _ = measure(run, sampled, tuned)
+        chosen, _, sampled = run.do(plan), run.do(people), run.do(sample)
+        products = run.do(catalogue) if catalogue.applies(settings) else None
+        tuned = run.do(tune)
+        quality, _ = measure(run, sampled, tuned, products)
     return {"generation": None, "day": str(chosen.day), "model": vars(tuned.parameters), **quality}

@@ -11,14 +11,15 @@ import polars as pl
 from alsobought.backends import Job, Outcome
 from alsobought.backends.protocols import Sink
 from alsobought.catalogue.preparing import KNOWN_IDS, PreparedCatalogue
+from alsobought.catalogue.products import Catalogue
 from alsobought.core.days import start_of
 from alsobought.core.errors import Problem
 from alsobought.evaluation.sample import Sample, Volumes, draw, user_share
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest.deliveries import Part, volume_by_day
-from alsobought.models import MODELS, embeddings
+from alsobought.models import MODELS
 from alsobought.models.presets import CLASSIC, resolve
-from alsobought.models.rankers import Trained
+from alsobought.models.rankers import ItemModels, Trained
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner
 from alsobought.pipeline.people import Linked, people
@@ -41,12 +42,16 @@ class Tuned(StepReport):
     tuning: dict[str, Any] = {}
     """What was chosen and why, if anything was tuned."""
     trained: Path | None = None
-    """The file with the ranker's trees and embeddings, if it has any."""
+    """The file with the ranker's trees and item models, if it has any."""
 
 
 class Products(StepReport):
     file: Path | None = None
     """The run's own copy of the prepared catalogue, if that could be read."""
+
+
+def opened(products: Products | None) -> Catalogue | None:
+    return Catalogue(products.file) if products and products.file else None
 
 
 def _draw(run: Run, parts: list[Part], *, plan: Plan, linked: Linked) -> Sample:
@@ -97,8 +102,8 @@ def catalogue(run: Run, sampled: Sampled) -> Products:
     return Products(file=file, counters={"items": len(found)})
 
 
-@step(group=GROUP, inputs={"plan": plan, "linked": people, "sampled": sample})
-def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled) -> Tuned:
+@step(group=GROUP, inputs={"plan": plan, "linked": people, "sampled": sample, "products": catalogue})
+def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Products | None) -> Tuned:
     """Chooses the model's weights, or reuses this week's choice."""
     from alsobought.evaluation import learning, tune  # These load numba, which Airflow's DAG parser must not.
 
@@ -120,21 +125,23 @@ def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled) -> Tuned:
         drawn = events if days == sampled.volumes else _draw(run, parts, plan=plan, linked=linked).events
         choice = tune.choose(drawn, settings, small=user_share(volume) == 1, threads=local_runner(run).tasks)
         if settings.ranker is not False:
-            choice.ranker = learning.learn(drawn, choice.model, threads=local_runner(run).tasks)
+            choice.ranker = learning.learn(
+                drawn, choice.model, threads=local_runner(run).tasks, catalogue=opened(products)
+            )
         return choice
 
     key = (
         settings.model_dump(exclude={"top_n", "borrowing"}),
         [(part.path, part.events) for part in parts],
         volume,
+        bool(products and products.file),
     )
     choice, searched = tune.remembered(run.home, key=key, make=choose)
     log.info(choice.reason)
     parameters = replace(resolve(settings, choice.model), now=now, trending_days=trending_days)
     file = run.work / "trained.json"
     if trees := {kind: each.trees for kind, each in choice.ranker.items() if each.trees}:
-        ids, vectors = embeddings.fit(Histories.of(events, cap=0), parameters)
-        Trained(trees=trees, embedded=ids.to_list(), embeddings=vectors.tolist()).write(file)
+        Trained(trees=trees, models=ItemModels.fit(Histories.of(events, cap=0), parameters)).write(file)
     return Tuned(
         parameters=replace(parameters, ranker=bool(trees)),
         trained=file if trees else None,

@@ -35,7 +35,8 @@ class Ranked:
 
         self.id_of: Callable[[int], str]
         if whole := snapshot.whole(VOTES):
-            self.lists, self.id_of = whole
+            lists, self.id_of = whole
+            self._use(lists)
         else:
             self._fetch_lists(ids)
 
@@ -43,32 +44,24 @@ class Ranked:
     def entries(self) -> Entries:
         """Return all of the ranker's candidates, best first."""
         top_n, every = self.snapshot.parameters.top_n, np.iinfo(np.int32).max
-        best = self.ranker.rank(self.kind, self.profile, self.lists, top_n=top_n, length=every)
+        best = self.ranker.rank(self.kind, self.profile, self.batch.lists, top_n=top_n, length=every)
         del best["size"]
         return Entries(LazyIds(best["number"], self.id_of), best)
 
     def cause(self, number: int) -> str | None:
-        """Return the item itself if the user had it, and else their item that gave most, in one hop or two."""
+        """Return the item itself if the user had it, and else their item that gave most, by any source."""
         if number in self.profile.number:
             return self.id_of(number)
-        voter = self._giver(self.profile.number, self.profile.weight, number)
-        if (
-            voter is None
-            and (between := self._giver(self._second_voters.number, self._second_voters.weight, number))
-            is not None
-        ):
-            voter = self._giver(self.profile.number, self.profile.weight, between)
+        batch = self.batch
+        voter = _giver(batch.voters, number)
+        if voter is None and (between := _giver(batch.second_voters, number)) is not None:
+            voter = _giver(batch.voters, between)
+        if voter is None:
+            voter = _giver(batch.linear_voters, number)
         return None if voter is None else self.id_of(voter)
 
-    def _giver(self, voters: np.ndarray, weights: np.ndarray, number: int) -> int | None:
-        entries, owner = self.lists.rows(voters), np.repeat(np.arange(len(voters)), self.lists.size[voters])
-        given = weights[owner] * entries["vote"] * (entries["number"] == number)
-        return int(voters[owner[given.argmax()]]) if given.any() else None
-
-    @cached_property
-    def _second_voters(self) -> Voters:
-        batch = Batch(profiles=self.profile, lists=self.lists, items=self.ranker.items, top_n=0)
-        return batch.second_voters
+    def _use(self, lists: Lists) -> None:
+        self.batch = Batch(profiles=self.profile, lists=lists, items=self.ranker.items, top_n=0)
 
     def _fetch(self, ids: Sequence[str]) -> Sequence[Entries | None]:
         found = self.snapshot.item_lists(VOTES, ids)
@@ -82,7 +75,7 @@ class Ranked:
         if not self.fetched:
             self._fetch([id for id, weight in zip(ids, self.profile.weight, strict=True) if weight])
         self._lay_out(names)
-        self._fetch([names[number] for number in self._second_voters.number.tolist()])
+        self._fetch([names[number] for number in self.batch.second_voters.number.tolist()])
         self._lay_out(names)
 
     def _lay_out(self, names: dict[int, str]) -> None:
@@ -94,8 +87,15 @@ class Ranked:
         )
         start[owners], size[owners] = arrays.offsets(sizes)[:-1], sizes
         nothing = {"number": np.empty(0, np.int32), "vote": np.empty(0, np.float32)}
-        self.lists = Lists(
-            start=start, size=size, **arrays.joined([nothing, *(each.columns for each in self.fetched)])
-        )
+        entries = arrays.joined([nothing, *(each.columns for each in self.fetched)])
+        self._use(Lists(start=start, size=size, **entries))
         for each in self.fetched:
             names.update(zip(each.columns["number"].tolist(), each.ids, strict=True))
+
+
+def _giver(voters: Voters, number: int) -> int | None:
+    """Return the voter that gives an item most, if any gives it something."""
+    entries = voters.lists.rows(voters.number)
+    owner = np.repeat(np.arange(len(voters.number)), voters.lists.size[voters.number])
+    given = voters.weight[owner] * entries["vote"] * (entries["number"] == number)
+    return int(voters.number[owner[given.argmax()]]) if given.max(initial=0) > 0 else None

@@ -149,11 +149,29 @@ def matches(own_bounds: np.ndarray, own: np.ndarray, bounds: np.ndarray, vectors
     return match
 
 
+@kernel(given(int64), given(int32), given(float32), given(int64), given(int32))
+def shares(
+    own_bounds: np.ndarray, own: np.ndarray, weights: np.ndarray, bounds: np.ndarray, codes: np.ndarray
+) -> np.ndarray:
+    """Return for each of the `codes` the share of its user's `weights` whose `own` code is the same."""
+    found, by_code = np.zeros(len(codes), np.float32), np.zeros(own.max() + 1 if len(own) else 0, np.float32)
+    for user in range(len(bounds) - 1):
+        entries, total = range(own_bounds[user], own_bounds[user + 1]), np.float32(1e-9)
+        for at in entries:
+            by_code[own[at]] += weights[at]
+            total += weights[at]
+        for at in range(bounds[user], bounds[user + 1]):
+            found[at] = by_code[codes[at]] / total if codes[at] < len(by_code) else 0
+        for at in entries:
+            by_code[own[at]] = 0
+    return found
+
+
 @kernel(given(int64), given(float32))
 def relative(bounds: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Divide values that are not negative by their user's largest."""
-    shares = values.copy()
-    as_bits = shares.view(np.int32)  # These order as the floats do, and many are compared in one step.
+    scaled = values.copy()
+    as_bits = scaled.view(np.int32)  # These order as the floats do, and many are compared in one step.
     for user in range(len(bounds) - 1):
         own, bits = (
             range(np.uint64(bounds[user]), np.uint64(bounds[user + 1])),
@@ -163,8 +181,8 @@ def relative(bounds: np.ndarray, values: np.ndarray) -> np.ndarray:
             bits = max(bits, as_bits[at])
         largest = np.int32(bits).view(np.float32)
         for at in own:
-            shares[at] /= largest
-    return shares
+            scaled[at] /= largest
+    return scaled
 
 
 @kernel(float32[:, ::1], int32[:, ::1], float32[:, ::1], float32[:, ::1])

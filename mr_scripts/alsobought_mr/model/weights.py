@@ -21,6 +21,10 @@ def visits_ago(time: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return changes - np.repeat(changes[arrays.offsets(sizes)[:-1]], sizes)
 
 
+def days_ago(time: np.ndarray, now: int) -> np.ndarray:
+    return ((now - time.clip(0, now)) / DAY).astype(np.float32)
+
+
 def freshness(time: np.ndarray, now: int, half_life_days: float) -> np.ndarray:
     """Return 1 now and 1/2 after one half-life. The tail is longer than an exponential's, for rare items."""
     return 1 / (1 + np.maximum(now - time, 0) * ((2**0.5 - 1) / (half_life_days * DAY))) ** 2

@@ -7,7 +7,7 @@ import numpy as np
 
 from alsobought_mr.kernels import ranking
 from alsobought_mr.model.scorer import Voters
-from alsobought_mr.ranking.items import STATISTICS
+from alsobought_mr.ranking.items import CATEGORY_SHARES, LEVELS, SHARES, STATISTICS
 from alsobought_mr.ranking.lazy import lazy
 from alsobought_mr.ranking.sources import SOURCES, Batch
 from alsobought_mr.records.arrays import END, Arrays
@@ -70,13 +70,33 @@ class Candidates:
         return self.vote_sums(self.batch.second_voters)["weighted"]
 
     @lazy
+    def linear(self) -> np.ndarray:
+        if "linear" not in self.sources:
+            return np.zeros(len(self.number), np.float32)
+        return self.relative(np.maximum(self.vote_sums(self.batch.linear_voters)["weighted"], 0))
+
+    @lazy
+    def category_lifts(self) -> Arrays:
+        """Divide the share that the item's category has of the user's history by its share of the shop's."""
+        voters, lifts = self.batch.linear_voters, {}
+        for level in LEVELS:
+            own, codes = (rows[level].astype(np.int32) for rows in (self.own_rows, self.item_rows))
+            shares = ranking.shares(voters.bounds, own, voters.weight, self.bounds, codes)
+            lifts[level] = shares / CATEGORY_SHARES.take(self.item_rows[f"{level}_lately"])
+        return lifts
+
+    @lazy
+    def own_rows(self) -> np.ndarray:
+        return self.batch.items.rows.take(self.batch.profiles.number)
+
+    @lazy
     def item_rows(self) -> np.ndarray:
         return self.batch.items.rows.take(self.number)
 
     @property
     def is_personal(self) -> np.ndarray:
         """Tell which candidates the user's own items lead to."""
-        return (self.entry != END) | (self.sums["weighted"] + self.two_hop_votes > 0)
+        return (self.entry != END) | (self.sums["weighted"] + self.two_hop_votes + self.linear > 0)
 
 
 class Feature(NamedTuple):
@@ -103,9 +123,20 @@ def _of_item(name: str) -> Feature:
 
 
 def _embedding_match(found: Candidates) -> np.ndarray:
-    profiles = found.batch.profiles
-    own = found.batch.items.rows.take(profiles.number)["embedding"]
-    return found.relative(ranking.matches(profiles.bounds, own, found.bounds, found.item_rows["embedding"]))
+    own, offered = found.own_rows["embedding"], found.item_rows["embedding"]
+    return found.relative(ranking.matches(found.batch.profiles.bounds, own, found.bounds, offered))
+
+
+def _category_lift(level: str) -> Feature:
+    return Feature(lambda found: found.category_lifts[level], rising=True)
+
+
+def _category_choice(level: str) -> Feature:
+    """Multiply the user's share of the item's category by the item's share of that category."""
+    return Feature(
+        lambda found: found.relative(found.category_lifts[level] * SHARES.take(found.item_rows["lately"])),
+        rising=True,
+    )
 
 
 def _lift(found: Candidates) -> np.ndarray:
@@ -131,6 +162,9 @@ FEATURES = {
     "events": _of_history("events", otherwise=0),
     "behaviour": _of_history("behaviour", otherwise=-1),
     **{name: _of_item(name) for name in STATISTICS},
+    "linear": Feature(lambda found: found.linear, rising=True),
+    **{f"{level}_lift": _category_lift(level) for level in LEVELS},
+    **{f"{level}_choice": _category_choice(level) for level in LEVELS},
     "lift": Feature(_lift),
     "plain_list_shares": Feature(lambda found: found.sums["shares"]),
     "history_length": Feature(_history_length),

@@ -29,14 +29,13 @@ class Profiles:
     def of(cls, histories: Histories, *, items: np.ndarray, parameters: Parameters) -> Self:
         weight = np.zeros(len(items), np.float32)
         weight[histories.counted] = entry_weights(histories, parameters)
-        age = parameters.now - histories.time.clip(0, parameters.now)
         return cls(
             bounds=histories.bounds,
             number=items,
             weight=weight,
             hidden=parameters.hides(histories.behaviour),
             visits_ago=weights.visits_ago(histories.time, histories.size),
-            days_ago=(age / weights.DAY).astype(np.float32),
+            days_ago=weights.days_ago(histories.time, parameters.now),
             events=histories.events,
             behaviour=histories.behaviour,
         )

@@ -1,4 +1,4 @@
-"""The ranker: sources find about a hundred candidates for a user, and small trees put them in order.
+"""The ranker: sources find about 150 candidates for a user, and small trees put them in order.
 
 The nightly lists, the backtest and the API all go through `candidates` and `Trees.order`.
 """
@@ -13,6 +13,7 @@ import numpy as np
 
 from alsobought_mr.events import BUY
 from alsobought_mr.kernels import ranking
+from alsobought_mr.ranking import linear
 from alsobought_mr.ranking.features import Candidates
 from alsobought_mr.ranking.items import ROW, Items
 from alsobought_mr.ranking.profiles import Profiles
@@ -24,6 +25,8 @@ from alsobought_mr.records.tables import Lists
 USERS, VISITS, BUY_AGAIN = "users", "visits", "buy-again"
 """Each of these kinds of query may have trees of its own."""
 BATCH_USERS = 200
+FORMAT_1: dict[str, Any] = {"format": 1, "row": ROW.descr[:8], "linear": linear.EMPTY | {"numbers": []}}
+"""What the first format does not state."""
 
 
 def candidates(
@@ -38,9 +41,9 @@ def candidates(
         )
 
 
-def prior_odds(votes: np.ndarray) -> np.ndarray:
-    """Return the odds that the trees only correct, so that with little to learn from they keep near the votes."""
-    return np.sqrt(votes + np.float32(0.05))
+def prior_odds(votes: np.ndarray, linear: np.ndarray, *, linear_share: float) -> np.ndarray:
+    """Return the odds that the trees only correct, so that with little to learn from they keep near these scores."""
+    return np.sqrt((1 - linear_share) * votes + linear_share * linear + 0.05)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +52,7 @@ class Trees:
 
     sources: list[str]
     features: list[str]
+    linear_share: float
     split: np.ndarray
     """The feature that each node tests, as a position in `features`."""
     threshold: np.ndarray
@@ -60,15 +64,17 @@ class Trees:
         return cls(
             sources=plain["sources"],
             features=plain["features"],
-            split=np.array(split, np.int32),
-            threshold=np.array(plain["threshold"], np.float32),
-            leaf=np.array(plain["leaf"], np.float32),
+            linear_share=plain.get("linear_share", 0),
+            split=np.array(split, np.int32).reshape(-1, ranking.NODES),
+            threshold=np.array(plain["threshold"], np.float32).reshape(-1, ranking.NODES),
+            leaf=np.array(plain["leaf"], np.float32).reshape(-1, ranking.NODES + 1),
         )
 
     def order(self, found: Candidates, *, length: int) -> Arrays:
         """Return the `size` of each user's list, and its entries' `number` and `score`, and which are `personal`."""
         total = ranking.tree_sums(found.features(self.features), self.split, self.threshold, self.leaf)
-        odds = prior_odds(found.votes) * np.exp(total, dtype=np.float64)
+        prior = prior_odds(found.votes, found.linear, linear_share=self.linear_share)
+        odds = prior * np.exp(total, dtype=np.float64)
         best = ranking.best_first(found.bounds, found.number, found.is_personal, odds, length)
         return dict(zip(("size", "number", "score", "personal"), best, strict=True))
 
@@ -83,14 +89,19 @@ class Ranker:
     @classmethod
     def of(cls, document: dict[str, Any], rows: np.ndarray) -> Self:
         """Read what `models/rankers.py` wrote: a document, and the bytes of the items' rows."""
-        trees, best_sellers = document["trees"], document["best_sellers"]
-        if "format" not in document:
+        document = FORMAT_1 | document
+        trees, best_sellers, model = document["trees"], document["best_sellers"], document["linear"]
+        if document["format"] == 1:
             trees = {kind: _from_format_1(kind, plain) for kind, plain in trees.items()}
-        return cls(
-            trees={kind: Trees.of(plain) for kind, plain in trees.items()},
-            items=Items(rows=rows.view(ROW), best_sellers=np.array([*best_sellers.values()], np.int32)),
-            ids={number: id for id, number in best_sellers.items()},
+        rows = rows.view([tuple(column) for column in document["row"]])
+        items = Items(
+            rows=rows,
+            best_sellers=np.array([*best_sellers.values()], np.int32),
+            linear=linear.lists_of(model, numbers=np.array(model["numbers"], np.int32), items=len(rows)),
         )
+        ids = {number: id for id, number in best_sellers.items()}
+        ids.update(zip(model["numbers"], model["ids"], strict=True))
+        return cls(trees={kind: Trees.of(plain) for kind, plain in trees.items()}, items=items, ids=ids)
 
     @classmethod
     def open(cls, folder: Path) -> Self:

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from alsobought_mr.events import DISLIKE
 from alsobought_mr.kernels import ranking
 from alsobought_mr.model.scorer import Hidden, Voters, best_items
 from alsobought_mr.ranking.items import Items
 from alsobought_mr.ranking.lazy import lazy
+from alsobought_mr.ranking.linear import recency
 from alsobought_mr.ranking.profiles import Profiles
 from alsobought_mr.records.arrays import Arrays
 from alsobought_mr.records.tables import Lists
 
-MOST_VOTED, MOST_TWO_HOP = 50, 20
+MOST_VOTED, MOST_TWO_HOP, MOST_LINEAR = 50, 20, 50
 NOTHING = np.empty(0, np.int32)
 SECOND_VOTERS = 10
 """So many of the best new items by votes pass them on to their own neighbours."""
@@ -43,6 +45,13 @@ class Batch:
         bounds, number, weight = ranking.heads(best["size"], best["number"], best["score"], SECOND_VOTERS)
         return Voters(bounds, number, weight, self.lists)
 
+    @lazy
+    def linear_voters(self) -> Voters:
+        """The whole history votes in the linear model, also past the cap."""
+        profiles = self.profiles
+        weight = recency(profiles.days_ago) * (profiles.behaviour != DISLIKE)
+        return Voters(profiles.bounds, profiles.number, weight, self.items.linear)
+
     def best_new(self, voters: Voters, *, length: int, beside: Sequence[Arrays] = ()) -> Arrays:
         """Return the items with most votes, other than the users' own and those that are offered `beside`."""
         hidden = Hidden(self.profiles.bounds, self.profiles.number)
@@ -70,6 +79,11 @@ def two_hop(batch: Batch) -> Arrays:
     return batch.best_new(batch.second_voters, length=MOST_TWO_HOP, beside=[batch.most_voted])
 
 
+def linear(batch: Batch) -> Arrays:
+    """Offer the best items of the linear model."""
+    return batch.best_new(batch.linear_voters, length=MOST_LINEAR)
+
+
 def best_sellers(batch: Batch) -> Arrays:
     """Offer recent best-sellers, but not to a history without votes: they would bury its content neighbours."""
     best, has_votes = batch.items.best_sellers, batch.most_voted["size"] > 0
@@ -82,6 +96,7 @@ def best_sellers(batch: Batch) -> Arrays:
 SOURCES: dict[str, Callable[[Batch], Arrays]] = {
     "votes": votes,
     "two_hop": two_hop,
+    "linear": linear,
     "best_sellers": best_sellers,
 }
 """A source returns the `size` of each user's offer, and the items' `number`s end to end. New rankers use all."""
