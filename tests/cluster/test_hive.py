@@ -74,7 +74,7 @@ def test_reports_and_forgetting(tmp_path, on_hadoop):
         {"day": str(DAY), "users": 5, "clicks": 8, "favs": 0, "carts": 0, "buys": 1}
     ]
     assert ("u1", "A", "buy", dt.datetime(2024, 3, 1, 12, 0, 1), str(DAY)) in hive_rows(
-        settings, "SELECT * FROM events"
+        settings, "SELECT user_id, item_id, behaviour, event_time, `day` FROM events"
     )
 
     readers = [Recommender(settings), Recommender(settings, generation=old)]

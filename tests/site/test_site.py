@@ -319,7 +319,7 @@ def test_after_forget_through_httpfs_the_person_is_in_no_file(site, shop, api):
         )
         return {file.suffix for file in copy.rglob("*") if file.is_file() and PERSON in contents(file)}
 
-    assert holders() == {".seq", ".parquet", ""}, "events, tables and the last run's histories"
+    assert holders() == {".seq", ".parquet"}, "events and tables"
     assert ids(api.get(f"/api/users/{PERSON}/recommend").json(), "cf")
     forgetting = shop.cli("forget", f"--set={HTTPFS}", PERSON)
     assert forgetting.returncode == 0, forgetting.stderr
