@@ -30,6 +30,9 @@ class TargetContract:
     def toy_table(self, monkeypatch):
         monkeypatch.setitem(tables.TABLES, WISHES.name, WISHES)
 
+    def generations_held(self, publisher):
+        return {id for each in targets_for(publisher.settings).values() for id in each.generations()}
+
     def test_a_new_table_is_staged_switched_rolled_back_forgotten_and_removed(self, publisher, shown):
         def assert_shown(*users, item):
             found = shown()
@@ -45,6 +48,7 @@ class TargetContract:
         assert_shown("u1", "u2", item="A")
         second = publisher.do(run)
         assert_shown("u1", "u2", "u3", item="C")
+        assert second in self.generations_held(publisher)
 
         for each in publisher.runs:
             each.discard()
@@ -57,6 +61,4 @@ class TargetContract:
             publisher.build("u4:E,F", 2, "retention.generation_hours=0", add_tables=wish_for_the_best_seller)
         )
         assert_shown("u4", item="E")
-        assert not any(
-            each.generations() & {first, second} for each in targets_for(publisher.settings).values()
-        )
+        assert not {first, second} & self.generations_held(publisher)

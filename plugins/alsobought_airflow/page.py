@@ -33,10 +33,14 @@ def overview(question: Annotated[Question, Query()]) -> HTMLResponse:
 
 def _last_good_settings() -> tuple[Settings, list[str]]:
     """The API serves on with its last good rules when the settings file has a mistake, and so does the page."""
+    from alsobought.serving.reloading import newest_readable
+
     try:
         app.state.settings = configured()
     except Refusal as refusal:
         if not app.state.settings:
             raise
-        return app.state.settings, [f"{refusal} The rules as last read stay in use, and runs will fail."]
+        return newest_readable(app.state.settings)[0], [
+            f"{refusal} The rules as last read stay in use, and runs will fail."
+        ]
     return app.state.settings, []

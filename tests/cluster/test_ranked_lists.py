@@ -17,7 +17,7 @@ from alsobought.core.errors import Problem
 from alsobought.generations.tables import published
 from alsobought.pipeline.forget import forget
 from alsobought.pipeline.steps import STEPS, started
-from alsobought.serving.recommender import FOR_AN_ITEM
+from alsobought.serving.query import PLACEMENTS_FOR
 from alsobought.stores.customers import Customers
 from alsobought.stores.hbase import rows
 from alsobought.stores.hbase.target import HBase
@@ -72,7 +72,7 @@ def test_hadoop_and_hbase_rank_as_one_machine_does(tmp_path, on_hadoop, monkeypa
             *(
                 reader.similar(item, placement=name)["items"]
                 for item in ("i3", "new")
-                for name in FOR_AN_ITEM
+                for name in PLACEMENTS_FOR["item"]
             ),
             *(reader.recommend(f"u{user}", placement="buy-again")["items"] for user in range(20)),
             reader.cart(["i3"], 30, user="u1", candidates=["i10", "i11", "new"])["items"],

@@ -5,11 +5,14 @@ import random
 import polars as pl
 import pytest
 from habits import ITEMS, habits, learn_quickly
-from polars.testing import assert_frame_equal
+from pages import Page
+from serving_kit import ids
 from shops import Shop, noon
 
 from alsobought import Recommender
-from alsobought.serving import bulk, campaigns
+from alsobought.generations.tables import ITEM, PLACEMENTS
+from alsobought.serving import campaigns, exports
+from alsobought.stores import embedded
 
 MODELS = {
     "classic": [],
@@ -50,24 +53,57 @@ def shop(request, tmp_path_factory):
     return shop
 
 
-@pytest.mark.parametrize(("catalogue", "price"), [(None, 0), ("whole", 100), ("partial", 6)])
-def test_arrays_give_the_rows_that_look_ups_give(shop, catalogue, price):
-    blocked = random.Random(price).sample(range(ITEMS + RARE), 20)
-    rules = [f"rules.block={['unknown', *(f'i{n}' for n in blocked)]}"]
-    if catalogue:
-        rules += [f"rules.filter=price<{price}", f"catalogue.show_missing={catalogue == 'partial'}"]
-    chosen = shop.settings(*rules)
-    if not catalogue:
-        chosen = chosen.model_copy(update={"catalogue": chosen.catalogue.model_copy(update={"path": None})})
-    for name in [table.name for table in shop.live.tables if table.columns and table.entry]:
-        with pytest.MonkeyPatch.context() as patch:
-            for limit, value in {"BATCH_ENTRIES": 2_000, "FIRST_DEPTH": 3, "MOST_VOTED": 1_000}.items():
-                patch.setattr(bulk, limit, value)
-            at_once = pl.concat(campaigns.batches(chosen, shop.live, name))
-            patch.setattr(bulk, "can_apply", lambda policy: False)
-            assert_frame_equal(
-                at_once, pl.concat(campaigns.batches(chosen, shop.live, name)), check_exact=True
-            )
+def random_rules(seed):
+    """The first seed has no catalogue, and so only blocks and pins."""
+    rng = random.Random(seed)
+    blocked, pinned = ([f"i{n}" for n in rng.sample(range(ITEMS + RARE), count)] for count in (20, 3))
+    rules = [f"rules.block={['unknown', *blocked]}", f"rules.pin={pinned}"]
+    if not seed:
+        return [*rules, "catalogue.path="]
+    return [
+        *rules[: rng.randint(1, 2)],
+        f"rules.filter=price<{rng.choice([100, 30, 6])}",
+        f"catalogue.show_missing={seed % 2 == 0}",
+        f"rules.boost={['category=A*1.5', 'price<20*0.5'][: seed % 3]}",
+        rng.choice(["rules.max_per_category=2", "rules.one_per=price"]),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_export_and_the_page_have_the_lists_of_the_api(shop, seed, monkeypatch):
+    for limit, value in {"BATCH_ENTRIES": 2_000, "FIRST_DEPTH": 3, "MOST_OFFERED": 5_000}.items():
+        monkeypatch.setattr(exports, limit, value)
+    settings, rng = shop.settings(*random_rules(seed)), random.Random(seed)
+    reader = Recommender(settings)
+    for placement, table in PLACEMENTS.items():
+        if table not in shop.live.tables or not table.entry:
+            continue
+        ask = reader.similar if table.key == ITEM else reader.recommend
+        rows = pl.concat(campaigns.batches(settings, shop.live, placement))
+        stored = shop.lists(table.name)
+        for key in rng.sample(sorted(stored), min(25, len(stored))):
+            exported = rows.filter(pl.col(table.key.column) == key).select(table.entry.column, "score").rows()
+            served = ask(key, 100, placement=placement)["items"]
+            served = [
+                (each["item_id"], each["score"])
+                for each in served
+                if each["score"] or each["source"] in ("pinned", "cf")
+            ]
+            assert [(id, pytest.approx(score, rel=1e-6)) for id, score in exported] == served[: len(exported)]
+            assert len(exported) >= min(len(served), len(stored[key]))
+    page = Page.of(settings, kind="user", q="u1")
+    assert page.served == ids(reader.recommend("u1"))
+
+
+def test_an_export_of_best_sellers_goes_past_those_that_fill_lists(shop, monkeypatch):
+    monkeypatch.setattr(embedded, "RANKED_ITEMS", 50)
+    exported = (
+        pl.concat(campaigns.batches(shop.settings(), shop.live, "popular")).select("item_id", "users").rows()
+    )
+    sold = [
+        (id, users) for id, users in shop.table("popularity").rows() if int(id[1:]) % 13 and int(id[1:]) % 7
+    ]
+    assert exported == sold and len(sold) > 50
 
 
 @pytest.mark.parametrize("factor", [0, 0.001, 1, 500])
@@ -98,4 +134,9 @@ def test_buyers_are_customers_in_the_order_of_their_ids_where_scores_are_equal(t
     ]
     shop = Shop(tmp_path, "resources.shards=3")
     shop.run(shop.log([("user", "item", "order_id", "time"), *((*row, noon()) for row in rows)]))
-    assert campaigns.buyers(shop.live, "B", 100)["user_id"].to_list() == names
+    assert campaigns.buyers(shop.settings(), shop.live, "B", 100)["user_id"].to_list() == names
+    assert (
+        shop.cli("export", "for-you").stdout.count("order~")
+        == 0
+        < shop.cli("export", "for-you", "--guests").stdout.count("order~")
+    )

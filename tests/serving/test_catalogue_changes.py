@@ -103,10 +103,10 @@ def test_a_file_that_is_still_being_written_is_reported_and_not_used(reader, fil
     with file.open("w", buffering=1) as export:
         export.write("sku,name,stock\n")
         with repeating(lambda: export.write(f"{next(numbers)},Other,1\n"), 0.01):
-            eventually(lambda: offers_bread(reader) or reader.catalogue.problem, seconds=20)
+            eventually(lambda: offers_bread(reader) or reader.reloader.problems.get("catalogue"), seconds=20)
             assert not offers_bread(reader)
         export.write("B,Bread,1\n")
-    eventually(lambda: offers_bread(reader) and not reader.catalogue.problem)
+    eventually(lambda: offers_bread(reader) and not reader.reloader.problems.get("catalogue"))
 
 
 @pytest.mark.parametrize(
@@ -114,10 +114,10 @@ def test_a_file_that_is_still_being_written_is_reported_and_not_used(reader, fil
 )
 def test_a_broken_file_leaves_the_last_good_one_in_use(reader, file, spoil):
     spoil(file)
-    eventually(lambda: offers_bread(reader) and reader.catalogue.problem)
+    eventually(lambda: offers_bread(reader) and reader.reloader.problems.get("catalogue"))
     assert reader.product("B").name == "Bread"
     file.write_text(catalogue(bread=0))
-    eventually(lambda: not offers_bread(reader) and not reader.catalogue.problem)
+    eventually(lambda: not offers_bread(reader) and not reader.reloader.problems.get("catalogue"))
 
 
 def test_a_file_that_lost_most_of_its_items_is_not_used_until_that_is_confirmed(built, file):
@@ -125,15 +125,16 @@ def test_a_file_that_lost_most_of_its_items_is_not_used_until_that_is_confirmed(
     file.write_text("".join(lines))
     reader = Recommender(built.settings(f"catalogue.path={file}"))
     file.write_text("".join(lines[:60]))
-    eventually(lambda: reader.catalogue.problem or not offers_bread(reader))
+    eventually(lambda: reader.reloader.problems.get("catalogue") or not offers_bread(reader))
     assert offers_bread(reader) and offers_bread(Recommender(built.settings(f"catalogue.path={file}")))
-    assert str(reader.catalogue.prepared.file) in reader.catalogue.problem
-    reader.catalogue.prepared.file.unlink()
-    eventually(lambda: not offers_bread(reader) and not reader.catalogue.problem)
+    prepared = reader.reloader.current().catalogue.file
+    assert str(prepared) in reader.reloader.problems.get("catalogue")
+    prepared.unlink()
+    eventually(lambda: not offers_bread(reader) and not reader.reloader.problems.get("catalogue"))
 
 
 def test_a_replaced_catalogue_is_freed(reader, file):
-    first = weakref.ref(reader.catalogue.current())
+    first = weakref.ref(reader.reloader.current().catalogue)
     gc.freeze()  # The server does this too, so the collector of cycles cannot help.
     try:
         file.write_text(catalogue(bread=0))
@@ -161,4 +162,4 @@ def test_a_reader_drops_the_demos_catalogue_with_the_demo_and_takes_up_the_shops
     eventually(lambda: offers_bread(reader), seconds=10)
     home.settings.write_text(f'[catalogue]\npath = "{file}"\n')
     eventually(lambda: reader.similar("A")["items"][0].get("name") == "Bread")
-    assert not reader.catalogue.problem
+    assert not reader.reloader.problems.get("catalogue")

@@ -9,7 +9,8 @@ from shops import Shop
 
 from alsobought import Recommender
 from alsobought.core.errors import Refusal
-from alsobought.serving.dispatch import BATCH, Dispatcher
+from alsobought.serving.dispatch import BATCH, MOST_WAITING, Dispatcher
+from alsobought.serving.query import Query
 from alsobought.stores.reading import Unavailable
 
 
@@ -28,7 +29,11 @@ def dispatcher(built):
 
 
 def similar(dispatcher, item, placement=None):
-    return dispatcher.ask(lambda r: r.similar(item, placement=placement), item=item, placement=placement)
+    return ask(dispatcher, item_id=item, placement=placement or "")
+
+
+def ask(dispatcher, **asked):
+    return dispatcher.ask(lambda r: r.answer(Query(**asked)), queries=[Query(**asked)])
 
 
 def together(*requests):
@@ -41,15 +46,15 @@ def together(*requests):
 def test_each_request_of_a_crowd_gets_its_own_answer_from_a_shared_call(built, dispatcher, monkeypatch):
     reader, calls, prepared = Recommender(built.settings()), [], Recommender.prepared
     monkeypatch.setattr(
-        Recommender, "prepared", lambda self, **wanted: calls.append(wanted) or prepared(self, **wanted)
+        Recommender, "prepared", lambda self, wanted: calls.append(wanted) or prepared(self, wanted)
     )
     items = [*list(built.lists("bought-together"))[:BATCH], "unknown"]
     asked = [(item, placement) for item in items for placement in (None, "bought-together")]
     *answers, wrong, unknown, personal, cart = together(
         *(similar(dispatcher, *each) for each in asked),
         *(similar(dispatcher, items[0], placement) for placement in ("for-you", "nowhere")),
-        dispatcher.ask(lambda r: r.recommend("u1"), user="u1"),
-        dispatcher.ask(lambda r: r.cart(items[:2])),
+        ask(dispatcher, user="u1"),
+        ask(dispatcher, items=items[:2]),
     )
     assert answers == [reader.similar(item, placement=placement) for item, placement in asked]
     assert answers[0] != answers[1]
@@ -63,7 +68,7 @@ def test_a_request_overtakes_a_stuck_call_although_the_crowd_has_gone(dispatcher
 
     async def story():
         await asyncio.gather(*(similar(dispatcher, "a") for _ in range(20)))
-        stuck = asyncio.create_task(dispatcher.ask(lambda r: released.wait(60), item="a"))
+        stuck = asyncio.create_task(dispatcher.ask(lambda r: released.wait(60)))
         while not dispatcher.calls:
             await asyncio.sleep(0)
         answer = await similar(dispatcher, "b")
@@ -82,3 +87,35 @@ def test_a_failed_call_fails_its_requests_and_no_later_ones(dispatcher, monkeypa
         failures = together(*(similar(dispatcher, "a") for _ in range(5)))
     assert list(map(str, failures)) == ["It is down."] * 5
     assert len(together(similar(dispatcher, "a"))[0]["items"]) == 10
+
+
+def test_visits_that_would_wait_too_long_are_shed_and_other_requests_are_not(dispatcher):
+    released, visit = threading.Event(), [Query(items=["a"])]
+
+    async def story():
+        waiting = [
+            asyncio.create_task(dispatcher.ask(lambda r: released.wait(60), queries=visit))
+            for _ in range(MOST_WAITING)
+        ]
+        await asyncio.sleep(0)
+        with pytest.raises(Unavailable):
+            await ask(dispatcher, items=["a"])
+        generation = await dispatcher.ask(lambda r: r.generation)
+        released.set()
+        return all(await asyncio.gather(*waiting)), generation
+
+    assert together(story()) == [(True, dispatcher.recommender.generation)]
+
+
+def test_rows_that_are_out_of_reach_fail_only_their_own_requests(dispatcher, monkeypatch):
+    snapshot = dispatcher.recommender.store.snapshot()
+    read = snapshot.item_lists
+
+    def partly(table, ids):
+        if "away" in ids:
+            raise Unavailable("Its region is away.")
+        return read(table, ids)
+
+    monkeypatch.setattr(snapshot, "item_lists", partly)
+    answers = together(*(similar(dispatcher, item) for item in ["i1", "away", "i2"] * 3))
+    assert [isinstance(each, Unavailable) for each in answers] == [False, True, False] * 3

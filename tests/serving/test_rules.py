@@ -119,7 +119,7 @@ def test_saved_rules_take_effect_and_a_mistake_keeps_the_last_good_ones(shop):
         eventually(lambda: best not in ids(reader.popular()))
         assert reader.popular(placement="cheap") == reader.popular(filter="price<9")
         file.write_text("[rules]\nblok = []\n")
-        eventually(lambda: reader.popular() and reader.placements.problem)
+        eventually(lambda: "rules" in reader.reloader.problems)
         assert best not in ids(reader.popular())
     finally:
         file.unlink()

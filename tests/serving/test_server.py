@@ -134,6 +134,9 @@ def test_stalled_clients_are_timed_out_and_others_are_served(shop, many_files):
         stalled += [connect(STALLS[at % 3]) for at in range(1100)]
         for connection in [stalled_later, *stalled]:
             read_until_closed(connection)
+        read_until_closed(
+            connect(b"GET /health/live HTTP/1.1\r\n" + b"X: %s\r\n" % (b"x" * 1000) * 2000 + b"\r\n")
+        )
         assert answers(server)
         for connection in (idle, refused_early):
             connection.sendall(WHOLE_REQUEST)

@@ -21,6 +21,9 @@ class TestSql(TargetContract):
         shop.always += [f"sql.target_url=sqlite:///{shop.folder}/shop.db", "sql.targets.wish-list=wishes"]
         return Publisher(shop)
 
+    def generations_held(self, publisher):
+        return {id for (id,) in rows_of(publisher.shop, "SELECT generation FROM wishes")}
+
     @pytest.fixture
     def shown(self, shop):
         return lambda: {"sql": rows_of(shop, "SELECT user_id, item_id, longing FROM wishes ORDER BY 1")}

@@ -1,6 +1,5 @@
 """A prepared catalogue: one memory-mapped file, which every process on the machine shares."""
 
-import re
 import zlib
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -12,16 +11,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from alsobought.core.errors import Refusal
 from alsobought.generations.texts import Texts
-from alsobought_mr.parsing.text import fold_word, normalise_id
+from alsobought_mr.parsing.text import fold_word
 
 OWN_COLUMNS = ("_hash", "_id", "_name", "_in_stock", "_published")
 """The shop's columns follow these, under their folded headers, which have no underscores."""
 CACHED_LABELS = 20_000
-COMPARISONS = {"<": pc.less, "<=": pc.less_equal, ">": pc.greater, ">=": pc.greater_equal}
 
 
 class Product(NamedTuple):
@@ -29,14 +26,6 @@ class Product(NamedTuple):
     name: str | None
     category: str | None
     in_stock: bool
-
-
-class Condition(NamedTuple):
-    """With `=`, a cell must have one of the values, and with `!=` none of them."""
-
-    column: str
-    operator: str
-    values: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -130,31 +119,3 @@ class Catalogue:
         if not found:
             raise Refusal(f"The catalogue has no column {header!r}. Rules can use {', '.join(self.columns)}.")
         return found
-
-    def meets(self, condition: Condition) -> np.ndarray:
-        """Tell for each distinct value of the condition's column whether it meets the condition."""
-        column = self.column(condition.column)
-        if condition.operator in COMPARISONS:
-            met = COMPARISONS[condition.operator](_numbers(column.values), float(condition.values[0]))
-        else:
-            marks = ",;|>/" if column is self.categories else ",;|"
-            terms = "|".join(_term(value) for value in condition.values)
-            met = pc.match_substring_regex(column.values, rf"(?i)(^|[{marks}])\s*({terms})\s*($|[{marks}])")
-            met = pc.invert(met) if condition.operator == "!=" else met
-        return (met.fill_null(False) if met.null_count else met).to_numpy(zero_copy_only=False)
-
-
-def _term(value: str) -> str:
-    """Make a pattern of a value in which the spaces around separators are free, and so is 5.00 for 5."""
-    parts = re.split(r"\s*([,;|>/])\s*", normalise_id(value).encode(errors="replace").decode())
-    literal = (re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", part) for part in parts)
-    return r"\s*".join(literal) + (r"(\.0+)?" if value.strip().isdigit() else "")
-
-
-def _numbers(texts: pa.Array) -> pa.Array:
-    """Read numbers as people type them: 19.99, 19,99, $1,299.00, 1.299,00 or 20 EUR. Anything else is null."""
-    bare = pc.replace_substring_regex(texts, r"^\D*\pL\.\s*|^[^\d.-]+|\D+$|[\s\x{a0}\x{202f}']", "")
-    has_decimal_comma = pc.match_substring_regex(bare, r",(\d\d?|\d{4,})$|\..*[,.]")
-    with_point = pc.replace_substring(pc.replace_substring(bare, ".", ""), ",", ".")
-    bare = pc.if_else(has_decimal_comma, with_point, pc.replace_substring(bare, ",", ""))
-    return pc.if_else(pc.match_substring_regex(bare, r"^-?\d*\.?\d+$"), bare, None).cast(pa.float64())

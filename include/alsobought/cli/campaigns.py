@@ -34,6 +34,9 @@ def export(
     table: Annotated[str, typer.Argument(help=f"A placement, or one of the tables {', '.join(exported())}.")],
     format: Format = None,
     out: Out = None,
+    guests: Annotated[
+        bool, typer.Option("--guests", help="Also write the lists of visitors and guests.")
+    ] = False,
 ) -> None:
     """Write the live generation's lists, with the catalogue's names and the rules applied."""
     from alsobought.serving import campaigns
@@ -42,7 +45,7 @@ def export(
         raise typer.BadParameter(f"Choose from {', '.join(known)}.", param_hint="TABLE")
     live = _live(settings)
     with _output(format=format, out=out) as (chosen, file):
-        campaigns.write(settings, live, table, format=chosen, file=file)
+        campaigns.write(settings, live, table, format=chosen, file=file, with_guests=guests)
 
 
 def export_all(settings: Settings, generation: str, folder: Path) -> None:
@@ -80,7 +83,7 @@ def buyers(
     from alsobought.stores.customers import fetch_customers
 
     fetch_customers(settings, live := _live(settings))
-    found = campaigns.buyers(live, item, n)
+    found = campaigns.buyers(settings, live, item, n)
     with _output(format=format, out=out) as (chosen, file):
         write(iter([found]), chosen, file)
 

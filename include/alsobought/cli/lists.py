@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from alsobought.cli.options import AsJson, gathering, with_settings
+from alsobought.serving.query import REPEATABLE, Options
 from alsobought.settings import Settings
 
 if TYPE_CHECKING:
@@ -15,32 +16,25 @@ app = typer.Typer()
 
 Count = Annotated[int, typer.Option("-n", help="How many items.")]
 Explain = Annotated[bool, typer.Option("--explain", help="Add each item's cause to the JSON.")]
-LIST_OPTIONS = {
-    "placement": Annotated[
-        str | None, typer.Option(help="A built-in placement, or one that the settings name.")
-    ],
-    "offset": Annotated[int | None, typer.Option(help="Skip this many items.")],
-    "exclude": Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Leave this out. Repeatable.")],
-    "category": Annotated[list[str] | None, typer.Option(help="Only items of this category. Repeatable.")],
-    "filter": Annotated[list[str] | None, typer.Option(help="A condition, such as brand=Acme. Repeatable.")],
-    "pin": Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Put this first. Repeatable.")],
-    "boost": Annotated[
-        list[str] | None,
-        typer.Option(help="A condition and a factor for the score, such as brand=Acme*1.5. Repeatable."),
-    ],
-    "max_per_category": Annotated[int | None, typer.Option(help="At most so many of one category.")],
-    "one_per": Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Show one item for each value in this column.")
-    ],
-}
-with_list_options = gathering(
-    "options", LIST_OPTIONS, lambda **given: {name: value for name, value in given.items() if value}
-)
+
+
+def _option(name: str) -> Any:
+    """Make a command's option of a field of the query."""
+    field, is_list = Options.model_fields[name], name in REPEATABLE
+    kind = list[str] if is_list else int if field.annotation is int else str
+    return Annotated[kind | None, typer.Option(help=f"{field.description}{' Repeatable.' * is_list}")]
+
+
+def _with_options(*names: str) -> Any:
+    options = {name: _option(name) for name in Options.model_fields if name not in ("n", "explain", *names)}
+    return gathering(
+        "options", options, lambda **given: {name: value for name, value in given.items() if value}
+    )
 
 
 @app.command()
 @with_settings
-@with_list_options
+@_with_options()
 def similar(
     settings: Settings,
     options: dict[str, Any],
@@ -63,7 +57,7 @@ def similar(
 
 @app.command()
 @with_settings
-@with_list_options
+@_with_options("user")
 def recommend(
     settings: Settings,
     options: dict[str, Any],
@@ -84,7 +78,7 @@ def recommend(
 
 @app.command()
 @with_settings
-@with_list_options
+@_with_options()
 def cart(
     settings: Settings,
     options: dict[str, Any],
@@ -94,7 +88,6 @@ def cart(
     viewed: Annotated[
         list[str] | None, typer.Option(metavar="ITEM", help="An item viewed before those. Repeatable.")
     ] = None,
-    user: Annotated[str | None, typer.Option(help="This user's stored history comes first.")] = None,
     candidate: Annotated[
         list[str] | None, typer.Option(metavar="ITEM", help="Order exactly these. Repeatable.")
     ] = None,
@@ -109,19 +102,37 @@ def cart(
 
     events: list[Any] = [*({"item_id": id, "behaviour": "click"} for id in viewed or ()), *(items or ())]
     answer = Recommender(settings).cart(
-        events, n, user=user, candidates=candidate or None, explain=explain or not as_json, **options
+        events, n, candidates=candidate or None, explain=explain or not as_json, **options
     )
     _show("For this visit", answer, as_json)
 
 
 @app.command()
 @with_settings
-@with_list_options
+@_with_options()
 def popular(settings: Settings, options: dict[str, Any], n: Count = 10, as_json: AsJson = False) -> None:
     """Show the best-sellers, or with --placement trending the items that are rising."""
     from alsobought import Recommender
 
     _show("", Recommender(settings).popular(n, **options), as_json)
+
+
+@app.command()
+@with_settings
+@_with_options("offset", "fields")
+def why(
+    settings: Settings,
+    options: dict[str, Any],
+    wanted: Annotated[str, typer.Argument(metavar="ITEM", help="The item that is, or is not, in the list.")],
+    item: Annotated[str | None, typer.Option(help="The item whose page is asked about.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show an item's rank and evidence in the list for an item or a user, or what keeps it out."""
+    from alsobought import Recommender
+
+    found = Recommender(settings).why(wanted, item=item, **options)
+    place = f"is number {found['rank']:,}" if found["rank"] else "is not in the list"
+    print(json.dumps(found) if as_json else f"{wanted} {place}: {found['reason']}.")
 
 
 def _show(title: str, answer: "Answer", as_json: bool) -> None:

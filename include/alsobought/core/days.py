@@ -19,8 +19,12 @@ def local_date(moment: dt.datetime, zone: str) -> dt.date:
     return moment.astimezone(ZoneInfo(zone)).date()
 
 
+def today(zone: str) -> dt.date:
+    return local_date(dt.datetime.now(dt.UTC), zone)
+
+
 def yesterday(zone: str) -> dt.date:
-    return local_date(dt.datetime.now(dt.UTC), zone) - ONE_DAY
+    return today(zone) - ONE_DAY
 
 
 def start_of(day: dt.date, zone: str) -> dt.datetime:
@@ -56,4 +60,4 @@ def day_in_name(path: str) -> dt.date | None:
 
 def latest(zone: str) -> dt.date:
     """Return the last day that an event can have. It is tomorrow, since a clock may be ahead."""
-    return local_date(dt.datetime.now(dt.UTC), zone) + ONE_DAY
+    return today(zone) + ONE_DAY

@@ -53,6 +53,8 @@ ALSO_VIEWED = replace(NEIGHBOURS, name="also-viewed")
 BUY_AGAIN = replace(RECOMMENDATIONS, name="buy-again")
 VOTES = replace(NEIGHBOURS, name="votes", columns={})
 """These lists score users and carts. They hold weaker evidence than may be shown."""
+VARIANTS = Table(name="variants", key=ITEM, entry=None, columns={})
+"""Where variants are pooled, this ranks the ids that the logs use. A list shows a product's best-selling variant."""
 
 PLACEMENTS = {
     "similar": NEIGHBOURS,
@@ -64,7 +66,7 @@ PLACEMENTS = {
     "trending": TRENDING,
 }
 """The table that each built-in placement shows."""
-TABLES = {table.name: table for table in (*PLACEMENTS.values(), USER_NEIGHBOURS, HISTORIES, VOTES)}
+TABLES = {table.name: table for table in (*PLACEMENTS.values(), USER_NEIGHBOURS, HISTORIES, VOTES, VARIANTS)}
 RANKER = "ranker"
 """A generation that has a ranker keeps it in this folder, beside its tables."""
 RECOMMENDED = "recommended"

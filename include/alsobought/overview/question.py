@@ -5,17 +5,17 @@ from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from alsobought.serving.answers import MAX_N
-from alsobought.serving.requests import Text
+from alsobought.serving import query
+from alsobought.serving.query import MAX_N, Query
+from alsobought.settings.placements import Text
 
 MOST_EVENTS = 50
 
-Kind = Literal["item", "user", "visit", "shop"]
 Event = Annotated[str, StringConstraints(pattern=r"^(click|fav|cart|buy):", max_length=1_024)]
 
 
 class Question(BaseModel):
-    kind: Kind = "item"
+    kind: query.Question = "item"
     q: Text = ""
     """A user's id, or an item's id or words of its name. In a visit, this item is added to the others."""
     placement: Text = ""
@@ -28,11 +28,18 @@ class Question(BaseModel):
     user: Text = ""
     """The user whose stored history comes before the visit."""
 
-    @property
-    def events(self) -> list[dict[str, str]]:
-        """Return the visit as the API takes it."""
-        parts = (event.split(":", 1) for event in self.visit)
-        return [{"behaviour": behaviour, "item_id": item} for behaviour, item in parts]
+    def as_query(self, *, n: int) -> Query:
+        """Return the query that the API's route for this question makes."""
+        events = [
+            dict(zip(("behaviour", "item_id"), event.split(":", 1), strict=True)) for event in self.visit
+        ]
+        asked: dict[str, Any] = {
+            "item": {"item_id": self.q},
+            "user": {"user": self.q},
+            "visit": {"items": events},
+        }
+        own = {"user": self.user or None} | asked.get(self.kind, {})
+        return Query.of(question=self.kind, placement=self.placement, n=n, explain=True, **own)
 
     def but(self, **changes: Any) -> "Question":
         return self.model_copy(update=changes)

@@ -74,8 +74,7 @@ def _overview(settings: Settings, *, best_sellers: int) -> dict[str, Any]:
     overview: dict[str, Any] = {"status": status, "facts": facts, "storefront": None, "best_sellers": {}}
     try:
         overview["storefront"] = storefront = Storefront(settings)
-        if stale := storefront.served.catalogue.problem:
-            warnings.append(f"{stale} The catalogue as last read stays in use.")
+        warnings += storefront.served.reloader.warnings
         overview["best_sellers"] = storefront.best_sellers(best_sellers)
     except Problem as failure:
         if status.register.live or overview["storefront"]:

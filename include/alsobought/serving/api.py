@@ -16,20 +16,23 @@ from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from alsobought.core.errors import Problem, Refusal
 from alsobought.serving.access import DOCS_FILES, Guard, refuse
-from alsobought.serving.answers import Answer
+from alsobought.serving.answers import Answer, Explanation, PageAnswer
 from alsobought.serving.dispatch import Dispatcher
 from alsobought.serving.metrics import Metrics
+from alsobought.serving.query import REPEATABLE, Event, Options, Page, Query, explained
 from alsobought.serving.recommender import Recommender
-from alsobought.serving.requests import MAX_LETTERS, REPEATABLE, Cart, Options, PersonalOptions
 from alsobought.settings import Settings
+from alsobought.settings.placements import MAX_LETTERS
 
 log = logging.getLogger(__name__)
+
+OBJECT = TypeAdapter(dict[str, Any])
 
 
 class Failure(BaseModel):
@@ -44,7 +47,7 @@ FAILURES: dict[int | str, dict[str, Any]] = {
         404: "There is no such route.",
         413: "The body is too large.",
         422: "A parameter is wrong or past its limit.",
-        503: "No generation is live, or the store is down.",
+        503: "No generation is live, or the store is down or overloaded.",
     }.items()
 }
 FAILURES[400] = {"description": "The URL is longer than 64 KB.", "content": {"text/plain": {}}}
@@ -65,7 +68,7 @@ class BareRoute(APIRoute):
 def create_app(settings: Settings) -> FastAPI:
     import alsobought.serving.votes  # noqa: F401 (Otherwise the first cart would wait for numba to load.)
 
-    recommender, token = Recommender(settings), settings.api.token.get_secret_value().strip()
+    recommender, token = Recommender(settings, reread=True), settings.api.token.get_secret_value().strip()
     with suppress(Problem):  # Otherwise the first requests would wait for the best-sellers to be read.
         recommender.similar("")
     dispatcher, metrics = Dispatcher(recommender), Metrics()
@@ -82,10 +85,18 @@ def create_app(settings: Settings) -> FastAPI:
     parts_of_bodies: dict[str, Any] = {}
 
     def described(
-        options: type[Options], id: str = "", body: type[BaseModel] | None = None
+        *,
+        id: str = "",
+        body: type[BaseModel] | None = None,
+        answer: type = Answer,
+        more: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
-        fields = options.model_json_schema()["properties"]
-        parameters = [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
+        fields = {} if body is Page else Options.model_json_schema()["properties"] | (more or {})
+        parameters = [
+            {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+            for name, schema in fields.items()
+            if (name, id) != ("user", "user_id")
+        ]
         if id:
             schema = {"type": "string", "minLength": 1, "maxLength": MAX_LETTERS}
             parameters.insert(0, {"name": id, "in": "path", "required": True, "schema": schema})
@@ -94,51 +105,69 @@ def create_app(settings: Settings) -> FastAPI:
             shape = body.model_json_schema(ref_template="#/components/schemas/{model}")
             parts_of_bodies.update(shape.pop("$defs"))
             extra["requestBody"] = {"required": True, "content": {"application/json": {"schema": shape}}}
-        return {"response_model": Answer, "responses": FAILURES, "openapi_extra": extra}
+        return {"response_model": answer, "responses": FAILURES, "openapi_extra": extra}
 
-    def send(answer: Answer) -> Response:
+    async def send(query: Query) -> Response:
+        answer = await dispatcher.ask(lambda r: r.answer(query), queries=[query])
         metrics.answered(answer)
         return _json(answer)
 
-    @app.get("/api/recommend/{item_id:path}", **described(Options, "item_id"))
+    @app.get("/api/recommend/{item_id:path}", **described(id="item_id"))
     async def similar_items(request: Request) -> Response:
         """Items that go with this item."""
-        item, options = _id(request, "item_id"), _query(request, Options)
-        placement = options.get("placement")
-        return send(
-            await dispatcher.ask(lambda r: r.similar(item, **options), item=item, placement=placement)
-        )
+        return await send(Query(**_options(request), item_id=_id(request, "item_id")))
 
-    @app.get("/api/users/{user_id:path}/recommend", **described(PersonalOptions, "user_id"))
+    @app.get("/api/users/{user_id:path}/recommend", **described(id="user_id"))
     async def items_for_a_user(request: Request) -> Response:
         """Items for this user. An unknown user gets popular items."""
-        user, options = _id(request, "user_id"), _query(request, PersonalOptions)
-        return send(await dispatcher.ask(lambda r: r.recommend(user, **options), user=user))
+        return await send(Query(**_options(request) | {"user": _id(request, "user_id"), "question": "user"}))
 
-    @app.post("/api/recommend", **described(PersonalOptions, body=Cart))
+    @app.post("/api/recommend", **described(body=Query))
     async def items_for_a_cart(request: Request) -> Response:
-        """Items for a cart or a visit in progress, scored on the spot."""
-        query, cart = _query(request, PersonalOptions), Cart.model_validate_json(await request.body())
-        if cart.items is None and cart.user is None and cart.candidates is None:
+        """Items for a cart or a visit in progress, scored on the spot. Options in the body win over the query's."""
+        body = _body(await request.body())
+        if not body.keys() & {"items", "user", "visitor", "candidates", "item_id"}:
             raise Refusal("The body needs items, a user or candidates.")
-        options = query | cart.model_dump(exclude_unset=True, exclude_none=True)
-        options["exclude"] = query.get("exclude", []) + (cart.exclude or [])
-        return send(await dispatcher.ask(lambda r: r.cart(**options)))
+        given = _options(request)
+        query = Query(**{"items": None if "item_id" in body else [], **given, **body})
+        if "exclude" in given and "exclude" in body:
+            query = query.model_copy(
+                update={"exclude": query.exclude + Options(exclude=given["exclude"]).exclude}
+            )
+        return await send(query)
 
-    @app.get("/api/popular", **described(Options))
+    @app.get("/api/popular", **described())
     async def popular_items(request: Request) -> Response:
         """The items with most users."""
-        options = _query(request, Options)
-        return send(await dispatcher.ask(lambda r: r.popular(**options)))
+        return await send(Query(**_options(request), question="shop"))
+
+    @app.post("/api/page", **described(body=Page, answer=PageAnswer))
+    async def whole_page(request: Request) -> Response:
+        """The lists of a whole page, from one generation and with no item twice."""
+        page = Page.model_validate_json(await request.body())
+        answers = await dispatcher.ask(lambda r: r.answer_page(page), queries=page.queries)
+        for answer in answers["slots"]:
+            metrics.answered(answer)
+        return _json(answers)
+
+    about = {"item": {"type": "string", "description": "The item whose page is asked about."}}
+
+    @app.get("/api/why/{item_id:path}", **described(id="item_id", answer=Explanation, more=about))
+    async def why(request: Request) -> Response:
+        """This item's rank and evidence in the list for an item or a user, or what keeps it out."""
+        wanted, options = (
+            Event(item_id=_id(request, "item_id")),
+            _parse(request.scope["query_string"], "item"),
+        )
+        query = Query(item_id=options.pop("item", None), **options)
+        return _json(await dispatcher.ask(lambda r: r.explain(wanted.item_id, query), queries=[query]))
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health", response_model=dict[str, str], responses={503: FAILURES[503]})
     async def health(request: Request) -> Response:
         """Whether lists can be served, and from which generation. It needs no token."""
-        # With an item, this joins the shared calls, where it waits for no cart.
-        generation = await dispatcher.ask(lambda r: r.generation, item="")
-        stale = {"catalogue": "stale"} if recommender.catalogue.problem else {}
-        stale |= {"rules": "stale"} if recommender.placements.problem else {}
+        generation = await dispatcher.ask(lambda r: r.generation)
+        stale = dict.fromkeys(recommender.reloader.problems, "stale")
         return _json({"status": "ok", "generation": generation, **stale})
 
     @app.head("/health/live", include_in_schema=False)
@@ -158,7 +187,7 @@ def create_app(settings: Settings) -> FastAPI:
             generation = await dispatcher.ask(lambda r: r.generation)
         except Problem:
             generation = None
-        page = metrics.page(generation, stale=bool(recommender.catalogue.problem))
+        page = metrics.page(generation, stale="catalogue" in recommender.reloader.problems)
         return Response(page, media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/", include_in_schema=False)
@@ -179,8 +208,7 @@ def _explain_failures(app: FastAPI) -> None:
 
     @app.exception_handler(ValidationError)
     async def invalid(request: Request, error: ValidationError) -> Response:
-        first = error.errors(include_input=False)[0]
-        return refuse(422, f"{str(first['loc'][0])[:100] if first['loc'] else 'body'}: {first['msg']}.")
+        return refuse(422, explained(error))
 
     @app.exception_handler(Refusal)
     async def refused(request: Request, error: Refusal) -> Response:
@@ -192,21 +220,26 @@ def _explain_failures(app: FastAPI) -> None:
         nonlocal logged
         if logged != str(error):
             log.warning("%s", logged := str(error))
-        detail = "No generation is live, or the store is down. The server's log has the cause."
+        detail = "No generation is live, or the store is down or overloaded. The server's log has the cause."
         return refuse(503, detail, {"Retry-After": "1"})
 
 
-def _query(request: Request, model: type[Options]) -> dict[str, Any]:
-    """Return the options that the query gives. The caller must not change them, since they may be cached."""
+def _options(request: Request) -> dict[str, Any]:
+    """Return the options that the URL gives. The caller must not change them, since they may be cached."""
     query = request.scope["query_string"]
-    return _parse(query, model) if len(query) > 200 else _parse_usual(query, model)
+    return _parse(query) if len(query) > 200 else _parse_usual(query)
 
 
-def _parse(query: bytes, model: type[Options]) -> dict[str, Any]:
+def _parse(query: bytes, *more: str) -> dict[str, Any]:
     pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
+    if unknown := {name for name, _ in pairs}.difference(Options.model_fields, more):
+        raise Refusal(f"{min(unknown)[:100]}: there is no such parameter.")
     lists = {key: [each for name, each in pairs if name == key and each] for key in REPEATABLE}
-    given = {key: lists.get(key, value) for key, value in pairs}
-    return model.model_validate(given).model_dump(exclude_unset=True)
+    return {key: lists.get(key, value) for key, value in pairs}
+
+
+def _body(content: bytes) -> dict[str, Any]:
+    return {name: value for name, value in OBJECT.validate_json(content).items() if value is not None}
 
 
 _parse_usual = lru_cache(256)(_parse)

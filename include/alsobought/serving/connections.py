@@ -7,6 +7,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 STALL_SECONDS = 10
 """A client has this long to send a whole request, or to take an answer."""
+MAX_HEAD = 2**17
+"""A request's line and headers have at most so many bytes. uvicorn's own limit is only for its slower parser."""
 
 
 class GatheringTransport:
@@ -41,6 +43,8 @@ class TimedConnection(HttpToolsProtocol):
     _clock: asyncio.TimerHandle | None = None
     _receiving = True
     """Whether the client has begun a request, or the connection, and has yet to finish the request."""
+    _head_bytes: int | None = 0
+    """How much of a request's head has come, unless all of it has."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._gathering = GatheringTransport(transport, self.loop)
@@ -52,6 +56,10 @@ class TimedConnection(HttpToolsProtocol):
             self._stop_clock()
         self._receiving = True
         super().data_received(data)
+        if self._head_bytes is not None and self._receiving:
+            self._head_bytes += len(data)
+            if self._head_bytes > MAX_HEAD and not self.transport.is_closing():
+                self.send_400_response("The headers are too long.")
         self._start_clock()
         if not self._receiving and self.cycle and self.cycle.response_complete:
             # This was the body of a request that is already refused, and it has stopped uvicorn's timer.
@@ -63,8 +71,12 @@ class TimedConnection(HttpToolsProtocol):
         self._receiving = True
         super().on_message_begin()
 
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
     def on_message_complete(self) -> None:
-        self._receiving = False
+        self._receiving, self._head_bytes = False, 0
         super().on_message_complete()
 
     def pause_writing(self) -> None:

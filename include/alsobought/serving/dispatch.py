@@ -1,18 +1,21 @@
 """Where a request's look-up runs: at once on the embedded store, in shared calls on HBase."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from alsobought.serving.query import Query
 from alsobought.serving.recommender import Recommender
+from alsobought.stores.reading import Unavailable
 
 Result = TypeVar("Result")
 
 THREADS = 2
 BATCH = 64
+MOST_WAITING = 512
+"""A look-up behind so many others would come too late to be of use, and is refused at once."""
 GATHER_SECONDS = 0.001
 """Requests wait this long for the others that are expected."""
 OVERTAKE_SECONDS = 0.005
@@ -22,9 +25,7 @@ OVERTAKE_SECONDS = 0.005
 @dataclass(slots=True)
 class PendingLookUp:
     look_up: Callable[[Recommender], Any]
-    item: str | None
-    placement: str | None
-    user: str | None
+    queries: Sequence[Query]
     answer: asyncio.Future
 
 
@@ -39,24 +40,25 @@ class Dispatcher:
         self.shared_pool, self.lone_pool = ThreadPoolExecutor(THREADS), ThreadPoolExecutor(THREADS)
         self.waiting: list[PendingLookUp] = []
         self.calls: dict[asyncio.Future, list[PendingLookUp]] = {}
-        self.expected = 1
+        self.expected, self.lone = 1, 0
         self._timer: asyncio.TimerHandle | None = None
 
-    async def ask(
-        self,
-        look_up: Callable[[Recommender], Result],
-        *,
-        item: str | None = None,
-        placement: str | None = None,
-        user: str | None = None,
-    ) -> Result:
-        """An `item` and its `placement`, or a `user`, say what the look-up will read. Without them it goes alone."""
+    async def ask(self, look_up: Callable[[Recommender], Result], *, queries: Sequence[Query] = ()) -> Result:
+        """The `queries` say what the look-up will read. A visit makes calls of its own, so it goes alone."""
         if not self.recommender.store.remote:
             return look_up(self.recommender)
-        loop = asyncio.get_running_loop()
-        if item is None and user is None:
-            return await loop.run_in_executor(self.lone_pool, look_up, self.recommender)
-        self.waiting.append(PendingLookUp(look_up, item, placement, user, answer := loop.create_future()))
+        loop, is_lone = asyncio.get_running_loop(), any(each.items or each.candidates for each in queries)
+        if (self.lone if is_lone else len(self.waiting)) >= MOST_WAITING:
+            raise Unavailable("More requests are waiting for HBase than it can answer in time.")
+        if is_lone:
+            self.lone += 1
+            try:
+                return await loop.run_in_executor(
+                    self.lone_pool, lambda: look_up(self.recommender.prepared(queries))
+                )
+            finally:
+                self.lone -= 1
+        self.waiting.append(PendingLookUp(look_up, queries, answer := loop.create_future()))
         self._gather()
         return await answer
 
@@ -97,12 +99,10 @@ class Dispatcher:
         self._gather()
 
     def _answer(self, batch: list[PendingLookUp]) -> list[Any]:
-        items: dict[str | None, list[str]] = defaultdict(list)
-        for pending in batch:
-            if pending.item is not None:
-                items[pending.placement].append(pending.item)
-        users = [pending.user for pending in batch if pending.user is not None]
-        recommender, results = self.recommender.prepared(items=items, users=users), []
+        recommender, results = (
+            self.recommender.prepared([query for each in batch for query in each.queries]),
+            [],
+        )
         for pending in batch:
             try:
                 results.append(pending.look_up(recommender))

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from alsobought.generations.tables import BUY_AGAIN, HISTORIES, NEIGHBOURS, RECOMMENDATIONS, TABLES, Table
+from alsobought.generations.tables import NEIGHBOURS, TABLES, Table
 from alsobought.generations.texts import LazyIds
-from alsobought.serving.choice import Choice, Chosen
-from alsobought.stores.reading import Entries, Row, Snapshot
+from alsobought.serving.index import ItemIndex
+from alsobought.serving.selection import Chosen
+from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.events import BUY, CART, CLICK, DISLIKE, RETURN, UNCART
 from alsobought_mr.model.weights import voter_weights
 from alsobought_mr.records.arrays import Arrays
@@ -52,6 +52,14 @@ class Person:
     facts: Arrays | None = None
     """What a ranker needs to know of each item, if the generation has one and the list is `for-you`."""
     is_stored: bool = False
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, history: Entries | None, events: Sequence[Event]) -> Self:
+        return (
+            cls.of_history(snapshot, history)
+            if history and not events
+            else cls.of_visit(snapshot, history, events)
+        )
 
     @classmethod
     def of_history(cls, snapshot: Snapshot, history: Entries) -> Self:
@@ -101,6 +109,8 @@ class Person:
         weights *= np.array(counted, bool) & (acts != DISLIKE)
         weights[parameters.max_items_per_user or len(ago) :] = 0
         hidden, facts = parameters.hides(acts), None
+        if carted := {id for id, behaviour in events if behaviour == CART}:  # A cart never offers itself.
+            hidden |= np.array([id in carted for id in items])
         if parameters.ranker:
             facts = {"weight": weights, "hidden": hidden, "behaviour": acts, "visits_ago": np.array(ago)}
             facts |= _past(items, history, events)
@@ -124,6 +134,14 @@ class Person:
             np.ones(len(items), bool),
         )
         return cls(snapshot=snapshot, items=items, weights=weights, hidden=hidden, voting_table=table)
+
+    def hidden_ids(self) -> list[str]:
+        return [self.items[at] for at in np.flatnonzero(self.hidden).tolist()]
+
+    def hidden_keys(self, index: ItemIndex) -> np.ndarray:
+        if self.numbers is None:
+            return index.keys_of(self.hidden_ids())
+        return index.keys(Entries(self.items, {"number": self.numbers}))[self.hidden]
 
     @cached_property
     def ranked(self) -> "Ranked | None":
@@ -158,6 +176,8 @@ class Person:
         Each kind is scored below the one before, and the first below `below`. An item may come again.
         """
         parameters = self.snapshot.parameters
+        if not self.items:
+            return
         if self.ranked:
             yield self.ranked.entries
             below = float(self.ranked.entries.columns["score"].min(initial=1))
@@ -183,14 +203,16 @@ def _below(score: float | None, rankings: Iterable[Entries]) -> Iterator[Entries
             yield Entries(ranking.ids, ranking.columns | {"score": scaled})
 
 
-def _joined(rankings: Sequence[Entries]) -> Entries:
-    """Put rankings end to end. Where one lacks a column that marks fillers, its entries are none."""
+def joined(rankings: Sequence[Entries]) -> list[Entries]:
+    """Make one ranking of several. Where one lacks a column that marks fillers, its entries are none."""
+    if len(rankings) < 2:
+        return list(rankings)
     columns = {
         name: np.concatenate([each.columns.get(name, np.ones(len(each.ids), bool)) for each in rankings])
         for name in {name for each in rankings for name in each.columns}
     }
     ids = LazyIds.joined([each.ids for each in rankings], np.arange(len(columns["number"])))
-    return Entries(ids, columns)
+    return [Entries(ids, columns)]
 
 
 def _past(items: list[str], history: Entries | None, events: Sequence[Event]) -> Arrays:
@@ -206,56 +228,3 @@ def _past(items: list[str], history: Entries | None, events: Sequence[Event]) ->
         "events": np.array([counts[id] for id in items]),
         "days_ago": np.array([days[id] for id in items]),
     }
-
-
-def choose(
-    choice: Choice, customer: Row | None, events: Sequence[Event] = (), *, among: set[str] | None = None
-) -> Person | None:
-    """Make a person's list, without filling it up, and return the person if their items explain it.
-
-    With `among`, only these candidates are taken.
-    """
-    table, items_vote = choice.policy.table, choice.snapshot.parameters.algorithm == "item"
-    stored = customer.entries(table) if customer and table in (RECOMMENDATIONS, BUY_AGAIN) else None
-    pinned = [id for id in choice.policy.pinned if among is None or id in among]
-    if table == BUY_AGAIN:
-        choice.unwanted.update(id for id, behaviour in events if behaviour in (BUY, RETURN, DISLIKE))
-        choice.take_ids((id for id in pinned if among or (stored and id in stored.ids)), source="pinned")
-        _take(choice, filter(None, [stored]), among)
-        return None
-
-    person = _person(choice.snapshot, table, customer.entries(HISTORIES) if customer else None, events)
-    if person.numbers is None or pinned:  # A pin has no number.
-        choice.unwanted.update(person.items[at] for at in np.flatnonzero(person.hidden).tolist())
-    else:
-        choice.hidden.update(person.numbers[person.hidden].tolist())
-    choice.take_ids(pinned, source="pinned")
-    whole = bool(choice.policy.boosts) or among is not None
-    if items_vote:  # The stored list is only the start of the rankings, and spares working them out.
-        first, further = None if events or whole else stored, person.rankings(whole=whole)
-    else:
-        lowest = float(stored.columns["score"][-1]) if stored else None
-        first, further = stored, person.rankings(whole=whole, below=lowest)
-    goes_on = person.items and (items_vote or events or among is not None)
-    _take(choice, chain(filter(None, [first]), further if goes_on else ()), among)
-    return person
-
-
-def _person(snapshot: Snapshot, table: Table, history: Entries | None, events: Sequence[Event]) -> Person:
-    if table != RECOMMENDATIONS:
-        return Person.of_cart(snapshot, table, events)
-    if history and not events:
-        return Person.of_history(snapshot, history)
-    return Person.of_visit(snapshot, history, events)
-
-
-def _take(choice: Choice, rankings: Iterable[Entries], among: set[str] | None) -> None:
-    """A boost may move an item past those of another ranking, so boosted rankings are put in order as one."""
-    if choice.policy.boosts and (rankings := list(rankings)):
-        rankings = [_joined(rankings)]
-    for ranking in () if choice.is_full else rankings:
-        if among is not None:
-            choice.unwanted.update(set(ranking.ids) - among)
-        choice.take(ranking)
-        if choice.is_full:
-            return

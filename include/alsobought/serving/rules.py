@@ -1,142 +1,217 @@
-"""Which list a placement shows, and the rules of the shop, the placement and the request, put together."""
+"""The rules engine. It judges lists that lie end to end, and says what it kept and why the rest went.
 
-import logging
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+A request is a batch of one, an export is a batch of many, and the page reads the verdicts.
+"""
 
-from pydantic import ValidationError
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
-from alsobought.catalogue.products import Condition
+import numpy as np
+
 from alsobought.core.errors import Refusal
-from alsobought.core.files import stamp
-from alsobought.core.home import Home
-from alsobought.generations.tables import PLACEMENTS, Table
-from alsobought.settings import Settings
-from alsobought.settings.placements import BOOST, CONDITION, Rules
-from alsobought_mr.parsing.text import fold_word, normalise_id
+from alsobought.serving.index import BLANK, GROUP, ItemIndex
+from alsobought.serving.policy import Policy
+from alsobought_mr.parsing.text import normalise_id
+from alsobought_mr.records import arrays
 
-log = logging.getLogger(__name__)
-
-TRUST_SECONDS = 0.2
-"""The settings file is looked at no more often than this."""
+UNREACHED, KEPT, HIDDEN, DEFERRED, FIRST_RULE = range(5)
+"""The verdicts. From FIRST_RULE on, each has its name in `Rules.names`."""
+Numbers = Any
+"""An array for the compiled loop, or any sequence of whole numbers for the interpreter."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Policy:
-    """All that decides which items of a table are shown, and in which order."""
+class Lists(NamedTuple):
+    """What some lists in the making have so far. Each pair of fields is bounds, and keys end to end."""
 
-    table: Table
-    conditions: tuple[Condition, ...]
-    blocked: tuple[frozenset[str], ...]
-    pinned: tuple[str, ...]
-    boosts: tuple[tuple[Condition, float], ...]
-    limits: tuple[tuple[str, int], ...]
-    """A list has at most so many items with one value in each of these columns."""
-    show_missing: bool
+    room: Numbers
+    hidden_bounds: Numbers
+    hidden: Numbers
+    """The items, products and groups that must stay off each list."""
+    held_bounds: Numbers
+    held: Numbers
+    """The groups of the items that each list has taken."""
 
-    @property
-    def has_rules(self) -> bool:
-        return bool(self.conditions or self.boosts or self.limits or self.blocked or self.pinned)
 
-    def check(self, *, has_catalogue: bool) -> None:
-        if not has_catalogue and (self.conditions or self.boosts or self.limits):
+class Judged(NamedTuple):
+    """The offered items in the order in which they were judged, which boosts may have changed."""
+
+    bounds: Numbers
+    place: np.ndarray | None
+    """Where each was among those offered, unless all are where they were."""
+    key: np.ndarray
+    row: np.ndarray
+    score: np.ndarray | None
+    groups: np.ndarray
+    verdict: np.ndarray
+
+
+def take(
+    lists: Lists, bounds: Numbers, verdicts: Numbers, groups: Numbers, most: Numbers, rule_of: Numbers
+) -> None:
+    """Let each list take the items that have no verdict yet, until it is full.
+
+    Each item has a row of `groups`, of which the first is the item itself. A list holds `most` of each.
+    """
+    width = len(most)
+    for each in range(len(lists.room)):
+        room, counts = lists.room[each], {BLANK: 0}
+        hidden = set(lists.hidden[lists.hidden_bounds[each] : lists.hidden_bounds[each + 1]])
+        for group in lists.held[lists.held_bounds[each] : lists.held_bounds[each + 1]]:
+            counts[group] = counts.get(group, 0) + 1
+        for at in range(bounds[each], bounds[each + 1]):
+            if room <= 0 or verdicts[at] == DEFERRED:
+                break
+            if verdicts[at]:
+                continue
+            own, verdict = groups[at * width : (at + 1) * width], KEPT
+            for column, group in enumerate(own):
+                if group in hidden:
+                    verdict = HIDDEN
+                    break
+                if group in counts and group != BLANK and counts[group] >= most[column]:
+                    verdict = rule_of[column]
+                    break
+            else:
+                room -= 1
+                for group in own:
+                    counts[group] = counts.get(group, 0) + 1
+            verdicts[at] = verdict
+
+
+@cache
+def _compiled() -> Callable[..., None]:
+    """The interpreter is done with one list long before numba would have loaded."""
+    import numba
+
+    return numba.njit(take, nogil=True, cache=True)
+
+
+class Rules:
+    """A policy, made ready for one generation and catalogue."""
+
+    def __init__(self, policy: Policy, index: ItemIndex) -> None:
+        self.policy, self.index, catalogue = policy, index, index.catalogue
+        if policy.needs_catalogue and not catalogue:
             raise Refusal("Categories, filters and boosts need a catalogue. Set catalogue.path.")
+        self.names = ["", "", "hidden", ""]
+        self._tests: list[tuple[int, Callable[[np.ndarray, np.ndarray], np.ndarray]]] = []
+        """Each rule that judges an item by itself, and its test of keys and rows, which is true where they pass."""
+        if catalogue:
+            self._add_test("sold out", lambda keys, rows: catalogue.in_stock.take(rows))
+            if not policy.show_missing:
+                self._add_test("not in the catalogue", lambda keys, rows: rows != catalogue.missing)
+        for name, ids in policy.blocked.items():
+            self._add_test(name, self._outside(name, ids))
+        for name, condition in policy.conditions.items():
+            self._add_test(name, lambda keys, rows, condition=condition: index.meets(rows, condition))
 
+        self.repeated = self._verdict("already in the list")
+        self._most, self._rule_of = [1], [self.repeated]
+        if index.variants:
+            self._add_limit("another variant is in the list", most=1, width=1)
+        self._limits = []
+        for name, limit in policy.limits.items():
+            assert catalogue
+            table = index.groups(limit.column, split=not limit.is_variants)
+            self._limits.append((limit, catalogue.column(limit.column).codes, table, GROUP * len(self._most)))
+            self._add_limit(name, most=limit.most, width=table.shape[1])
+        self.most_boost = float(np.prod([max(factor, 1) for _, factor in policy.boosts]))
 
-class Placements:
-    """This follows the settings files, so a change of rules needs neither a run nor a restart."""
+    def _verdict(self, name: str) -> int:
+        self.names.append(name)
+        return len(self.names) - 1
 
-    def __init__(self, settings: Settings, on_change: Callable[[Settings], None] = lambda _: None) -> None:
-        self._settings, self._policy, self._on_change = settings, _policies(settings), on_change
-        self._files = settings.file, Home(settings.home).demo_settings
-        self._stamps, self._trusted_until = list(map(stamp, self._files)), 0.0
-        self.problem: str | None = None
-        """Why the settings file as it now stands is not in use."""
+    def _add_test(self, name: str, test: Callable[..., np.ndarray]) -> None:
+        self._tests.insert(
+            0, (self._verdict(name), test)
+        )  # The first rule that an item fails has the last word.
 
-    def policy(self, name: str, **rules: Any) -> Policy:
-        """`rules` are those of one request, with the keys of `[rules]`."""
-        if (now := time.monotonic()) > self._trusted_until:
-            self._trusted_until = now + TRUST_SECONDS
-            self._catch_up()
-        return self._policy(name, **{key: _hashable(value) for key, value in rules.items() if value})
+    def _add_limit(self, name: str, *, most: int, width: int) -> None:
+        self._most += [most] * width
+        self._rule_of += [self._verdict(name)] * width
 
-    def _catch_up(self) -> None:
-        found = list(map(stamp, self._files))
-        # An editor empties or removes a file while it saves it, and no blocked item may show meanwhile.
-        is_gone = self._stamps[0] and not found[0]
-        is_fresh = any(abs(time.time_ns() - each[0]) < TRUST_SECONDS * 1e9 for each in found if each)
-        if found == self._stamps or is_gone or is_fresh:
-            return
-        self._stamps = found
-        try:
-            settings = self._settings.read_again()
-            self._policy, self.problem = _policies(settings), None
-            self._on_change(settings)
-        except Refusal as refusal:
-            self.problem = str(refusal)
-            log.warning("%s The rules as last read stay in use.", refusal)
+    def _outside(self, name: str, ids: Sequence[str]) -> Callable[..., np.ndarray]:
+        """Make the test that neither an item nor its product is among some ids."""
+        index = self.index
+        blocked = index.cached(name, lambda: np.sort(index.keys_of(list(map(normalise_id, ids)))))
 
+        def is_outside(keys: np.ndarray) -> np.ndarray:
+            return blocked.take(blocked.searchsorted(keys), mode="clip") != keys
 
-def _policies(settings: Settings) -> Callable[..., Policy]:
-    shared = {"": settings.rules, **settings.placements}
-    blocked = {name: frozenset(map(normalise_id, rules.block)) for name, rules in shared.items()}
+        if index.variants:
+            return lambda keys, rows: is_outside(keys) & is_outside(index.products(keys))
+        return lambda keys, rows: is_outside(keys)
 
-    @lru_cache(1024)
-    def policy(name: str, **requested: Any) -> Policy:
-        placement = settings.placements.get(name)
-        if not (table := PLACEMENTS.get((placement and placement.list) or name)):
-            names = ", ".join({**PLACEMENTS, **settings.placements})
-            raise Refusal(f"There is no placement {name[:100]!r}. Choose from {names}.")
-        try:
-            own = Rules(**requested)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise Refusal(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from None
-        layers = [own, *filter(None, [placement]), settings.rules]
-        lists = (frozenset(map(normalise_id, own.block)), blocked.get(name), blocked[""])
-        limits = [("category", rules.max_per_category) for rules in layers if rules.max_per_category]
-        return Policy(
-            table=table,
-            conditions=tuple(each for rules in layers for each in _conditions(rules)),
-            blocked=tuple(filter(None, lists)),
-            pinned=tuple(normalise_id(id) for rules in layers for id in rules.pin),
-            boosts=tuple(_boost(text) for rules in layers for text in rules.boost),
-            limits=(*limits, *((rules.one_per, 1) for rules in layers if rules.one_per)),
-            show_missing=settings.catalogue.show_missing,
-        )
+    @cached_property
+    def pins(self) -> np.ndarray:
+        return self.index.keys_of(self.policy.pinned)
 
-    return policy
+    def verdicts(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Judge items by the rules that do not depend on the rest of their list."""
+        verdicts = np.zeros(len(keys), np.int16)
+        for verdict, test in self._tests:
+            verdicts[~test(keys, rows)] = verdict
+        return verdicts
 
+    def groups(self, keys: np.ndarray, rows: np.ndarray, *, variants_only: bool = False) -> np.ndarray:
+        """Return a row for each item with its own key, its product's, and those of the groups that limits count."""
+        columns = [keys, self.index.products(keys)] if self.index.variants else [keys]
+        for limit, codes, table, first in self._limits:
+            if limit.is_variants or not variants_only:
+                groups = table.take(codes.take(rows), axis=0)
+                columns.append(np.where(groups < 0, BLANK, groups + np.int64(first)))
+        return np.column_stack(columns) if len(columns) > 1 else keys[:, None]
 
-def _conditions(rules: Rules) -> Iterator[Condition]:
-    """Several values for one column, as in brand=Acme and brand=Zenith, allow any of them."""
-    allowed: dict[str, list[str]] = defaultdict(list)
-    if categories := tuple(filter(None, rules.category)):
-        yield Condition("category", "=", categories)
-    for condition in map(_condition, rules.filter):
-        if condition.operator == "=":
-            allowed[fold_word(condition.column)] += condition.values
+    def boosted(self, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        factor = np.ones(len(rows), np.float32)
+        for condition, boost in self.policy.boosts:
+            factor[self.index.meets(rows, condition)] *= boost
+        return scores.astype(np.float32) * factor
+
+    def apply(
+        self,
+        lists: Lists,
+        keys: np.ndarray,
+        *,
+        bounds: Numbers,
+        scores: np.ndarray | None = None,
+        expand: bool = True,
+        floors: np.ndarray | None = None,
+    ) -> Judged:
+        """Offer each list some items, best first. With `expand`, a product is offered as its variants.
+
+        A list stops at its boosted `floor`, below which an item that is yet to be offered could come first.
+        """
+        index, place = self.index, None
+        if expand and index.is_pooled:
+            keys, counts = index.expanded(keys)
+            place, bounds = np.arange(len(counts)).repeat(counts), arrays.offsets(counts).take(bounds)
+            scores = None if scores is None else scores.take(place)
+        rows = index.rows(keys)
+        if self.policy.boosts and scores is not None:
+            scores = self.boosted(scores, rows)
+            order = _best_first(scores, bounds)
+            keys, rows, scores = keys.take(order), rows.take(order), scores.take(order)
+            place = order if place is None else place.take(order)
+        verdicts, groups = self.verdicts(keys, rows), self.groups(keys, rows)
+        if floors is not None and scores is not None:
+            verdicts[scores < floors.repeat(np.diff(bounds))] = DEFERRED
+        if isinstance(lists.room, np.ndarray):
+            _compiled()(
+                lists,
+                np.asarray(bounds),
+                verdicts,
+                groups.ravel(),
+                np.array(self._most),
+                np.array(self._rule_of),
+            )
         else:
-            yield condition
-    yield from (Condition(column, "=", tuple(values)) for column, values in allowed.items())
+            take(lists, bounds, verdicts.data, groups.ravel().data, self._most, self._rule_of)
+        return Judged(bounds, place, keys, rows, scores, groups, verdicts)
 
 
-def _condition(text: str) -> Condition:
-    parts = CONDITION.fullmatch(text)
-    assert parts
-    return Condition(parts[1].strip(), parts[2], (parts[3].strip(),))
-
-
-def _boost(text: str) -> tuple[Condition, float]:
-    parts = BOOST.fullmatch(text)
-    assert parts
-    return _condition(parts[1]), float(parts[2])
-
-
-def _hashable(value: Any) -> Sequence[str] | str | int:
-    is_list = isinstance(value, Iterable) and not isinstance(value, str)
-    return tuple(map(str, value)) if is_list else value
+def _best_first(scores: np.ndarray, bounds: Numbers) -> np.ndarray:
+    """Return the order of falling scores within each list. The bits of a score that is not negative sort as it does."""
+    owner = np.arange(len(bounds) - 1).repeat(np.diff(bounds))
+    return np.argsort((owner << 32) - scores.view(np.int32), kind="stable")

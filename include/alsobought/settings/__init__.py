@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from alsobought.core.errors import Refusal
+from alsobought.core.files import stamp
 from alsobought.core.home import Home
 from alsobought.generations.tables import PLACEMENTS, exported
 from alsobought.settings.airflow import Airflow
@@ -23,7 +25,9 @@ from alsobought.settings.serving import Api, Catalogue, HBase, Hive, Phoenix
 from alsobought.settings.sql import Sql
 
 PREFIX = "ALSOBOUGHT_"
-NOT_SETTINGS = {"ALSOBOUGHT_HOME", "ALSOBOUGHT_CONFIG"}
+NOT_SETTINGS = re.compile(r"ALSOBOUGHT_(HOME$|CONFIG$|(\w+_)?(SERVICE_(HOST|PORT)|PORT_\d+_(TCP|UDP|SCTP)))")
+KUBERNETES_LINK = re.compile(r"(tcp|udp|sctp)://")
+"""Kubernetes sets such variables for each service whose name begins with ours, and gives NAME_PORT this form."""
 
 
 class Settings(Section):
@@ -51,6 +55,7 @@ class Settings(Section):
 
     _days_in_file: tuple[int, ...] = ()
 
+    _file_stamp: object = None
     _source: tuple[Path | None, tuple[str, ...]] | None = None
 
     @model_validator(mode="after")
@@ -66,9 +71,18 @@ class Settings(Section):
     def file(self) -> Path:
         return (self._source and self._source[0]) or Home(self.home).settings
 
-    def read_again(self) -> "Settings":
-        """Return the settings as their file has them now."""
-        return load(self.home, *self._source) if self._source else self
+    @property
+    def file_stamp(self) -> object:
+        """Return what stood for the file's version when it was read."""
+        return self._file_stamp
+
+    def read_again(self, *, copy: Path | None = None) -> "Settings":
+        """Return the settings as their file has them now, or as a copy of it has."""
+        if not self._source:
+            return self
+        settings = load(self.home, copy or self._source[0], self._source[1])
+        settings._source = self._source
+        return settings
 
     @property
     def days_in_file(self) -> tuple[int, ...]:
@@ -82,6 +96,7 @@ def load(
     """Without `config`, the file is `$ALSOBOUGHT_CONFIG`, else `alsobought.toml` in the home."""
     home = Path(home or os.environ.get("ALSOBOUGHT_HOME") or ".alsobought").expanduser().resolve()
     config = config or os.environ.get("ALSOBOUGHT_CONFIG")
+    file_stamp = stamp(Path(config) if config else Home(home).settings)
     values = _read(Path(config)) if config else _read_if_there(Home(home).settings)
     for section, keys in _read_if_there(
         Home(home).demo_settings
@@ -90,7 +105,11 @@ def load(
             values[section] = keys | own
     in_file = copy.deepcopy(values)
     for name, value in sorted(os.environ.items()):
-        if name.startswith(PREFIX) and name not in NOT_SETTINGS:
+        if (
+            name.startswith(PREFIX)
+            and not NOT_SETTINGS.match(name)
+            and not (name.endswith("_PORT") and KUBERNETES_LINK.match(value))
+        ):
             _put(values, _key_of(name), value)
     for override in overrides:
         key, equals, value = override.partition("=")
@@ -106,6 +125,7 @@ def load(
         )
     except ValidationError as error:
         raise Refusal("\n".join(map(_explain, error.errors()))) from None
+    settings._file_stamp = file_stamp
     settings._source = Path(config).resolve() if config else None, tuple(overrides)
     if "event_days" in saved.retention.model_fields_set:
         settings._days_in_file = saved.retention.event_days, saved.model.window_days

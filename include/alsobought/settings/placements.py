@@ -1,5 +1,6 @@
 """A placement is a spot on the shop's site: one kind of list, with the shop's rules."""
 
+import datetime as dt
 import re
 from typing import Annotated
 
@@ -7,19 +8,28 @@ from pydantic import AfterValidator, Field, StringConstraints, field_validator
 
 from alsobought.generations.tables import PLACEMENTS
 from alsobought.settings.section import Section, Several
+from alsobought_mr.parsing.text import fold_word
 
 CONDITION = re.compile(r"(?s)([^<>=!]+)(<=|>=|!=|=|<|>)(.*)")
 BOOST = re.compile(r"(?s)(.+)\*\s*(\d{1,6}(?:\.\d+)?)\s*")
-MOST_VALUES = 1_000
+NUMBER, DATE, TODAY = r"-?\d+(\.\d+)?", r"\d{4}-\d\d-\d\d", "today"
+MOST_VALUES, MAX_LETTERS = 1_000, 1_024
 
-Text = Annotated[str, StringConstraints(max_length=1_024)]
+Text = Annotated[str, StringConstraints(max_length=MAX_LETTERS)]
 
 
 def _is_condition(text: str) -> str:
     if not (parts := CONDITION.fullmatch(text)):
         raise ValueError("a condition is a column, one of = != < <= > >= and a value, as in brand=Acme")
-    if parts[2] not in ("=", "!=") and not re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", parts[3]):
-        raise ValueError(f"{parts[2]} needs a number, as in price<=19.99")
+    operator, value = parts[2], parts[3].strip()
+    if re.match(r"=|[<>]\s*(-?[\d.-]+|today)$", parts[3].rstrip()):
+        raise ValueError(f"{operator}{value[0]} is none of = != < <= > >=")
+    if re.fullmatch(DATE, value):
+        dt.date.fromisoformat(value)
+    elif operator not in ("=", "!=") and not re.fullmatch(f"{NUMBER}|(?i:{TODAY})", value):
+        raise ValueError(
+            f"{operator} needs a number or a date, as in price<=19.99, launch<=today or ends>2025-03-25"
+        )
     return text
 
 
@@ -30,21 +40,33 @@ def _is_boost(text: str) -> str:
     return text
 
 
+ConditionText = Annotated[Text, AfterValidator(_is_condition)]
+BoostText = Annotated[Text, AfterValidator(_is_boost)]
+
+
 class Rules(Section):
     category: Several[Text] = Field((), max_length=MOST_VALUES)
     """Only items of one of these categories. Any level of a path such as `Kitchen > Mugs` matches."""
-    filter: Several[Annotated[Text, AfterValidator(_is_condition)]] = Field((), max_length=50)
+    filter: Several[ConditionText] = Field((), max_length=50)
     """Conditions on the catalogue's columns, such as `brand=Acme` or `price<=20`."""
     block: Several[Text] = Field((), max_length=100_000)
     """Items that are never shown, such as postage."""
     pin: Several[Text] = Field((), max_length=MOST_VALUES)
     """Items that come first, if the other rules allow them."""
-    boost: Several[Annotated[Text, AfterValidator(_is_boost)]] = Field((), max_length=50)
+    boost: Several[BoostText] = Field((), max_length=50)
     """Conditions with a factor for the score of the items that meet them, such as `brand=Acme*1.5`."""
     max_per_category: int = Field(0, ge=0)
     """At most this many items of one category; 0 is any number."""
     one_per: Text = ""
-    """A catalogue column that names the product of each variant, such as `handle`. A list has one variant of each."""
+    """A catalogue column, such as `series`. A list has one item for each value, and none with its page's own."""
+
+    @property
+    def columns(self) -> set[str]:
+        """Return the columns of the catalogue that these rules read."""
+        named = {re.split("[<>=!]", text)[0] for text in (*self.filter, *self.boost)} | {self.one_per}
+        return set(
+            map(fold_word, named | {"category" * bool(any(self.category) or self.max_per_category)})
+        ) - {""}
 
 
 class Placement(Rules):

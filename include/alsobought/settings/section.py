@@ -1,6 +1,7 @@
 """What every group of settings has in common."""
 
 import tomllib
+from contextlib import suppress
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -11,7 +12,8 @@ Value = TypeVar("Value")
 def _listed(value: object) -> object:
     """Outside a file, a setting is one text. It stands for one value, unless it is a list as TOML writes it."""
     if isinstance(value, str) and value.startswith("["):
-        return tomllib.loads(f"list = {value}")["list"]
+        with suppress(tomllib.TOMLDecodeError, RecursionError):  # It may be a name such as `[Sale] Mugs`.
+            return tomllib.loads(f"list = {value}")["list"]
     return value if isinstance(value, list | tuple) else [] if value == "" else [value]
 
 

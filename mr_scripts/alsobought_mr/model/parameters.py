@@ -52,6 +52,8 @@ class Parameters(Weights):
     borrowing: float = 0
     placements: tuple[str, ...] = ()
     ranker: bool = False
+    pools_variants: bool = False
+    """Whether the events of a product's variants count as the product's."""
     now: int = 0
     """Ages are counted from this time."""
     trending_days: float = 7

@@ -32,7 +32,8 @@ class HBaseStore:
         self.gateway = Gateway(settings, settings.hbase.timeout)
         self.cached_lists = settings.hbase.cached_lists
         self._opened: dict[str | None, tuple[float, HBaseSnapshot]] = {}
-        self._failure = 0.0, ""
+        self._failure: tuple[float, str, object] = 0.0, "", None
+        """Until when, with which message, and for which call if not for all."""
 
     def snapshot(self, generation: str | None = None) -> "HBaseSnapshot":
         asked = time.monotonic()
@@ -62,13 +63,15 @@ class HBaseStore:
 
     def get(self, table: str, keys: list[bytes], columns: list[bytes] | None = None) -> list[Cells]:
         """Read all the keys in one call. Just after a failure it fails at once, so that no queue builds up."""
-        until, message = self._failure
-        if time.monotonic() < until:
+        until, message, lost = self._failure
+        if time.monotonic() < until and (lost is None or lost == (table, keys)):
             raise Unavailable(message)
         try:
             found = dict(self.gateway.on(table, lambda opened: opened.rows(keys, columns))) if keys else {}
         except Unavailable as failure:
-            self._failure = time.monotonic() + TRUST_SECONDS, str(failure)
+            # If the pointer can still be read, only the region of some of these keys is away.
+            lost = (table, keys) if table != rows.POINTER and self._live() else None
+            self._failure = time.monotonic() + TRUST_SECONDS, str(failure), lost
             raise
         return [found.get(key, {}) for key in keys]
 
