@@ -16,6 +16,7 @@ from alsobought_mr.records.tables import Lists
 
 CONTENT_NEIGHBOURS = 20
 LEAST_LIKENESS = 0.15
+MOST_LENT = 0.9
 OWN_VOTE = 6
 """A content neighbour itself counts so many times as much as the best item on its list."""
 
@@ -39,8 +40,17 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
         share = likeness / total * parameters.borrowing / (users[row[owner]] + 1)
         task.counters["items_with_namesakes"] += len(np.unique(owner))
         for name, lists in tables.items():
+            # A like name is no purchase together. There only lists are lent, and never outweigh the item's own best.
+            is_bought = name == "bought-together"
+            lent = np.minimum(share, likeness / total * MOST_LENT) if is_bought else share
             voters = _voters(
-                lists, row, owner=owner, neighbour=neighbour, share=share, length=parameters.page_length
+                lists,
+                row,
+                owner=owner,
+                neighbour=neighbour,
+                share=lent,
+                length=parameters.page_length,
+                themselves=not is_bought,
             )
             blended = best_items(
                 voters, themselves, users=everyone, length=parameters.page_length, items=len(users)
@@ -52,16 +62,23 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
 
 
 def _voters(
-    lists: Lists, row: np.ndarray, *, owner: np.ndarray, neighbour: np.ndarray, share: np.ndarray, length: int
+    lists: Lists,
+    row: np.ndarray,
+    *,
+    owner: np.ndarray,
+    neighbour: np.ndarray,
+    share: np.ndarray,
+    length: int,
+    themselves: bool,
 ) -> Voters:
-    """An item's own list votes, and so do each of its content neighbours and their lists."""
+    """An item's own list votes, and so do the lists of its content neighbours, and perhaps they `themselves`."""
     needed, place = np.unique(np.concatenate([row, neighbour]), return_inverse=True)
     size = np.minimum(lists.size[needed], length)
     entries, start = arrays.spans(lists.start[needed], size), arrays.offsets(size)
     score = lists.columns["score"][entries]
     table = Lists(  # The first half holds their lists, scaled to a best score of 1. The second holds themselves.
         start=np.concatenate([start[:-1], start[-1] + np.arange(len(needed))]),
-        size=np.concatenate([size, np.ones_like(size)]),
+        size=np.concatenate([size, np.full_like(size, themselves)]),
         number=np.concatenate([lists.columns["number"][entries], needed]),
         vote=np.concatenate(
             [score / score[np.repeat(start[:-1], size)], np.full(len(needed), OWN_VOTE, np.float32)]

@@ -48,11 +48,17 @@ def mapper(task: Task, records: Iterable[Record]) -> Iterator[Record]:
         if len(rows) and chunk.layout.kind != "table":  # These tell a mended text from a copy that was cut.
             yield f"ends/{source}/{about['line']}".encode(), pack(rows[[0, -1], REQUIRED])
         tally.update(f"swallowing:{about['line'] + line}" for line in chunk.swallowing()[:1])
-        tally.update(kept=len(rows), sign_ins=len(sign_ins))
+        tally.update(
+            kept=len(rows), sign_ins=len(sign_ins), with_order=rows["order"].count() if "order" in rows else 0
+        )
         for kind, own in (*_by_kind(rows), (events.SIGN_INS, sign_ins)):
             tally["undoing"] += len(own) * (kind == events.UNDOING)
             for day, of_day in times.by_day(own, zone) if len(own) else ():
-                distinct = _without_repeats(of_day) if kind == events.EVENTS else of_day
+                distinct = (
+                    of_day
+                    if of_day.width > len(REQUIRED) and kind != events.EVENTS
+                    else _without_repeats(of_day)
+                )
                 tally.update({"repeated": len(of_day) - len(distinct), f"{kind}:{day}": len(distinct)})
                 yield f"{kind}/{source}/{day}".encode(), pack(distinct, "lz4")
         tally["ignored"] = sum(tally[reason] for reason in HARMLESS if reason.startswith("ignored"))
@@ -137,9 +143,7 @@ def _by_kind(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     undoing = [code for code, each in enumerate(events.BEHAVIOURS) if each.kind == events.UNDOING]
     tests = {
         events.UNDOING: pl.col("behaviour").is_in(undoing),
-        events.PURCHASES: pl.any_horizontal(
-            False, *(pl.col(name).is_not_null() for name in events.OF_PURCHASES if name in rows)
-        ),
+        events.PURCHASES: pl.col("behaviour") == BUY,
     }
     found = {}
     for kind, test in tests.items():

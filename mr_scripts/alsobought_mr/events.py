@@ -19,7 +19,7 @@ REQUIRED = ("user", "item", "behaviour", "time")
 OF_PURCHASES = ("order", "quantity", "price", "status")
 
 EVENTS, PURCHASES, UNDOING, SIGN_INS = KINDS = ("events", "purchases", "undoing", "sign-ins")
-"""Each kind of row is stored in files of its own. A `buy` with none of OF_PURCHASES is a plain event."""
+"""Each kind of row is stored in files of its own."""
 COUNTED = (EVENTS, PURCHASES)
 """The kinds that a model learns from. The others only say which of these stand, and whose they are."""
 
@@ -60,6 +60,7 @@ BUY = _declare(
     "buy",
     words="buy bought purchase purchases purchased order orders ordered transaction ordercompleted"
     " purchasecomplete alipay 购买",
+    kind=PURCHASES,
 )
 DISLIKE = _declare("dislike", words="dislike disliked notinterested", kind=UNDOING)
 RETURN = _declare("return", words="return returned refund refunded orderrefunded 退货", kind=UNDOING)

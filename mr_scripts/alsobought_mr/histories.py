@@ -9,13 +9,14 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from alsobought_mr.events import BUY, DISLIKE, REQUIRED
-from alsobought_mr.model import groups, netting, people, repeats, trending
-from alsobought_mr.model.histories import Histories, encoded
+from alsobought_mr.events import BUY, REQUIRED
+from alsobought_mr.model import groups, netting, people, repeats, trending, variants
+from alsobought_mr.model.histories import Histories, encoded, is_learned_from
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.ranking.items import tallies
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record, Task, main
+from alsobought_mr.records.tables import Translation
 
 BLOCK_ENTRIES = 1_000_000
 
@@ -28,31 +29,38 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
 
 def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]:
     parameters = Parameters.of(task.params)
-    events = netting.net(map(blocks.frame, values), timezone=task.params.get("timezone", "UTC"))
+    zone = task.params.get("timezone", "UTC")
+    events = netting.net(map(blocks.frame, values), timezone=zone, with_earlier=parameters.preset == "auto")
     if events.is_empty():
         return
     events, user_id, item_id = encoded(events)
+    if products := Translation.if_there(task.side / variants.TABLE):
+        events, item_id = variants.pooled(events, item_id, products)
     cap = parameters.max_items_per_user
     histories = Histories.of_encoded(events, user_id, item_id, cap=cap, share=parameters.sample_share)
 
     def users_of(items: np.ndarray) -> np.ndarray:
         return np.bincount(items, minlength=len(item_id)).astype(np.int32)
 
-    counts = {"all_users": users_of(histories.item[histories.behaviour != DISLIKE])}
+    counts = {"all_users": users_of(histories.item[histories.in_window(parameters)])}
+    if products:
+        counts["logged"] = users_of(events["variant"].to_numpy())
     if parameters.ranker:
         counts |= tallies(histories, parameters)
+    if "buy-again" in parameters.placements:
+        orders, user = groups.groups_of(events.filter(pl.col("behaviour") == BUY), histories)
+        counts |= repeats.count(histories, orders, order_user=user, now=parameters.now)
+        histories.variant = variants.last_bought(events, histories) if products else None
+    if parameters.placements:
+        events = events.filter(is_learned_from(events))
     if "trending" in parameters.placements:
         counts |= trending.count(events, items=len(item_id), parameters=parameters)
     for table, behaviour in groups.BEHAVIOUR_OF.items():
-        for_repeats = behaviour == BUY and "buy-again" in parameters.placements
-        if table in parameters.placements or for_repeats:
+        if table in parameters.placements:
             own = events.filter(pl.col("behaviour") == behaviour)
             found, user = groups.groups_of(own if behaviour == BUY else own.select(REQUIRED), histories)
-            if for_repeats:
-                counts |= repeats.count(histories, found, order_user=user, now=parameters.now)
-            if table in parameters.placements:
-                counts[table] = users_of(found.item[found.counted])
-                yield from _group_blocks(task, table, found, user)
+            counts[table] = users_of(found.item[found.counted])
+            yield from _group_blocks(task, table, found, user)
     yield from summarise(task, histories, counts, cap=cap, noun="users")
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from alsobought_mr.model import repeats
+from alsobought_mr.model import repeats, variants
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.model.scorer import Hidden, Voters, best_items, entry_weights
@@ -36,7 +36,9 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
         hidden = Hidden.of(histories, items=items, parameters=parameters)
         if ranker:
             profiles = Profiles.of(histories, items=items, parameters=parameters)
-        for users, block in customer_blocks(histories, items=items, parameters=parameters, rates=rates):
+        for users, block in customer_blocks(
+            histories, dictionary, items=items, parameters=parameters, rates=rates
+        ):
             if ranker:
                 entries = slice(histories.bounds[users.start], histories.bounds[users.stop])
                 block["histories.days_ago"] = profiles.days_ago[entries]
@@ -59,7 +61,12 @@ def user_batches(histories: Histories, parameters: Parameters) -> Iterator[slice
 
 
 def customer_blocks(
-    histories: Histories, *, items: np.ndarray, parameters: Parameters, rates: np.ndarray | None
+    histories: Histories,
+    dictionary: Dictionary,
+    *,
+    items: np.ndarray,
+    parameters: Parameters,
+    rates: np.ndarray | None,
 ) -> Iterator[tuple[slice, dict[str, pl.Series | np.ndarray]]]:
     """Yield each batch of users with their histories and, if there are repeat `rates`, their `buy-again` lists."""
     history = {"number": items, "weight": np.zeros(len(items), np.float32)}
@@ -68,6 +75,11 @@ def customer_blocks(
     history["behaviour"] = histories.behaviour
     history["starts_visit"] = np.diff(histories.time, prepend=0) != 0
     history["starts_visit"][histories.bounds[:-1]] = True
+    if histories.variant is not None:
+        history["variant"] = items.copy()
+        history["variant"][histories.variant.is_not_null()] = dictionary.numbers(
+            histories.variant.drop_nulls()
+        )
     for users in user_batches(histories, parameters):
         entries = slice(histories.bounds[users.start], histories.bounds[users.stop])
         columns = {
@@ -90,7 +102,18 @@ def with_recommendations(task: Task, customers: Customers, best: arrays.Arrays) 
     task.counters["lists"] += int(np.count_nonzero(best["size"]))
     task.counters["recommendations"] += len(best["number"])
     lists = {f"recommendations.{name}": column for name, column in best.items()}
-    return b"customers", task.pack({**customers, **lists})
+    if "histories.variant" in customers:  # Buying again names the variant that was bought.
+        again, history = (
+            {
+                name.removeprefix(table): np.asarray(each)
+                for name, each in customers.items()
+                if name.startswith(table)
+            }
+            for table in ("buy-again.", "histories.")
+        )
+        lists["buy-again.number"] = variants.in_place_of_products(again, history=history)
+    kept = {name: column for name, column in customers.items() if name != "histories.variant"}
+    return b"customers", task.pack({**kept, **lists})
 
 
 if __name__ == "__main__":

@@ -29,7 +29,9 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
         elif label == b"histories":
             histories = Histories.unpack(value)
             items = dictionary.numbers(histories.item_id)[histories.item]
-            for users, block in customer_blocks(histories, items=items, parameters=parameters, rates=rates):
+            for users, block in customer_blocks(
+                histories, dictionary, items=items, parameters=parameters, rates=rates
+            ):
                 yield _key(histories.user_id[users.start]), task.pack(block)
 
 

@@ -61,6 +61,7 @@ def trigger_form(settings: Settings) -> dict[str, Param]:
 def _model_param(key: str, *, title: str) -> Param:
     """The field has the choices and the limits of its setting, so the form refuses what a run would."""
     setting = ModelSettings.model_json_schema()["properties"][key]
+    setting |= setting.get("anyOf", [{}])[0]
     schema = {name: setting[name] for name in ("minimum", "maximum") if name in setting}
     if "enum" in setting:
         schema["enum"] = [None, *setting["enum"]]

@@ -115,8 +115,8 @@ def test_one_faint_namesake_does_not_displace_what_every_buyer_chose(tmp_path):
     shop = auto(tmp_path, f"catalogue.path={file}")
     shop.run(shop.log([(f"u{n}", item, "buy", noon()) for n in range(25) for item in ("dripper", "papers")]))
     reader = Recommender(shop.settings())
-    assert ids(reader.similar("dripper", placement="bought-together")) == ["papers", "pot"]
-    assert ids(reader.similar("pot", placement="bought-together"), "content") == ["dripper", "papers"]
+    assert ids(reader.similar("dripper")) == ["papers", "pot"]
+    assert ids(reader.similar("pot"), "content") == ["dripper", "papers"]
 
 
 def test_an_order_id_joins_purchases_that_are_hours_apart(tmp_path):
@@ -179,6 +179,7 @@ def test_the_latest_events_count_at_once(shop):
     assert ids(reader.cart(user="u1", placement="bought-together"), "cf") == []
     assert first not in ids(reader.cart([first], 1000, user="u1"))
     assert last in ids(reader.cart([{"item_id": last, "behaviour": "click"}], user="u1"))
+    assert last not in ids(reader.cart([{"item_id": last, "behaviour": "cart"}], 1000, user="u1"))
     own = ids(reader.recommend("u1", 100, placement="buy-again"))
     assert not set(own) & set(ids(reader.cart([last], 1000, user="u1")))
     assert ids(reader.cart(own[:1], 100, user="u1", placement="buy-again")) == own[1:]

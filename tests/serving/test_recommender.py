@@ -63,10 +63,10 @@ def test_the_cause_is_the_item_that_gave_most(shop):
             assert gave[item["because"]] == max(gave.values()) > 0
 
 
-@pytest.mark.parametrize("n", [0, -1, 1001, 2.5, "3"])
+@pytest.mark.parametrize("n", [0, -1, 1001, 2.5, "ten"])
 def test_a_wrong_length_is_refused(shop, n):
     shop.run("u1:A,B")
-    with pytest.raises(Refusal, match="n is a whole number"):
+    with pytest.raises(Refusal, match="^n: "):
         Recommender(shop.home).popular(n)
 
 
@@ -77,11 +77,11 @@ def test_what_is_not_one_id_is_refused(shop, wrong):
     shop.run("u1:A,B")
     reader = Recommender(shop.home)
     for look_up in (reader.recommend, reader.similar, reader.history):
-        with pytest.raises(Refusal, match="An id is one text or number"):
+        with pytest.raises(Refusal, match="an id is one text or number"):
             look_up(wrong)
-    with pytest.raises(Refusal, match=r"An id is one text or number|An item has an item_id"):
+    with pytest.raises(Refusal, match=r"an id is one text or number|An item has an item_id"):
         reader.cart([wrong])
-    with pytest.raises(Refusal, match="An id is one text or number"):
+    with pytest.raises(Refusal, match="an id is one text or number"):
         reader.popular(exclude=[wrong])
 
 

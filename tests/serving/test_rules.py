@@ -91,8 +91,10 @@ def test_pins_boosts_and_limits(reader):
     for column, most, rule in (("category", 2, {"max_per_category": 2}), ("model", 1, {"one_per": "Model"})):
         seen, expected = Counter(), []
         for id in ids(reader.similar("i1", 100)):
-            seen[PRODUCTS[id][column]] += 1
-            expected += [id] * (seen[PRODUCTS[id][column]] <= most)
+            values = PRODUCTS[id][column].split(", ")
+            if all(seen[value] < most and value != PRODUCTS["i1"]["model"] for value in values):
+                seen.update(values)
+                expected.append(id)
         assert ids(reader.similar("i1", 100, **rule)) == expected
 
 

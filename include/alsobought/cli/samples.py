@@ -1,13 +1,14 @@
 """What `run` shows of its lists, so that postage or a wrong catalogue is seen at once."""
 
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
 from alsobought.cli.display import show_table
 from alsobought.core.errors import Problem
 from alsobought.generations.archive import Archive
-from alsobought.generations.tables import ITEM, RECOMMENDED
+from alsobought.generations.tables import BUY_AGAIN, ITEM, RECOMMENDED
 from alsobought.serving.recommender import Recommender
 from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedStore
@@ -36,17 +37,29 @@ def _show(settings: Settings, generation: str) -> None:
         [[each.get("name") or each["item_id"], names(each["item_id"])] for each in samples],
     )
 
-    built = Archive(settings.home).get(generation)
-    lists = arrays.load(built.folder / RECOMMENDED)["lists"]
-    most = np.argsort(-lists, kind="stable")[: min(100, np.count_nonzero(lists))]
-    counts = dict(zip(built.dictionary(ITEM.dictionary).text(most), lists[most].tolist(), strict=True))
-    allowed = [
-        each
-        for each in recommender.popular(len(counts) or 1, pin=counts)["items"]
-        if each["item_id"] in counts
-    ]
-    if allowed:
+    # Postage and fees are in many orders, so they are among the best-sellers and lead many lists of `buy-again`.
+    built = Archive(settings.home).get(generation).at_home()
+    ids, counts = (
+        built.dictionary(ITEM.dictionary),
+        {"for-you": arrays.load(built.folder / RECOMMENDED)["lists"]},
+    )
+    if BUY_AGAIN in built.tables:
+        again = built.lists(BUY_AGAIN)
+        counts["buy-again"] = np.bincount(
+            again.columns["number"][again.start[again.size > 0]], minlength=len(ids)
+        )
+    rows = []
+    for placement, lists in counts.items():
+        most = np.argsort(-lists, kind="stable")[: min(100, np.count_nonzero(lists))]
+        customers = dict(zip(ids.text(most), lists[most].tolist(), strict=True))
+        for id, count in islice(((id, n) for id, n in customers.items() if _is_shown(recommender, id)), 5):
+            product = recommender.product(id)
+            rows.append([id, product and product.name, count, placement])
+    if rows:
         print()
-        rows = [[each["item_id"], each.get("name"), counts[each["item_id"]]] for each in allowed[:5]]
-        show_table(["most recommended", "name", "customers"], rows)
+        show_table(["most recommended", "name", "customers", "in"], rows)
         print("If one of these is postage or a fee, add its id to rules.block.")
+
+
+def _is_shown(recommender: Recommender, id: str) -> bool:
+    return any(each["source"] == "pinned" for each in recommender.popular(1, pin=[id])["items"])

@@ -14,19 +14,38 @@ from alsobought.ingest.deliveries import Part, volume, volume_by_day
 from alsobought.ingest.ledger import Ledger
 from alsobought.settings import Settings
 from alsobought_mr.events import COUNTED, PURCHASES, SIGN_INS, UNDOING
+from alsobought_mr.model.parameters import Parameters
 
 log = logging.getLogger(__name__)
 
+AFFORDABLE_EVENTS = 10_000_000
+"""Under `auto`, the window reaches further back than the classic one for as long as it has at most so many."""
 STRAY_GAP = dt.timedelta(7)
 STRAY_SHARE = 0.01
 USUAL_DAYS = 28
 FEWEST_TO_JUDGE = 50
 
 
-def ending_on(day: dt.date, ledger: Ledger, settings: Settings) -> list[Part]:
+def length(day: dt.date, ledger: Ledger, settings: Settings) -> int:
+    """Return the days of the window, or 0 for all. They double, so that they seldom change from night to night."""
+    if (days := settings.model.window_days) is not None:
+        return days
+    days, events = Parameters.window_days, volume_by_day(ledger.parts(last=day))
+    if settings.model.preset != "auto":
+        return days
+    if events.total() <= AFFORDABLE_EVENTS:
+        days = 0
+    while (
+        days
+        and sum(count for each, count in events.items() if (day - each).days < 2 * days) <= AFFORDABLE_EVENTS
+    ):
+        days *= 2
+    return min(filter(None, (days, settings.retention.event_days)), default=0)
+
+
+def ending_on(day: dt.date, ledger: Ledger, settings: Settings, *, days: int) -> list[Part]:
     if day > latest(settings.input.timezone):
         raise Refusal(f"{day} is in the future, and no earlier day could replace it. Check the day.")
-    days = settings.model.window_days
     first = dt.date.fromordinal(max(1, day.toordinal() - days + 1)) if days else dt.date.min
     if gone := ledger.expired_days(first, day):
         log.warning(
@@ -44,12 +63,15 @@ def ending_on(day: dt.date, ledger: Ledger, settings: Settings) -> list[Part]:
     return parts
 
 
-def context_of(window: list[Part], ledger: Ledger) -> list[Part]:
-    """Return the parts of any day that say whether the window's events stand, and whose they are."""
-    context = ledger.parts(kinds=(UNDOING, SIGN_INS))
-    if any(part.kind == UNDOING for part in context):  # A return may be of a purchase outside the window.
-        inside = set(window)
-        context += [part for part in ledger.parts(kinds=[PURCHASES]) if part not in inside]
+def context_of(window: list[Part], ledger: Ledger, *, with_earlier: bool) -> list[Part]:
+    """Return the parts of any day that say whether the window's events stand, whose they are, and what they own."""
+    context, inside = ledger.parts(kinds=(UNDOING, SIGN_INS)), set(window)
+    has_undoing = any(part.kind == UNDOING for part in context)  # A return may be of a purchase on any day.
+    context += [
+        part
+        for part in ledger.parts(kinds=[PURCHASES])
+        if part not in inside and (has_undoing or (with_earlier and part.day < window[0].day))
+    ]
     ledger.verify(context)
     return context
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from alsobought.catalogue.products import Catalogue
-from alsobought.generations.tables import RANKER, RECOMMENDED
+from alsobought.generations.tables import RANKER, RECOMMENDED, VARIANTS
 from alsobought.models import rankers
 from alsobought_mr.model import trending
 from alsobought_mr.model.parameters import Parameters
@@ -32,6 +32,19 @@ class Build:
     parameters: Parameters
     catalogue: Catalogue | None
     trained: rankers.Trained | None = None
+
+    def products(self) -> pl.DataFrame:
+        """Return the `id`, `name` and `category` of the catalogue's items. Pooled variants go by their first."""
+        assert self.catalogue
+        items = self.catalogue.frame()
+        if not self.parameters.pools_variants:
+            return items
+        items = items.with_columns(parent=self.catalogue.parents()["parent"]).sort(
+            pl.col("parent").is_not_null(), "id"
+        )
+        return items.select(id=pl.coalesce("parent", "id"), name="name", category="category").unique(
+            "id", keep="first"
+        )
 
 
 class UsersCollector:
@@ -66,7 +79,7 @@ class ItemsCollector(UsersCollector):
     def close(self) -> None:
         totals, parameters = pl.concat(self.parts), self.build.parameters
         if self.build.catalogue and parameters.borrowing:
-            unsold = self.build.catalogue.frame().select("id").join(totals, on="id", how="anti")
+            unsold = self.build.products().select("id").join(totals, on="id", how="anti")
             totals = pl.concat([totals, unsold], how="diagonal").with_columns(pl.exclude("id").fill_null(0))
         items = self._number(totals)
         if self.build.trained:
@@ -74,6 +87,11 @@ class ItemsCollector(UsersCollector):
             rankers.write(folder, self.build.trained, dictionary=dictionary, catalogue=self.build.catalogue)
         popular = items.select("number", users="all_users").filter(pl.col("users") > 0)
         _write(self.build.tables / "popularity", popular.sort("users", descending=True, maintain_order=True))
+        if parameters.pools_variants:
+            logged = items.select("number", "logged").filter(pl.col("logged") > 0)
+            _write(
+                self.build.tables / VARIANTS.name, logged.sort("logged", descending=True, maintain_order=True)
+            )
         if "trending" in parameters.placements:
             _write(self.build.tables / "trending", trending.ranking(items, parameters))
 

@@ -21,8 +21,7 @@ BLENDED = "{}.blended"
 
 def words(build: Build) -> Iterator[Record]:
     """Write the side table of each word's items, and yield the words of every item."""
-    assert build.catalogue
-    items, products = Dictionary(build.tables / "items"), build.catalogue.frame()
+    items, products = Dictionary(build.tables / "items"), build.products()
     name, category = (pl.col(column).str.to_lowercase() for column in ("name", "category"))
     levels = category.str.extract_all(r"[^>/,;|]+").list.eval(">" + pl.element().str.strip_chars())
     found = (

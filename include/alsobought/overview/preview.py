@@ -1,7 +1,7 @@
 """One placement's list as it is served, with its reasons, what the rules removed and what has changed."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from alsobought.overview.question import Question
 from alsobought.overview.storefront import Storefront
 from alsobought.serving import explanations, search
 from alsobought.serving.answers import Item
+from alsobought.serving.lookup import LookUp
 from alsobought.serving.query import MAX_N
 from alsobought.serving.recommender import Recommender
+from alsobought.serving.rules import Rules
+from alsobought.serving.selection import Removal
 from alsobought_mr.parsing.text import normalise_id
 
 FURTHER_PLACES = 100
@@ -55,6 +58,7 @@ class Preview:
         self.removals = [
             each for each in (found.selection.removals or {}).values() if each.item != question.q
         ]
+        self.removals += self._displaced()
         self.shows_the_models_items = any(self._is_the_models(item["source"]) for item in self.items)
         self.model_has_items = any(self._is_the_models(each.source) for each in self.removals)
         self.changes = self._changes(previous) if previous else None
@@ -64,6 +68,19 @@ class Preview:
     def _is_the_models(self, source: str) -> bool:
         """Tell whether an item is neither pinned nor one that only fills the list."""
         return source not in ("pinned", "catalogue") and (source != "popular" or self.built_in == "popular")
+
+    def _displaced(self) -> list[Removal]:
+        """Return the items that the list would have but for its pins and boosts."""
+        found, policy = self.found, self.found.rules.policy
+        if not (policy.pinned or policy.boosts):
+            return []
+        plain = LookUp(found.snapshot, Rules(replace(policy, pinned=(), boosts=()), found.index), found.query)
+        told = {each.id for each in found.page} | {each.item for each in self.removals}
+        return [
+            Removal(each.id, "pushed down by pins or boosts", each.source)
+            for each in plain.page
+            if each.id not in told
+        ]
 
     def reason(self, place: int) -> str:
         cause = self.items[place].get("because")

@@ -28,6 +28,11 @@ class Question(BaseModel):
     user: Text = ""
     """The user whose stored history comes before the visit."""
 
+    @property
+    def events(self) -> list[dict[str, str]]:
+        """Return the visit as the API takes it."""
+        return [dict(zip(("behaviour", "item_id"), event.split(":", 1), strict=True)) for event in self.visit]
+
     def as_query(self, *, n: int) -> Query:
         """Return the query that the API's route for this question makes."""
         events = [
@@ -36,7 +41,7 @@ class Question(BaseModel):
         asked: dict[str, Any] = {
             "item": {"item_id": self.q},
             "user": {"user": self.q},
-            "visit": {"items": events},
+            "visit": {"items": self.events},
         }
         own = {"user": self.user or None} | asked.get(self.kind, {})
         return Query.of(question=self.kind, placement=self.placement, n=n, explain=True, **own)

@@ -8,6 +8,7 @@ from alsobought.generations import history
 from alsobought.generations.archive import Archive
 from alsobought.generations.register import Retirement, day_of
 from alsobought.ingest import inventory
+from alsobought.models.presets import CLASSIC
 from alsobought.settings import Settings
 
 MAIN_SETTINGS = ("preset", "algorithm", "similarity", "window_days", "top_n", "exclude", "ranker")
@@ -58,7 +59,12 @@ class Status:
         """Return the `model` settings that now differ from those that the live generation was given."""
         given = self.live.manifest.quality.get("settings", {}) if self.live else {}
         now = self.settings.model.model_dump(mode="json")
-        return {key: value for key, value in now.items() if given.get(key, value) != value}
+        return {
+            key: value
+            for key, value in now.items()
+            if given.get(key, value) != value
+            and (value is not None or given[key] != getattr(CLASSIC, key, None))
+        }
 
     @property
     def model_settings(self) -> dict[str, Any]:

@@ -19,8 +19,9 @@ from alsobought.models.stage import Stage
 from alsobought.pipeline.customers import collect_or_survey, may_stay_in_hdfs
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.people import Linked, people
+from alsobought.pipeline.products import Products, catalogue, opened
 from alsobought.pipeline.run import Run, Step
-from alsobought.pipeline.tuning import Products, Tuned, catalogue, opened, tune
+from alsobought.pipeline.tuning import Tuned, tune
 from alsobought_mr.records import seqfile
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ class Builder:
     storage: Storage
     events: Sequence[Entry]
     people: tuple[Path, ...] = ()
-    """The side table of the stage that reads the events."""
+    """The side tables of the stage that reads the events."""
     volume: int
     build: Build
 
@@ -122,7 +123,7 @@ def step_of(stage: Stage) -> Step[Built]:
             runner=run.runner,
             storage=run.storage,
             events=[part.entry(run.storage) for part in plan.with_undoing(plan.window)],
-            people=linked.side,
+            people=linked.side + (products.side if products else ()),
             volume=volume(plan.with_undoing(plan.window)),
             build=Build(
                 tables=run.tables,

@@ -31,6 +31,7 @@ class Cleaned(StepReport):
 
 class Plan(StepReport):
     day: dt.date
+    window_days: int
     window: list[Part]
     context: list[Part] = []
     """The parts of any day that say whether the window's events stand, and whose they are."""
@@ -106,7 +107,8 @@ def plan(run: Run, cleaned: Cleaned) -> Plan:
     with run.home.locked(Lock.EVENTS):
         at_least = live.day if live and intake.amends else None
         day = run.request.day or window.newest_day(run.ledger, intake.deliveries, at_least=at_least)
-        parts = window.ending_on(day, run.ledger, settings)
+        window_days = window.length(day, run.ledger, settings)
+        parts = window.ending_on(day, run.ledger, settings, days=window_days)
         # The live model goes even if its day is later, where that day's log was withdrawn or its date was wrong.
         is_rebuild = not (run.request.logs or run.request.day)
         is_stray = live and live.day - window.STRAY_GAP > day >= window.shops_day(run.ledger)
@@ -116,8 +118,9 @@ def plan(run: Run, cleaned: Cleaned) -> Plan:
         days, now = volume_by_day(parts), f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S%f}"[:-3]
         chosen = Plan(
             day=day,
+            window_days=window_days,
             window=parts,
-            context=window.context_of(parts, run.ledger),
+            context=window.context_of(parts, run.ledger, with_earlier=settings.model.preset == "auto"),
             arrivals={
                 part.name: max(deliveries[id].arrival for id in holders.current)
                 for part, holders in run.ledger.holdings().items()

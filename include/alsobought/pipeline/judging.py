@@ -17,7 +17,8 @@ from alsobought.pipeline.building import STAGE_STEPS, last_stage
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner
 from alsobought.pipeline.run import Run, step
-from alsobought.pipeline.tuning import Products, Sampled, Tuned, catalogue, opened, sample, tune
+from alsobought.pipeline.products import Products, catalogue, opened
+from alsobought.pipeline.tuning import Sampled, Tuned, sample, tune
 
 if TYPE_CHECKING:  # This loads numba, which Airflow's DAG parser must not.
     from alsobought.evaluation.evaluate import Evaluation

@@ -78,7 +78,7 @@ def _days_kept(settings: Settings) -> float:
     archive = Archive(settings.home)
     windows = [each.manifest.model.window_days for each in filter(None, map(archive.find, archive.ids()))]
     asked = (settings.retention.event_days, settings.model.window_days, *settings.days_in_file, *windows)
-    return max(days or math.inf for days in asked)
+    return max(days or math.inf for days in asked if days is not None)
 
 
 @step(group=GROUP, after=[tidy])

@@ -11,10 +11,11 @@ from alsobought.pipeline.building import STAGE_STEPS
 from alsobought.pipeline.intake import clean, plan, upload
 from alsobought.pipeline.judging import evaluate, measure
 from alsobought.pipeline.people import people
+from alsobought.pipeline.products import catalogue
 from alsobought.pipeline.publishing import STAGING, publish, seal, write_back
 from alsobought.pipeline.retention import expire, sweep, tidy
 from alsobought.pipeline.run import Run, Step
-from alsobought.pipeline.tuning import catalogue, sample, tune
+from alsobought.pipeline.tuning import sample, tune
 from alsobought.settings import Settings
 
 INTAKE: tuple[Step, ...] = (upload, clean)
@@ -22,8 +23,8 @@ STEPS = (
     *INTAKE,
     plan,
     people,
-    sample,
     catalogue,
+    sample,
     tune,
     *STAGE_STEPS,
     evaluate,
@@ -84,8 +85,8 @@ def findings(settings: Settings, day: dt.date | None) -> dict[str, Any]:
     with started(settings, day=day or (live and live.day), force=True) as run:
         for step in INTAKE:
             run.do(step)
-        chosen, _, sampled = run.do(plan), run.do(people), run.do(sample)
+        chosen, _ = run.do(plan), run.do(people)
         products = run.do(catalogue) if catalogue.applies(settings) else None
-        tuned = run.do(tune)
+        sampled, tuned = run.do(sample), run.do(tune)
         quality, _ = measure(run, sampled, tuned, products)
     return {"generation": None, "day": str(chosen.day), "model": vars(tuned.parameters), **quality}

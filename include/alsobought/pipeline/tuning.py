@@ -1,7 +1,6 @@
-"""The steps that draw a sample, prepare the catalogue and choose the model's parameters on it."""
+"""The steps that draw a sample and choose the model's parameters on it."""
 
 import logging
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,7 @@ import polars as pl
 
 from alsobought.backends import Job, Outcome
 from alsobought.backends.protocols import Sink
-from alsobought.catalogue.preparing import KNOWN_IDS, PreparedCatalogue
-from alsobought.catalogue.products import Catalogue
 from alsobought.core.days import start_of
-from alsobought.core.errors import Problem
 from alsobought.evaluation.sample import Sample, Volumes, draw, user_share
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest.deliveries import Part, volume_by_day
@@ -23,6 +19,7 @@ from alsobought.models.rankers import ItemModels, Trained
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner
 from alsobought.pipeline.people import Linked, people
+from alsobought.pipeline.products import catalogue, products_in, opened
 from alsobought.pipeline.run import Run, step
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
@@ -45,15 +42,6 @@ class Tuned(StepReport):
     """The file with the ranker's trees and item models, if it has any."""
 
 
-class Products(StepReport):
-    file: Path | None = None
-    """The run's own copy of the prepared catalogue, if that could be read."""
-
-
-def opened(products: Products | None) -> Catalogue | None:
-    return Catalogue(products.file) if products and products.file else None
-
-
 def _draw(run: Run, parts: list[Part], *, plan: Plan, linked: Linked) -> Sample:
     def run_job(params: dict[str, Any], sink: Sink) -> Outcome:
         job = Job(
@@ -68,10 +56,16 @@ def _draw(run: Run, parts: list[Part], *, plan: Plan, linked: Linked) -> Sample:
         )
         return run.jobs.run(job)
 
-    return draw(run_job, volume_by_day(parts), timezone=run.settings.input.timezone)
+    drawn = draw(run_job, volume_by_day(parts), timezone=run.settings.input.timezone)
+    if not (products := products_in(run)):
+        return drawn
+    return replace(
+        drawn,
+        events=drawn.events.with_columns(products.get(drawn.events["item"]).fill_null(drawn.events["item"])),
+    )
 
 
-@step(group=GROUP, inputs={"plan": plan, "linked": people})
+@step(group=GROUP, inputs={"plan": plan, "linked": people}, after=[catalogue])
 def sample(run: Run, plan: Plan, linked: Linked) -> Sampled:
     """Draws all events of some of the users, for tuning and evaluation."""
     drawn = _draw(run, plan.window, plan=plan, linked=linked)
@@ -79,35 +73,13 @@ def sample(run: Run, plan: Plan, linked: Linked) -> Sampled:
     return Sampled(file=file, volumes=drawn.volumes, **vars(drawn.outcome))
 
 
-@step(group=GROUP, inputs={"sampled": sample}, applies=lambda settings: bool(settings.catalogue.path))
-def catalogue(run: Run, sampled: Sampled) -> Products:
-    """Prepares the catalogue, and finds its column of the ids that the logs use."""
-    known = (
-        pl.read_ipc(sampled.file, columns=["item"])["item"]
-        .value_counts()
-        .sort("count", "item", descending=True)
-    )
-    most_used = known["item"].head(KNOWN_IDS).to_list()
-    try:
-        found = PreparedCatalogue(run.settings).refresh(most_used)
-    except Problem as problem:
-        log.warning("%s New and rare items get no lists from it tonight.", problem)
-        return Products()
-    log.info("%s", found.summary)
-    if not run.settings.catalogue.show_missing and (lacking := found.rows(most_used).count(found.missing)):
-        log.info(
-            "It lacks %d of the logs' %d most used items, so those are hidden too.", lacking, len(most_used)
-        )
-    shutil.copy(found.file, file := run.work / "catalogue.arrow")
-    return Products(file=file, counters={"items": len(found)})
-
-
 @step(group=GROUP, inputs={"plan": plan, "linked": people, "sampled": sample, "products": catalogue})
 def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Products | None) -> Tuned:
     """Chooses the model's weights, or reuses this week's choice."""
     from alsobought.evaluation import learning, tune  # These load numba, which Airflow's DAG parser must not.
 
-    settings, events = run.settings.model, pl.read_ipc(sampled.file)
+    settings = run.settings.model.model_copy(update={"window_days": plan.window_days})
+    events, pools_variants = pl.read_ipc(sampled.file), bool(products_in(run))
     now = int(
         events["time"].to_numpy().max(initial=0)
         or start_of(plan.day, run.settings.input.timezone).timestamp() * 1e6
@@ -115,10 +87,16 @@ def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Produ
     trending_days = min(CLASSIC.trending_days, ((plan.day - plan.window[0].day).days + 1) / 2)
     if settings.preset != "auto" or not MODELS[settings.algorithm].has_weights:
         return Tuned(
-            parameters=replace(resolve(settings, CLASSIC), ranker=False, now=now, trending_days=trending_days)
+            parameters=replace(
+                resolve(settings, CLASSIC),
+                ranker=False,
+                pools_variants=pools_variants,
+                now=now,
+                trending_days=trending_days,
+            )
         )
 
-    days = tune.tuning_days(sampled.volumes, plan.day, settings.window_days)
+    days = tune.tuning_days(sampled.volumes, plan.day, plan.window_days)
     parts, volume = [part for part in plan.window if part.day in days], sum(days.values())
 
     def choose() -> tune.Choice:
@@ -135,6 +113,7 @@ def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Produ
         [(part.path, part.events) for part in parts],
         volume,
         bool(products and products.file),
+        pools_variants,
     )
     choice, searched = tune.remembered(run.home, key=key, make=choose)
     log.info(choice.reason)
@@ -143,7 +122,7 @@ def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Produ
     if trees := {kind: each.trees for kind, each in choice.ranker.items() if each.trees}:
         Trained(trees=trees, models=ItemModels.fit(Histories.of(events, cap=0), parameters)).write(file)
     return Tuned(
-        parameters=replace(parameters, ranker=bool(trees)),
+        parameters=replace(parameters, ranker=bool(trees), pools_variants=pools_variants),
         trained=file if trees else None,
         tuning={
             **choice.model_dump(include={"choice", "reason", "trials"}),

@@ -14,8 +14,7 @@ from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, PLACEMENTS,
 from alsobought.serving.exports import Export
 from alsobought.serving.index import ItemIndex
 from alsobought.serving.policy import Requested, built_in, policy_of
-from alsobought.serving.recommender import known_ids
-from alsobought.serving.reloading import Config, Reloader
+from alsobought.serving.reloading import Config, Reloader, known_ids
 from alsobought.settings import Settings
 from alsobought.stores.customers import fetch_customers
 from alsobought.stores.embedded import EmbeddedSnapshot

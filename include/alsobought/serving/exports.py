@@ -200,10 +200,8 @@ def _candidates(
     snapshot: EmbeddedSnapshot, users: np.ndarray, *, depth: int, items: int
 ) -> tuple[Arrays, np.ndarray]:
     """Return the start of each user's `Person.rankings`, to a depth in each, and tell who has more."""
-    from alsobought_mr.model.ranker import (  # This loads numba, which stored lists do not need.
-        USERS,
-        Questions,
-    )
+    from alsobought_mr.ranking.profiles import Profiles  # This loads numba, which stored lists do not need.
+    from alsobought_mr.ranking.ranker import USERS
 
     parameters, histories = snapshot.parameters, snapshot.lists[HISTORIES.name]
     voting, parts = snapshot.lists[parameters.voting_table], []
@@ -219,11 +217,11 @@ def _candidates(
     if (ranker := snapshot.ranker()) and USERS in ranker.trees:
         size, history = histories.size[users], histories.rows(users)
         bounds, visits = arrays.offsets(size), np.cumsum(history.pop("starts_visit"))
-        questions = Questions(
+        profiles = Profiles(
             bounds=bounds, visits_ago=visits - np.repeat(visits[bounds[:-1]], size), **history
         )
         below[:] = 1
-        open = add(ranker.rank(USERS, questions, voting, top_n=parameters.top_n, length=depth))
+        open = add(ranker.rank(USERS, profiles, voting, top_n=parameters.top_n, length=depth))
     for lists in (voting, snapshot.lists[NEIGHBOURS.name]) if parameters.borrowing else (voting,):
         open = add(_by_votes(lists, histories, users[open], depth=depth, below=below[open], items=items))
     entries = _by_list(parts)

@@ -9,16 +9,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from alsobought.catalogue.preparing import KNOWN_IDS
+import polars as pl
+
 from alsobought.catalogue.products import Product
 from alsobought.core.errors import Problem, Refusal
-from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, POPULARITY, VARIANTS, Table
-from alsobought.serving import explanations, search
+from alsobought.generations.archive import Archive
+from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, Table
+from alsobought.serving import campaigns, explanations, search
 from alsobought.serving.answers import Answer, Explanation, PageAnswer
 from alsobought.serving.lookup import LookUp
 from alsobought.serving.policy import Requested, built_in
 from alsobought.serving.query import MAX_N, Event, Page, Query
-from alsobought.serving.reloading import Config, Reloader
+from alsobought.serving.reloading import Config, Reloader, known_ids
 from alsobought.serving.rules import Rules
 from alsobought.settings import Settings, load
 from alsobought.stores import store_for
@@ -103,6 +105,12 @@ class Recommender:
         snapshot, config = self.state()
         return LookUp(snapshot, _rules(snapshot, config, query), query, shown=shown, trace=trace)
 
+    def frame(self, placement: str = "for-you", *, guests: bool = False) -> pl.DataFrame:
+        """Return all the lists of a placement as `alsobought export` writes them. `.to_pandas()` converts them."""
+        settings = self.reloader.current().settings
+        generation = Archive(settings.home).get(self.generation)
+        return pl.concat(campaigns.batches(settings, generation, placement, with_guests=guests))
+
     def history(self, user: Id) -> list[str]:
         """Return the user's items, newest first."""
         [customer] = self.state()[0].rows(CUSTOMER, [_id(user)])
@@ -171,12 +179,6 @@ def _query(options: Mapping[str, Any], **asked: Any) -> Query:
 
 def _id(id: object) -> str:
     return Event.of(item_id=id).item_id
-
-
-def known_ids(snapshot: Snapshot) -> list[str]:
-    """Return ids by which the catalogue's column of ids can be told."""
-    ids = snapshot.ranking(VARIANTS if snapshot.parameters.pools_variants else POPULARITY).ids
-    return [ids[at] for at in range(min(len(ids), KNOWN_IDS))]
 
 
 def _live_ids(store: Store) -> list[str]:

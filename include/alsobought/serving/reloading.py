@@ -11,12 +11,13 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from alsobought.catalogue.preparing import POLL_SECONDS, PreparedCatalogue
+from alsobought.catalogue.preparing import KNOWN_IDS, POLL_SECONDS, PreparedCatalogue
 from alsobought.catalogue.products import Catalogue
 from alsobought.core import days
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replacing, stamp
 from alsobought.core.home import Home
+from alsobought.generations.tables import POPULARITY, VARIANTS
 from alsobought.serving.index import ItemIndex
 from alsobought.serving.policy import Requested, policy_of
 from alsobought.serving.rules import Rules
@@ -73,6 +74,12 @@ class Config:
         return (afresh if any(requested) and len(str(requested)) > CACHED_LETTERS else remembered)(
             placement, requested
         )
+
+
+def known_ids(snapshot: Snapshot) -> list[str]:
+    """Return ids by which the catalogue's column of ids can be told."""
+    ids = snapshot.ranking(VARIANTS if snapshot.parameters.pools_variants else POPULARITY).ids
+    return [ids[at] for at in range(min(len(ids), KNOWN_IDS))]
 
 
 def _copy_of(settings: Settings) -> Path:

@@ -53,7 +53,7 @@ class Settings(Section):
     """The shop's own placements, as `[placements.NAME]` with a `list` and any of the keys of `rules`."""
     cluster: Cluster = Cluster()
 
-    _days_in_file: tuple[int, ...] = ()
+    _days_in_file: tuple[int | None, ...] = ()
 
     _file_stamp: object = None
     _source: tuple[Path | None, tuple[str, ...]] | None = None
@@ -85,7 +85,7 @@ class Settings(Section):
         return settings
 
     @property
-    def days_in_file(self) -> tuple[int, ...]:
+    def days_in_file(self) -> tuple[int | None, ...]:
         """The retention and the window that the settings file asks for, whatever this one run was given."""
         return self._days_in_file
 

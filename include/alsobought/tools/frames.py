@@ -14,6 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from alsobought.core.errors import Refusal
+from alsobought.core.files import replacing
+from alsobought.core.home import Home
 from alsobought.pipeline.steps import run_all
 from alsobought.serving.recommender import Recommender
 from alsobought.settings import load
@@ -24,6 +26,7 @@ def build(
     frame: Any,
     *,
     home: Path | str | None = None,
+    catalogue: Any = None,
     settings: Mapping[str, object] | None = None,
     force: bool = False,
 ) -> Recommender:
@@ -32,12 +35,16 @@ def build(
     Without `home`, the model lives in a temporary folder until Python exits. With one, the frame's
     events join those that are stored there. `settings` are named as for `--set`, such as
     `{"input.user": "Kunde"}`, and `force` publishes a model even if its volume or quality is poor.
+    The `catalogue` is a frame or a file, and a relative path starts in the working folder.
     """
     table = _as_table(frame)
     if home is None:
         home = tempfile.mkdtemp(prefix="alsobought-")
         atexit.register(shutil.rmtree, home, ignore_errors=True)
-    values = {key: v if isinstance(v, str | Path) else json.dumps(v) for key, v in (settings or {}).items()}
+    settings = dict(settings or {})
+    if (catalogue := settings.pop("catalogue.path", None) if catalogue is None else catalogue) is not None:
+        settings["catalogue.path"] = _as_file(catalogue, home=Home(Path(home).expanduser().resolve()))
+    values = {key: v if isinstance(v, str | Path) else json.dumps(v) for key, v in settings.items()}
     loaded = load(home, overrides=[f"{key}={value}" for key, value in values.items()])
     if demo.is_in(loaded.home):
         raise Refusal(
@@ -47,6 +54,18 @@ def build(
         pq.write_table(table, log := Path(folder, "frame.parquet"))
         run_all(loaded, [str(log)], force=force)
     return Recommender(loaded)
+
+
+def _as_file(catalogue: Any, *, home: Home) -> Path | str:
+    if isinstance(catalogue, str | Path):
+        return (
+            Path(catalogue).expanduser().resolve()
+            if catalogue and Path(catalogue).expanduser().exists()
+            else catalogue
+        )
+    with replacing(path := home.create() / "catalogue.parquet") as file:
+        pq.write_table(_as_table(catalogue), file)
+    return path
 
 
 def _as_table(frame: Any) -> pa.Table:

@@ -23,6 +23,12 @@ def encoded(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
     return events.with_columns(user=pl.Series(user), item=pl.Series(item)), user_id, item_id
 
 
+def is_learned_from(events: pl.DataFrame) -> pl.Expr:
+    """A dislike, or a purchase from before the window, only says what its own user is shown."""
+    is_earlier = pl.col("is_earlier").fill_null(False) if "is_earlier" in events else pl.lit(False)
+    return (pl.col("behaviour") != DISLIKE) & ~is_earlier
+
+
 @dataclass
 class Histories:
     """The histories of some users lie end to end, so that a kernel can walk through them."""
@@ -42,6 +48,8 @@ class Histories:
     """The items of these users, in text order."""
     purchases: np.ndarray | None = None
     """For each entry, the user's orders of that item, with older ones counting less. Only `buy-again` needs it."""
+    variant: pl.Series | None = None
+    """Where variants are pooled, the one of each entry that its user bought last."""
 
     @classmethod
     def unpack(cls, value: bytes) -> "Histories":
@@ -67,8 +75,8 @@ class Histories:
         if share < 1:
             pairs = hashing.mix(hashing.hash_ids(user_id)[user] * 3 + hashing.hash_ids(item_id)[item])
             time = np.where(hashing.chosen(pairs, share), time, timelines.NEVER)
-        if behaviour.max(initial=0) == DISLIKE:
-            time = np.where(behaviour == DISLIKE, timelines.NEVER, time)
+        if behaviour.max(initial=0) == DISLIKE or "is_earlier" in events:
+            time = np.where(events.select(is_learned_from(events)).to_series(), time, timelines.NEVER)
         size, kept, item, time, behaviour, counts = timelines.timelines(
             user, item, time, behaviour, len(user_id), len(item_id), cap
         )
@@ -87,6 +95,12 @@ class Histories:
     def ago(self) -> np.ndarray:
         """Return, for each counted entry, how many visits its user has made since."""
         return weights.visits_ago(self.time[self.counted], self.kept)
+
+    def in_window(self, parameters: Parameters) -> np.ndarray:
+        """Tell which entries the model learns from, or would but for the cap or `sample_share`."""
+        from alsobought_mr.kernels.timelines import NEVER
+
+        return (self.behaviour != DISLIKE) & ((self.time != NEVER) | (parameters.sample_share < 1))
 
     def popularity(self, parameters: Parameters) -> arrays.Arrays:
         """Count the `users` of each of `item_id` and, if the model follows trends, how `recent` they are."""
@@ -133,4 +147,5 @@ class Histories:
             "events": self.events[entries],
             "item_id": self.item_id.filter(used),
             **({} if self.purchases is None else {"purchases": self.purchases[entries]}),
+            **({} if self.variant is None else {"variant": self.variant[entries]}),
         }

@@ -1,7 +1,7 @@
 """Work out which of some people's stored events stand, after cancellations, returns and changes of mind.
 
 Stored events are raw: one line of an order may be there several times, as different deliveries stated it.
-Those of purchases carry the `arrival` of their latest delivery, and whether they lie `outside` the window.
+Those of purchases carry the `arrival` of their latest delivery, and the `period` in which they lie.
 """
 
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ import polars as pl
 
 from alsobought_mr import events
 from alsobought_mr.events import BUY, CANCEL, CART, DISLIKE, REQUIRED, RETURN, UNCART
+from alsobought_mr.model.people import AFTER, BEFORE, WITHIN
 from alsobought_mr.parsing import times
 
 OPTIONAL = {
@@ -19,7 +20,7 @@ OPTIONAL = {
     "price": pl.lit(None, pl.Float64),
     "status": pl.lit(None, pl.String),
     "arrival": pl.lit(0, pl.Int32),
-    "outside": pl.lit(False),
+    "period": pl.lit(WITHIN, pl.Int8),
 }
 PAIR = ["user", "item"]
 ORDER = ["user", "order", "instance"]
@@ -30,10 +31,11 @@ behaviour, item, order, time = map(pl.col, ("behaviour", "item", "order", "time"
 quantity, status = pl.col("quantity"), pl.col("status")
 
 
-def net(blocks: Iterable[pl.DataFrame], *, timezone: str) -> pl.DataFrame:
+def net(blocks: Iterable[pl.DataFrame], *, timezone: str, with_earlier: bool = False) -> pl.DataFrame:
     """Return the events that stand, with an `order` if any has one. Give all events of each of their users.
 
-    A dislike takes the place of that person's other events on the item.
+    A dislike takes the place of that person's other events on the item. `with_earlier` keeps the purchases from
+    before the window, if there are any, and marks them as `is_earlier`.
     """
     blocks = list(blocks)
     plain = pl.concat(block.select(REQUIRED) for block in blocks)
@@ -48,7 +50,12 @@ def net(blocks: Iterable[pl.DataFrame], *, timezone: str) -> pl.DataFrame:
         others = others.join(uncarts.group_by(PAIR).agg(taken_out=time.max()), on=PAIR, how="left")
         is_undone = behaviour.is_in([CART, UNCART]) & (time <= pl.col("taken_out"))
         others = others.filter(~is_undone.fill_null(False)).drop("taken_out")
-    columns = [*REQUIRED, "order"] if bought["order"].count() else REQUIRED
+    bought = bought if with_earlier else bought.filter(~pl.col("is_earlier"))
+    columns = [
+        *REQUIRED,
+        *["order"] * (bought["order"].count() > 0),
+        *["is_earlier"] * bought["is_earlier"].any(),
+    ]
     standing = pl.concat([others, bought.select(columns)], how="diagonal")
     if len(dislikes := standing.filter(behaviour == DISLIKE).unique(PAIR)):
         standing = pl.concat([standing.join(dislikes, on=PAIR, how="anti"), dislikes])
@@ -64,7 +71,7 @@ def purchases(rows: pl.DataFrame, *, timezone: str) -> pl.DataFrame:
     lines = _lines(rows.filter(behaviour != RETURN))
     if len(returns := rows.filter(behaviour == RETURN)):
         lines = _take_back(lines, returns)
-    kept = lines.filter(~pl.col("is_undone"), ~pl.col("outside"), quantity.ne_missing(0))
+    kept = lines.filter(~pl.col("is_undone"), pl.col("period") != AFTER, quantity.ne_missing(0))
     # Where a till has reused a number for the same item, each day's order needs a name of its own.
     is_repeated = (
         pl.col("instance").is_not_null()
@@ -81,6 +88,7 @@ def purchases(rows: pl.DataFrame, *, timezone: str) -> pl.DataFrame:
         .alias("order"),
         "quantity",
         "price",
+        is_earlier=pl.col("period") == BEFORE,
     )
 
 
@@ -135,7 +143,7 @@ def _with_instances(rows: pl.DataFrame) -> pl.DataFrame:
 def _merged(rows: pl.DataFrame, *, by: list[str]) -> pl.DataFrame:
     """Make one row of those that agree in some columns. A flag is set if any of them has it."""
     flags = [name for name in rows.columns if name.startswith("is_")]
-    columns = [*by, "time", "quantity", "price", "outside", *flags]
+    columns = [*by, "time", "quantity", "price", "period", *flags]
     is_alone = rows.select(pl.len().over(by) == 1).to_series()
     arrival = pl.when(quantity.is_not_null()).then("arrival")
     latest = rows.filter(~is_alone).with_columns(
@@ -148,7 +156,7 @@ def _merged(rows: pl.DataFrame, *, by: list[str]) -> pl.DataFrame:
             time.min(),
             pl.when(quantity.count() > 0).then(quantity.sum()).alias("quantity"),
             pl.col("price").drop_nulls().last(),
-            pl.col("outside").get(time.arg_min()),
+            pl.col("period").min(),
             *(pl.col(name).any() for name in flags),
         )
     )

@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
+from alsobought_mr.events import OF_PURCHASES
 from alsobought_mr.parsing import guests, times
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Record, Task
-from alsobought_mr.records.tables import Dictionary
+from alsobought_mr.records.tables import Translation
 
 TABLE = "people"
+BEFORE, WITHIN, AFTER = -1, 0, 1
+"""The periods, as seen from the window."""
 
 
 def guest_ids(events: pl.DataFrame) -> pl.Expr:
@@ -39,31 +41,22 @@ class People:
     """The side table. Without one, as in a backtest or a shell pipe, every user is a person of their own."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, file = folder, folder / "parts.json"
+        self._links, file = Translation.if_there(folder), folder / "parts.json"
         self.parts = json.loads(file.read_text()) if file.exists() else {}
 
     @staticmethod
-    def write(folder: Path, *, links: pl.DataFrame, parts: dict[str, tuple[int, bool]]) -> None:
-        """`links` gives each `guest`, or guest's order, a `person`. `parts` gives each an `arrival` and `outside`."""
+    def write(folder: Path, *, links: pl.DataFrame, parts: dict[str, tuple[int, int]]) -> None:
+        """`links` gives each `guest`, or guest's order, a `person`. `parts` gives each an `arrival` and a `period`."""
         folder.mkdir()
         (folder / "parts.json").write_text(json.dumps(parts))
-        if len(links):
-            Dictionary.write(folder, links["guest"])
-            links.select("person").write_ipc(folder / "persons.arrow")
-
-    @cached_property
-    def _links(self) -> tuple[Dictionary, pl.Series] | None:
-        file = self.folder / "persons.arrow"
-        return (Dictionary(self.folder), pl.read_ipc(file)["person"]) if file.exists() else None
+        Translation.write(folder, keys=links["guest"], values=links["person"])
 
     def _persons(self, names: pl.Series) -> pl.Series:
         """Look up guests or their orders, and return null for any other name."""
         assert self._links
-        dictionary, persons = self._links
         places = names.str.contains(guests.GUEST).fill_null(False).arg_true()
-        numbers = dictionary.find(names.gather(places))
         found = pl.repeat(None, len(names), dtype=pl.String, eager=True)
-        return found.scatter(places.filter(numbers >= 0), persons.gather(numbers[numbers >= 0]))
+        return found.scatter(places, self._links.get(names.gather(places)))
 
     def assign(self, events: pl.DataFrame, *, timezone: str) -> pl.DataFrame:
         """Put each event under its person."""
@@ -80,8 +73,13 @@ class People:
 
     def labelled(self, label: bytes, value: bytes) -> pl.DataFrame:
         """Unpack a block of purchases or undoing, whose label names its part."""
-        arrival, outside = self.parts.get(label.decode().partition("/")[2], (0, False))
-        return blocks.frame(value).with_columns(arrival=pl.lit(arrival, pl.Int32), outside=outside)
+        events, (arrival, period) = (
+            blocks.frame(value),
+            self.parts.get(label.decode().partition("/")[2], (0, WITHIN)),
+        )
+        if period == WITHIN and not any(name in events for name in OF_PURCHASES):
+            return events
+        return events.with_columns(arrival=pl.lit(arrival, pl.Int32), period=pl.lit(period, pl.Int8))
 
 
 def read(task: Task, records: Iterable[Record]) -> Iterator[pl.DataFrame]:

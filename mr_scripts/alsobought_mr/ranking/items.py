@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alsobought_mr.events import BUY, DISLIKE
+from alsobought_mr.events import BUY
 from alsobought_mr.model import weights
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
@@ -79,9 +79,9 @@ def tallies(histories: Histories, parameters: Parameters) -> Arrays:
         "repeaters": histories.events > 1,
         "purchasers": histories.behaviour == BUY,
     }
-    items, is_liked = len(histories.item_id), histories.behaviour != DISLIKE
+    items, in_window = len(histories.item_id), histories.in_window(parameters)
     return {
-        name: np.bincount(histories.item, each * is_liked, items).astype(np.int64)
+        name: np.bincount(histories.item, each * in_window, items).astype(np.int64)
         for name, each in by_entry.items()
     }
 

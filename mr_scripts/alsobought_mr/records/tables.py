@@ -106,6 +106,28 @@ class Dictionary:
         return self.ids.gather(self.columns["position"][numbers])
 
 
+class Translation:
+    """A side table that gives some ids another, such as a variant its product."""
+
+    def __init__(self, folder: Path) -> None:
+        self.keys, self.values = Dictionary(folder), pl.read_ipc(folder / "values.arrow").to_series()
+
+    @classmethod
+    def if_there(cls, folder: Path) -> "Translation | None":
+        return cls(folder) if (folder / "values.arrow").exists() else None
+
+    @staticmethod
+    def write(folder: Path, *, keys: pl.Series, values: pl.Series) -> None:
+        """Write nothing if there are no keys."""
+        if len(keys):
+            Dictionary.write(folder, keys)
+            values.to_frame().write_ipc(folder / "values.arrow")
+
+    def get(self, ids: pl.Series) -> pl.Series:
+        """Return null for an id that is not in the table."""
+        return self.values.gather(pl.Series(self.keys.find(ids)).replace(-1, None)).alias(ids.name)
+
+
 class Lists:
     """Each number has a ranked list. `start` and `size` say where it lies in the other `columns`."""
 

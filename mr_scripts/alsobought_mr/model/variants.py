@@ -1,0 +1,48 @@
+"""Pool the events of a product's variants, by the side table `variants`."""
+
+import numpy as np
+import polars as pl
+
+from alsobought_mr.events import BUY
+from alsobought_mr.model.histories import Histories
+from alsobought_mr.records import arrays
+from alsobought_mr.records.tables import Translation
+
+TABLE = "variants"
+
+
+def pooled(events: pl.DataFrame, item_id: pl.Series, products: Translation) -> tuple[pl.DataFrame, pl.Series]:
+    """Give encoded events their product as the `item`, and keep the `variant`. Return them, and the ids of both kinds."""
+    product_id = products.get(item_id).fill_null(item_id)
+    ids, item = pl.concat([item_id, product_id]).unique().sort(), events["item"].to_numpy()
+    variant, product = (
+        ids.search_sorted(each).to_numpy().astype(np.int32)[item] for each in (item_id, product_id)
+    )
+    return events.with_columns(item=product, variant=variant), ids
+
+
+def last_bought(events: pl.DataFrame, histories: Histories) -> pl.Series:
+    """Return, for each entry of the histories, the id of the variant that its user bought last, if they bought any."""
+    bought = (
+        events.filter(pl.col("behaviour") == BUY)
+        .sort("time", "variant")
+        .unique(["user", "item"], keep="last")
+    )
+    entries = pl.DataFrame(
+        {
+            "user": np.arange(len(histories.size), dtype=np.int32).repeat(histories.size),
+            "item": histories.item,
+        }
+    )
+    return histories.item_id.gather(
+        entries.join(bought, on=["user", "item"], how="left", maintain_order="left")["variant"]
+    )
+
+
+def in_place_of_products(lists: arrays.Arrays, *, history: arrays.Arrays) -> np.ndarray:
+    """Return the `variant` that each user's `history` has for each `number` of their list. Both have a `size`."""
+    own, wanted = (
+        np.arange(len(each["size"])).repeat(each["size"]) << 32 | each["number"] for each in (history, lists)
+    )
+    order = np.argsort(own)
+    return history["variant"][order[own[order].searchsorted(wanted)]]

@@ -1,0 +1,192 @@
+"""Lists that a shop can put its name to: variants, people, whole pages, promotions and their reasons."""
+
+import datetime as dt
+import json
+
+import polars as pl
+import pytest
+from serving_kit import ids, serving
+from shops import DAY, Shop, noon
+
+import alsobought
+from alsobought import Recommender
+from alsobought.ingest import window
+from alsobought.pipeline.intake import plan
+from alsobought.pipeline.steps import INTAKE
+
+CATALOGUE = """sku,parent_id,name,category,size,stock,price,tag
+shirt-s,shirt,Shirt S,Clothes,S,1,10,
+shirt-m,shirt,Shirt M,Clothes,M,0,11,
+shirt-l,shirt,Shirt L,Clothes,L,1,12,
+belt-s,belt,Belt S,Clothes,S,1,5,
+belt-l,belt,Belt L,Clothes,L,1,6,
+phone-a,,Acme smart phone A,Phones,,1,300,
+phone-b,,Acme smart phone B,Phones,,1,300,
+phone-c,,Acme smart phone C,Phones,,1,300,
+cover,,Cover,Covers,,1,9,
+rare,,Ointment,Health,,1,3,
+launch,,Xylophone,Music,,1,40,new
+"""
+LONG_AGO = noon(DAY - dt.timedelta(400))
+ORDERS = [
+    *(("ann", item) for item in ("shirt-m", "belt-s")),
+    *(("bob", item) for item in ("shirt-l", "belt-l")),
+    *(("cy", item) for item in ("shirt-m", "shirt-l", "belt-l", "rare")),
+    *((f"p{n}", item) for n in range(4) for item in ("phone-a", "cover")),
+    ("dee", "belt-s"),
+    ("eve", "phone-b"),
+]
+
+
+def build(folder, *settings):
+    (file := folder / "c.csv").write_text(CATALOGUE)
+    shop = Shop(folder, "model.preset=auto", f"catalogue.path={file}", *settings)
+    rows = [
+        *((user, "", item, "buy", noon()) for user, item in ORDERS),
+        ("old", "", "shirt-s", "buy", LONG_AGO),
+    ]
+    visit = [("", "v1", "cover", "buy", noon()), ("ann", "v2", "phone-c", "dislike", noon())]
+    shop.run(shop.log([("user_id", "visitor_id", "item_id", "event", "time"), *rows, *visit]))
+    return shop
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("shop"))
+
+
+@pytest.fixture(scope="module")
+def reader(shop):
+    return Recommender(shop.settings())
+
+
+def test_variants_pool_their_evidence_and_a_list_shows_the_best_selling_one_in_stock(reader):
+    for belt in ("belt-s", "belt-l", "belt"):
+        shown = reader.similar(belt, 100, placement="bought-together")
+        assert ids(shown, "cf") == ["shirt-l"]
+        assert [id for id in ids(shown) if id.startswith(("belt", "shirt"))] == ["shirt-l"]
+    assert ids(reader.similar("belt-s", filter="size=S"), "cf") == ["shirt-s"]
+    assert ids(reader.similar("belt-s", boost="size=S*2"), "cf") == ["shirt-s"]
+    assert ids(reader.similar("belt-s", exclude="shirt-l"), "cf") == ["shirt-s"]
+    assert ids(reader.similar("belt-s", exclude="shirt"), "cf") == []
+    [first] = reader.cart(["belt-l"], 1, explain=True)["items"]
+    assert (first["item_id"], first["because"], first["because_name"]) == ("shirt-l", "belt-l", "Belt L")
+    assert ids(reader.cart(["belt-l"], candidates=["x", "shirt-s", "shirt-l"])) == ["shirt-s", "shirt-l", "x"]
+
+
+def test_buying_again_names_the_variant_and_nobody_is_offered_another(reader):
+    assert ids(reader.recommend("dee", placement="buy-again")) == ["belt-s"]
+    assert not [id for id in ids(reader.recommend("dee", 100)) if id.startswith("belt")]
+
+
+def test_an_export_has_each_variants_page(reader):
+    pages = reader.frame("bought-together")
+    for item in ("belt-s", "belt-l", "shirt-m"):
+        served = reader.similar(item, placement="bought-together")["items"]
+        assert (
+            pages.filter(item_id=item)["neighbour_id"].to_list()
+            == [each["item_id"] for each in served if each["score"]]
+            != []
+        )
+
+
+def test_a_like_name_is_no_purchase_together(reader):
+    assert [
+        each["item_id"]
+        for each in reader.similar("phone-a", placement="bought-together")["items"]
+        if each["score"]
+    ] == ["cover"]
+    assert ids(reader.similar("phone-b", placement="bought-together"), "content") == ["cover"]
+    assert {each["source"] for each in reader.similar("phone-a", placement="also-viewed")["items"]} == {
+        "content",
+        "popular",
+    }
+
+
+def test_a_lapsed_customer_is_known(reader):
+    assert ids(reader.recommend("old"), "cf")[0].startswith("belt")
+
+
+@pytest.mark.parametrize("algorithm", ["item", "user"])
+def test_a_purchase_before_the_window_is_still_owned(tmp_path, algorithm):
+    reader = Recommender(build(tmp_path, "model.window_days=30", f"model.algorithm={algorithm}").settings())
+    assert ids(reader.recommend("old", placement="buy-again")) == ["shirt-s"]
+    assert not [id for id in ids(reader.recommend("old", 100)) if id.startswith("shirt")]
+    assert {each["item_id"]: each["score"] for each in reader.popular()["items"]}["shirt-l"] == 3
+
+
+def test_the_window_fits_the_shop(tmp_path, monkeypatch):
+    shop = Shop(tmp_path, "model.preset=auto", "model.placements=[]")
+    log = shop.log([(f"u{age}", "A", "buy", noon(DAY - dt.timedelta(age))) for age in range(0, 800, 10)])
+    for events, kept, days in [(100, 0, 80), (40, 0, 36), (5, 0, 9), (100, 25, 3)]:
+        monkeypatch.setattr(window, "AFFORDABLE_EVENTS", events)
+        report = shop.run(log, f"retention.event_days={kept}", steps=(*INTAKE, plan))
+        assert shop.counters(report, "plan")["days"] == days
+
+
+def test_any_list_leaves_out_what_its_person_owns_or_dislikes(reader):
+    assert {"phone-c", "cover"} < set(ids(reader.similar("phone-a", 100)))
+    assert ids(reader.similar("phone-a", 100, user="ann")) == [
+        id for id in ids(reader.similar("phone-a", 100)) if not id.startswith(("shirt", "belt", "phone-c"))
+    ]
+    assert "cover" not in ids(reader.popular(visitor="v1")) + ids(reader.recommend("ann", visitor="v1"))
+    assert reader.popular(visitor="v2") == reader.popular()
+
+
+def test_a_rule_reaches_an_item_with_no_events(reader):
+    assert "launch" not in ids(reader.popular(100))
+    for rules in ({"filter": "tag=new"}, {"category": "Music"}):
+        assert ids(reader.recommend("ann", **rules), "catalogue") == ["launch"]
+    assert ids(reader.recommend("nobody", 1, boost="tag=new*2")) == ["launch"]
+
+
+def test_why(reader):
+    def why(wanted, **asked):
+        found = reader.why(wanted, **asked)
+        return found["rank"], found["reason"]
+
+    assert why("shirt", item="belt-s", placement="bought-together") == (
+        1,
+        "at least 3 users bought both together",
+    )
+    assert why("shirt-l", user="dee") == (1, "because of belt")
+    assert why("shirt-m", item="belt-s") == (None, "sold out")
+    assert why("shirt-s", item="belt-s") == (None, "another variant is in the list")
+    assert why("belt-l", item="belt-s") == (None, "it is the page's own product")
+    assert why("cover", user="p1") == (None, "the person owns or dislikes it, or has it in their cart")
+    assert why("cover", item="belt-s", filter="price>9") == (None, "request.filter: price>9")
+    assert why("nothing", user="p1") == (None, "not in the catalogue")
+    assert (
+        why("rare", item="belt-s")[1] == why("rare", item="cover")[1] == "a best-seller that fills the list"
+    )
+
+
+def test_a_page_and_why_by_every_interface(shop, reader):
+    slots = [
+        {"placement": "bought-together", "item_id": "phone-a", "n": 2, "fields": ["price", "name"]},
+        {"items": [{"item_id": "belt-s", "behaviour": "cart"}], "n": 2},
+        {"placement": "popular", "n": 2},
+    ]
+    page = reader.page(slots, user="eve")
+    products = [id.split("-s")[0].split("-l")[0] for slot in page["slots"] for id in ids(slot)]
+    assert len(set(products)) == len(products) >= 5 and "phone-b" not in products
+    assert page["slots"][0]["items"][0]["fields"] == {"price": "9", "name": "Cover"}
+    assert reader.page(slots, distinct=False)["slots"][2] == reader.popular(2)
+    with serving(shop) as client:
+        assert client.post("/api/page", json={"user": "eve", "slots": slots}).json() == page
+        assert client.get("/api/recommend/phone-a?user=ann&fields=tag").json() == reader.similar(
+            "phone-a", user="ann", fields="tag"
+        )
+        assert client.get("/api/why/cover?item=phone-a").json() == reader.why("cover", item="phone-a")
+        assert client.get("/api/popular?fields=colour").status_code == 422
+    assert json.loads(shop.cli("why", "cover", "--user", "p1", "--json").stdout) == reader.why(
+        "cover", user="p1"
+    )
+
+
+def test_build_takes_a_catalogue_as_a_frame_or_a_relative_path(tmp_path, monkeypatch):
+    sales = pl.DataFrame(ORDERS, ["user", "item"], orient="row").with_columns(time=noon())
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "c.csv").write_text(CATALOGUE)
+    for given in ({"catalogue": pl.read_csv("c.csv")}, {"settings": {"catalogue.path": "c.csv"}}):
+        assert alsobought.build(sales, **given).similar("belt", 1)["items"][0]["name"] == "Shirt L"
