@@ -66,7 +66,7 @@ def test_the_cause_is_the_item_that_gave_most(shop):
 @pytest.mark.parametrize("n", [0, -1, 1001, 2.5, "ten"])
 def test_a_wrong_length_is_refused(shop, n):
     shop.run("u1:A,B")
-    with pytest.raises(Refusal, match="^n: "):
+    with pytest.raises(Refusal, match=r"^n: "):
         Recommender(shop.home).popular(n)
 
 
@@ -79,7 +79,7 @@ def test_what_is_not_one_id_is_refused(shop, wrong):
     for look_up in (reader.recommend, reader.similar, reader.history):
         with pytest.raises(Refusal, match="an id is one text or number"):
             look_up(wrong)
-    with pytest.raises(Refusal, match=r"an id is one text or number|An item has an item_id"):
+    with pytest.raises(Refusal, match=r"an id is one text or number|item_id: Field required"):
         reader.cart([wrong])
     with pytest.raises(Refusal, match="an id is one text or number"):
         reader.popular(exclude=[wrong])

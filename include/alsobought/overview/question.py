@@ -35,9 +35,6 @@ class Question(BaseModel):
 
     def as_query(self, *, n: int) -> Query:
         """Return the query that the API's route for this question makes."""
-        events = [
-            dict(zip(("behaviour", "item_id"), event.split(":", 1), strict=True)) for event in self.visit
-        ]
         asked: dict[str, Any] = {
             "item": {"item_id": self.q},
             "user": {"user": self.q},

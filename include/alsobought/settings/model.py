@@ -17,7 +17,7 @@ class ModelSettings(Section):
     similarity: Literal["cosine", "jaccard", "llr", "bm25"] = "cosine"
     """How co-occurrence becomes a score; `llr` is the log-likelihood ratio."""
     window_days: int | None = Field(None, ge=0)
-    """How many days of events the model uses, ending with its own day; 0 uses all. Auto: as many as fit. Classic: 90."""
+    """How many days of events the model uses, ending with its own day; 0 uses all. Auto: what fits. Classic: 90."""
     neighbours: int | None = Field(None, ge=1, le=10_000)
     """Length of a neighbour list. Classic: 100."""
     top_n: int = Field(10, ge=1, le=1_000)

@@ -12,7 +12,7 @@ TABLE = "variants"
 
 
 def pooled(events: pl.DataFrame, item_id: pl.Series, products: Translation) -> tuple[pl.DataFrame, pl.Series]:
-    """Give encoded events their product as the `item`, and keep the `variant`. Return them, and the ids of both kinds."""
+    """Give encoded events their product as the `item`, and keep the `variant`. Also return both kinds' ids."""
     product_id = products.get(item_id).fill_null(item_id)
     ids, item = pl.concat([item_id, product_id]).unique().sort(), events["item"].to_numpy()
     variant, product = (
