@@ -9,7 +9,6 @@ from pydantic import BaseModel, ByteSize
 from pydantic_core import to_jsonable_python
 
 from alsobought.cli import app
-from alsobought.cli.lists import LIST_OPTIONS
 from alsobought.cli.options import COMMON
 from alsobought.settings import Settings
 
@@ -75,9 +74,13 @@ def commands_of(group, prefix: str) -> Iterator[str]:
         if hasattr(command, "commands"):
             yield from commands_of(command, f"{prefix} {name}")
         else:
-            own = [each for each in command.params if each.name not in COMMON | LIST_OPTIONS]
-            shows_a_list = any(each.name in LIST_OPTIONS for each in command.params)
-            note = " It also takes the [list options](#list-options)." if shows_a_list else ""
+            shared = [
+                each
+                for each in command.params
+                if each.name in LIST_OPTIONS and each.param_type_name == "option"
+            ]
+            own = [each for each in command.params if each.name not in COMMON and each not in shared]
+            note = " It also takes the [list options](#list-options)." if shared else ""
             yield from ("", f"## {prefix} {name}", "", command.help + note)
             yield from parameters(own)
 

@@ -122,6 +122,9 @@ def _by_layout(rows: pl.DataFrame, layout: CatalogueLayout) -> dict[str, Found]:
 
 def _roles(rows: pl.DataFrame, layout: CatalogueLayout | None, settings: Settings) -> dict[str, Found]:
     """The settings come first, then the layout, and then the usual names."""
+    if settings.parent == "none":
+        roles = _roles(rows, layout, settings.model_copy(update={"parent": ""}))
+        return {role: found for role, found in roles.items() if role != "parent"}
     usual = {role: Found(rows[name], [name]) for role, name in _usual_headers(rows.columns, settings).items()}
     asked = {role: name for role in HEADERS if (name := getattr(settings, role))}
     for role, name in asked.items():

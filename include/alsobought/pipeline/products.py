@@ -54,7 +54,9 @@ def catalogue(run: Run, plan: Plan) -> Products:
         found = last_good
     log.info("%s", found.summary)
     if not run.settings.catalogue.show_missing and (lacking := found.rows(most_used).count(found.missing)):
-        log.info("It lacks %d of the logs' %d most used items, so those are hidden too.", lacking, len(most_used))
+        log.info(
+            "It lacks %d of the logs' %d most used items, so those are hidden too.", lacking, len(most_used)
+        )
     shutil.copy(found.file, file := run.work / "catalogue.arrow")
     shutil.rmtree(folder := run.work / variants.TABLE, ignore_errors=True)
     pairs = found.parents().drop_nulls()

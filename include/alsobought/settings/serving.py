@@ -35,7 +35,7 @@ class Catalogue(Section):
     in_stock: str = ""
     """Header of the column of stock. Empty means a usual one."""
     parent: str = ""
-    """Header of the column that names each variant's product. Empty means a usual one, such as `item_group_id`."""
+    """Header of the column that names each variant's product, or `none`. Empty means a usual one, such as `handle`."""
     show_missing: bool = False
     """Show items that the catalogue lacks. They are usually delisted, or are postage or a fee."""
 
