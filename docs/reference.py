@@ -10,8 +10,10 @@ from pydantic_core import to_jsonable_python
 
 from alsobought.cli import app
 from alsobought.cli.options import COMMON
+from alsobought.serving.query import Options
 from alsobought.settings import Settings
 
+LIST_OPTIONS = set(Options.model_fields) - {"n", "explain"}
 SETTINGS = """# Settings
 
 <!-- Written by `make docs` from the docstrings in include/alsobought/settings. -->
