@@ -26,4 +26,15 @@ CREATE EXTERNAL TABLE IF NOT EXISTS evaluation (
 )
 PARTITIONED BY (`day` DATE) STORED AS PARQUET LOCATION {{ (root ~ '/evaluation') | text }};
 
+CREATE EXTERNAL TABLE IF NOT EXISTS results (
+    placement STRING,
+    `day` DATE COMMENT 'of the list; NULL in the row for all days',
+    lists BIGINT,
+    people BIGINT,
+    clicks BIGINT,
+    orders BIGINT,
+    revenue DOUBLE
+)
+STORED AS PARQUET LOCATION {{ (root ~ '/results') | text }};
+
 SHOW TBLPROPERTIES events;

@@ -12,16 +12,17 @@ FIELDS = {
     "quantity": ("quantity", "DOUBLE"),
     "price": ("price", "DOUBLE"),
     "status": ("status", "STRING"),
+    "request": ("request_id", "STRING"),
 }
 """Each field of an event, with its column and type in Hive. A stored time is in microseconds since 1970."""
 REQUIRED = ("user", "item", "behaviour", "time")
 """A block of events leaves out any other field that none of its rows has."""
 OF_PURCHASES = ("order", "quantity", "price", "status")
 
-EVENTS, PURCHASES, UNDOING, SIGN_INS = KINDS = ("events", "purchases", "undoing", "sign-ins")
+EVENTS, PURCHASES, UNDOING, SIGN_INS, LISTS = KINDS = ("events", "purchases", "undoing", "sign-ins", "lists")
 """Each kind of row is stored in files of its own."""
 COUNTED = (EVENTS, PURCHASES)
-"""The kinds that a model learns from. The others only say which of these stand, and whose they are."""
+"""The kinds that a model learns from. The others say which of these stand, whose they are, and what led to them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +70,9 @@ CANCEL = _declare("cancel", words="cancel cancelled canceled ordercancelled orde
 """A line of an order that came to nothing. Its `status` says how, and with an empty item it stands for every line."""
 SIGN_IN = _declare("sign-in", kind=SIGN_INS)
 """A customer was seen with a guest's id, which takes the item's place. Its time is the start of that day."""
+SHOWN = _declare("shown", kind=LISTS)
+"""A list was served. Its request id takes the item's place, and it has `items`, `placement`, `experiment` and `arm`."""
+ITEMS_SEPARATOR = "\x1f"
 
 NAMES = tuple(each.name for each in BEHAVIOURS)
 LOGGED = tuple(each.name for each in BEHAVIOURS if each.words)

@@ -7,7 +7,7 @@ import sys
 
 from alsobought.tools.airflow.environment import SettingsOptions, environment
 
-TASK_IDS = """wait-for-logs start upload clean plan people catalogue sample tune histories popularity similarity borrow
+TASK_IDS = """wait-for-logs start upload clean collect plan people catalogue attribute sample tune histories popularity similarity borrow
 recommend audiences activity user-similarity baskets user-recommend evaluate seal parquet hive hbase
 publish tidy expire write-back discard"""
 EDGES = {

@@ -35,6 +35,7 @@ def person(
         "joined visitors": found["visitors"],
         "shared visitors": found["shared_visitors"],
         **found["lists"],
+        **{f"shown {each['time']}": each["items"] for each in found["shown"]},
         **{f"rejected line {row['line']}": [row["text"]] for row in found["rejected_rows"]},
     }
     if filled := [[name, ", ".join(values)] for name, values in rows.items() if values]:

@@ -27,6 +27,44 @@ def serve(
 
 @app.command()
 @with_settings
+def results(settings: Settings, as_json: AsJson = False) -> None:
+    """Show what each placement earned and how the experiments stand, as of the last run."""
+    from alsobought.cli.display import show_table
+    from alsobought.core.home import Home
+    from alsobought.feedback.results import HOW_TO, Results
+
+    found = Results.of(Home(settings.home)) or Results()
+    if as_json:
+        print(found.model_dump_json())
+        return
+    if not found.placements and not found.experiments:
+        print(HOW_TO)
+        return
+    show_table(
+        ["placement", "day", "lists", "people", "clicks", "orders", "revenue"],
+        [
+            [name, str(day or "all"), *counts, f"{revenue:,.2f}"]
+            for name, day, *counts, revenue in found.frame().rows()
+        ],
+    )
+    print(
+        found.note, f"{found.dropped_lists:,} more lists could not be recorded." * bool(found.dropped_lists)
+    )
+    for name, outcome in found.experiments.items():
+        print(f"\nExperiment {name}: {outcome.verdict}")
+        show_table(
+            ["arm", "people", "buyers", "revenue", outcome.measure, "over the control"],
+            [
+                [arm, each.people, each.buyers, f"{each.revenue:,.2f}", f"{each.per_person:.4g}", each.range]
+                for arm, each in outcome.arms.items()
+            ],
+        )
+        if outcome.in_several_arms:
+            print(f"{outcome.in_several_arms:,} more people met several arms, and are left out.")
+
+
+@app.command()
+@with_settings
 def generations(settings: Settings, as_json: AsJson = False) -> None:
     """List the generations that are kept, newest first."""
     from alsobought.cli.display import show_table

@@ -39,6 +39,8 @@ class Home:
         self.register = path / "live.json"
         self.history = path / "history"
         self.sql_tables = path / "sql-tables.json"
+        self.journal = path / "journal.db"
+        self.results = path / "results.json"
         self.airflow = path / "airflow"
         self.demo = path / "demo"
         self.demo_settings = self.demo / "alsobought-demo.toml"

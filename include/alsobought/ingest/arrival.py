@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from alsobought.backends import Entry, storage_for
 from alsobought.core import days
 from alsobought.core.errors import Problem
+from alsobought.core.home import Home
 from alsobought.ingest.finding import find, locate, place_of_logs
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.upload import refused_version, stamp_of
@@ -141,7 +142,8 @@ def survey(settings: Settings, day: dt.date) -> Arrival:
     later = [each.entry for each in folder.logs if each.entry.modified >= end]
     undated = [entry for entry in later if not folder.day(entry)]
     stored_earlier = day < days.yesterday(settings.input.timezone) and ledger.parts(day, day)
-    if own or stored_earlier or not all(map(folder.why_incomplete, undated)):
+    has_only_the_api = not folder.logs and Home(settings.home).journal.exists()
+    if own or stored_earlier or has_only_the_api or not all(map(folder.why_incomplete, undated)):
         return Arrival(logs=logs)
     if undated:
         return Arrival(waiting_for=folder.why_incomplete(undated[0]), logs=logs)

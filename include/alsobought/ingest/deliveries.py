@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from alsobought.backends import Entry, Storage
-from alsobought_mr.events import EVENTS, SIGN_INS, part_label
+from alsobought_mr.events import EVENTS, LISTS, SIGN_INS, part_label
 
 CONTENT_DIGITS = 16
+FROM_API = "api:"
+"""A delivery of what the API collected has a name that begins so, and no file."""
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,8 @@ Holdings = dict[Part, Holders]
 
 
 def volume(parts: Iterable[Part]) -> int:
-    """Count the rows that came from logs. Sign-ins are only derived from those."""
-    return sum(part.events for part in parts if part.kind != SIGN_INS)
+    """Count the rows that came from logs. Sign-ins and recorded lists are no events."""
+    return sum(part.events for part in parts if part.kind not in (SIGN_INS, LISTS))
 
 
 def volume_by_day(parts: Iterable[Part]) -> Counter[dt.date]:

@@ -12,7 +12,7 @@ from alsobought.ingest.deliveries import Part
 from alsobought.ingest.forgotten import Forgotten
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.rejected import read_rejected, rejected_files
-from alsobought_mr.events import COUNTED, UNDOING
+from alsobought_mr.events import COUNTED, LISTS, UNDOING
 from alsobought_mr.records import blocks, seqfile
 
 
@@ -66,6 +66,6 @@ def from_rejected(forgotten: Forgotten) -> int:
 def finish(ledger: Ledger) -> None:
     """Erase whoever is forgotten but still stored, as a visitor is who has just been seen with a forgotten customer."""
     if (forgotten := Forgotten(ledger.home.path)).unerased:
-        from_events(ledger, forgotten)
+        from_events(ledger, forgotten, kinds=(*COUNTED, UNDOING, LISTS))
         from_rejected(forgotten)
         forgotten.mark_erased()

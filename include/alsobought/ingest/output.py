@@ -16,7 +16,7 @@ from alsobought.ingest.forgotten import Forgotten
 from alsobought.ingest.separation import Piece
 from alsobought.ingest.swapped import Sample, sample_of
 from alsobought.ingest.upload import Upload
-from alsobought_mr.events import COUNTED, EVENTS, SIGN_INS
+from alsobought_mr.events import COUNTED, LISTS, PURCHASES, SIGN_INS, UNDOING
 from alsobought_mr.model.overlaps import fingerprints, new_part_name
 from alsobought_mr.records import blocks, seqfile
 from alsobought_mr.records.streaming import Record
@@ -66,7 +66,7 @@ class CleanOutput:
                     reading.met |= self.forgotten.guests_in(value)
                 value, gone = self.forgotten.from_events(value)
                 reading.tally[f"{kind}:{day}"] -= gone
-                if gone and kind != SIGN_INS:
+                if gone and kind not in (SIGN_INS, LISTS):
                     reading.tally.update(kept=-gone, ignored=gone)
                 new = Part(dt.date.fromisoformat(day), new_part_name(), events=0, size=0, kind=kind)
                 part = self._parts[id].setdefault(f"{kind}:{day}", new)
@@ -80,7 +80,7 @@ class CleanOutput:
                 if not (events := reading.tally[key]):
                     continue
                 piece = Piece(part, Holders(frozenset([id])), file=(file := self.folder / f"{part.name}.seq"))
-                if part.kind not in (EVENTS, SIGN_INS):
+                if part.kind in (PURCHASES, UNDOING):
                     reading.tally["repeated"] += (merged := _merge_repeated_lines(piece, file))
                     events -= merged
                 reading.pieces.append(

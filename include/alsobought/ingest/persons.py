@@ -28,6 +28,8 @@ def stored_ids(users: Sequence[str]) -> list[str]:
 def ledgers(settings: Settings) -> dict[str, Ledger]:
     """Open the ledger of each back end that has taken logs into the home."""
     backends = [name for name in ("local", "hadoop") if Home(settings.home).ledger(name).exists()]
+    if not backends and Home(settings.home).journal.exists():
+        backends = [settings.backend]
     if not backends:
         raise Refusal(f"No logs were ever taken into {settings.home}. Give the shop's home with --home.")
     used = {name: settings.model_copy(update={"backend": name}) for name in backends}

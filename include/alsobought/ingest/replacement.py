@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import PurePosixPath
 
-from alsobought.ingest.deliveries import Log, Part, parts_by_delivery, volume
+from alsobought.ingest.deliveries import FROM_API, Log, Part, parts_by_delivery, volume
 from alsobought.ingest.filing import Filing
 from alsobought.ingest.finding import find
 from alsobought.ingest.partitions import Partition, keys_of, plain_name
@@ -81,7 +81,7 @@ class Replacement:
         return {self.logs[name].delivery for name in names if name in self.logs and not self._is_gone(name)}
 
     def _is_gone(self, name: str) -> bool:
-        return name not in self.given and not find(self.settings, name)
+        return name not in self.given and not name.startswith(FROM_API) and not find(self.settings, name)
 
     def _earlier(self, names: Iterable[str], *, current: set[str]) -> list[str]:
         ids = {id for name in names for id in self.versions.get(name, ())}

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from itertools import pairwise
 
 from alsobought.core import remedies
-from alsobought.core.days import latest
+from alsobought.core.days import latest, today
 from alsobought.core.errors import Refusal
 from alsobought.generations.generation import Generation
 from alsobought.ingest.deliveries import Part, volume, volume_by_day
@@ -111,7 +111,9 @@ def newest_day(ledger: Ledger, given: Collection[str], *, at_least: dt.date | No
     return day
 
 
-def check_volume(day: dt.date, ledger: Ledger, *, live: Generation | None, share: float) -> None:
+def check_volume(
+    day: dt.date, ledger: Ledger, *, live: Generation | None, share: float, timezone: str
+) -> None:
     """Judge a day that is about to go live for the first time. Without a live one, any events are enough."""
     if not share or (live and day <= live.day):
         return
@@ -121,7 +123,7 @@ def check_volume(day: dt.date, ledger: Ledger, *, live: Generation | None, share
     )
     if not (events := volume(ledger.parts(day, day))):
         raise Refusal(f"The logs have no events on {day}. {remedy}")
-    if not live:
+    if not live or day >= today(timezone):  # A day in progress is not judged by its volume.
         return
     earlier = volume_by_day(ledger.parts(day - dt.timedelta(USUAL_DAYS), day - dt.timedelta(1)))
     usual = statistics.median(earlier.values() or [volume(ledger.parts(live.day, live.day))])

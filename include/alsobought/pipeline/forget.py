@@ -10,6 +10,7 @@ import polars as pl
 
 from alsobought.core.errors import Problem
 from alsobought.core.home import Lock
+from alsobought.feedback.journal import Journal
 from alsobought.generations.archive import Archive
 from alsobought.generations.erasure import erase
 from alsobought.ingest import erasure, persons
@@ -17,7 +18,7 @@ from alsobought.ingest.forgotten import Forgotten
 from alsobought.pipeline.run import Run
 from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
-from alsobought_mr.events import SIGN_INS
+from alsobought_mr.events import LISTS, SIGN_INS
 from alsobought_mr.parsing.guests import PREFIXES, VISITOR
 
 log = logging.getLogger(__name__)
@@ -41,12 +42,14 @@ def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
     archive, users, ledgers = Archive(settings.home), persons.stored_ids(users), persons.ledgers(settings)
     removed = Counter(events=0, rejected_rows=0, generations=0)
     lookalikes = {prefix + user for user in users for prefix in PREFIXES}  # `1001` may mean `order~1001`.
+    journal = Journal(archive.home) if archive.home.journal.exists() else None
     with archive.home.locked(Lock.FORGETTING):
         forgotten = Forgotten(settings.home)
         forgotten.add(users)
         _clear_runs(settings)
         with archive.home.locked(Lock.EVENTS):
             users += sorted({guest for each in ledgers.values() for guest in persons.guests_of(each, users)})
+            users += sorted({guest for user, guest in journal.sign_ins() if user in users}) if journal else []
             as_guest: dict[str, str] = {}
             for ledger in ledgers.values():
                 as_guest |= persons.guest_rows_of(ledger, users, timezone=settings.input.timezone)
@@ -58,15 +61,16 @@ def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
             for ledger in ledgers.values():
                 ledger.delete(ledger.stray_parts())
                 removed["events"] += erasure.from_events(ledger, forgotten, each_block=staying.look_among)
+                erasure.from_events(ledger, forgotten, kinds=[LISTS])
+            removed["events"] += journal.forget(users) if journal else 0
             forgotten.mark_erased()
         removed["generations"] = _from_generations(
             settings.model_copy(update={"backend": list(ledgers)[-1]}),
             forgotten,
             [*users, *sorted(aliases - staying.found)],
         )
-        with archive.home.locked(
-            Lock.EVENTS
-        ):  # These go last, since a repeated call finds the guests by them.
+        # These go last, since a repeated call finds the guests by them.
+        with archive.home.locked(Lock.EVENTS):
             for ledger in ledgers.values():
                 erasure.from_events(ledger, forgotten, kinds=[SIGN_INS])
     if kept := sorted(lookalikes & staying.found):

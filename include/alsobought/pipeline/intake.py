@@ -5,7 +5,8 @@ import secrets
 
 from alsobought.backends import Job, Outcome, output_of
 from alsobought.core.errors import Refusal
-from alsobought.core.home import Lock
+from alsobought.core.home import Home, Lock
+from alsobought.feedback import collecting
 from alsobought.generations.archive import Archive
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest import logs, window
@@ -27,6 +28,10 @@ class Uploaded(StepReport):
 
 class Cleaned(StepReport):
     intake: Intake
+
+
+class Collected(StepReport):
+    intake: Intake | None
 
 
 class Plan(StepReport):
@@ -92,8 +97,17 @@ def clean(run: Run, uploaded: Uploaded) -> Cleaned:
     return Cleaned(intake=intake, counters=counters, job_id=outcome.job_id, url=outcome.url)
 
 
-@step(group=GROUP, inputs={"cleaned": clean})
-def plan(run: Run, cleaned: Cleaned) -> Plan:
+@step(group=GROUP, after=[clean], applies=lambda settings: Home(settings.home).journal.exists())
+def collect(run: Run) -> Collected:
+    """Stores the events that the API has collected, and the lists that it has recorded."""
+    intake, lists = collecting.collect(run.settings, run.ledger, jobs=run.jobs, folder=run.work / "collected")
+    return Collected(
+        intake=intake, counters={**(intake.rows | intake.changes if intake else {}), "lists": lists}
+    )
+
+
+@step(group=GROUP, inputs={"cleaned": clean, "collected": collect})
+def plan(run: Run, cleaned: Cleaned, collected: Collected | None) -> Plan:
     """Chooses the day and the window of events, and refuses a day whose volume collapsed."""
     settings, intake, live = run.settings, cleaned.intake, Archive(run.settings.home).live()
     if intake.deliveries and not intake.has_rows:
@@ -105,8 +119,11 @@ def plan(run: Run, cleaned: Cleaned) -> Plan:
             f"The logs have no usable event: {counters}. Check the input settings against the logs."
         )
     with run.home.locked(Lock.EVENTS):
-        at_least = live.day if live and intake.amends else None
-        day = run.request.day or window.newest_day(run.ledger, intake.deliveries, at_least=at_least)
+        from_api = collected.intake.deliveries if collected and collected.intake and intake.deliveries else []
+        at_least = live.day if live and (intake.amends or from_api) else None
+        day = run.request.day or window.newest_day(
+            run.ledger, intake.deliveries + from_api, at_least=at_least
+        )
         window_days = window.length(day, run.ledger, settings)
         parts = window.ending_on(day, run.ledger, settings, days=window_days)
         # The live model goes even if its day is later, where that day's log was withdrawn or its date was wrong.
@@ -114,7 +131,13 @@ def plan(run: Run, cleaned: Cleaned) -> Plan:
         is_stray = live and live.day - window.STRAY_GAP > day >= window.shops_day(run.ledger)
         deliveries = run.ledger.deliveries()
         if not run.request.force:
-            window.check_volume(day, run.ledger, live=live, share=settings.quality.min_volume_share)
+            window.check_volume(
+                day,
+                run.ledger,
+                live=live,
+                share=settings.quality.min_volume_share,
+                timezone=settings.input.timezone,
+            )
         days, now = volume_by_day(parts), f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S%f}"[:-3]
         chosen = Plan(
             day=day,

@@ -1,11 +1,13 @@
 """Gather everything that is stored about one person, as a request for access asks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
+from alsobought.core.home import Home
+from alsobought.feedback.journal import Event, Journal, Shown
 from alsobought.generations.tables import CUSTOMER, TABLES
 from alsobought.ingest import persons
 from alsobought.ingest.ledger import Ledger
@@ -13,7 +15,7 @@ from alsobought.ingest.rejected import read_rejected, rejected_files
 from alsobought.settings import Settings
 from alsobought.stores import store_for
 from alsobought.stores.reading import Unavailable
-from alsobought_mr.events import FIELDS, NAMES, SIGN_INS
+from alsobought_mr.events import FIELDS, ITEMS_SEPARATOR, NAMES, SIGN_INS
 from alsobought_mr.model.people import guest_ids, order_rows
 
 
@@ -21,9 +23,31 @@ def person(settings: Settings, user: str) -> dict[str, Any]:
     """Return what `alsobought person --json` prints. A shared browser's events may be another's, and are left out."""
     ids, ledgers = persons.stored_ids([user]), persons.ledgers(settings).values()
     seen = {guest for each in ledgers for guest in persons.guests_of(each, ids)}
-    joined = sorted({guest for each in ledgers for guest in _joined(each, ids, guests=seen)})
+    journal, zone = Journal(Home(settings.home)), settings.input.timezone
+    pairs = journal.sign_ins() if journal.file.exists() else set()
+    seen |= {guest for customer, guest in pairs if customer in ids}
+    pairs |= {pair for each in ledgers for pair in _sign_ins(each, guests=seen)}
+    joined = sorted(
+        {guest for customer, guest in pairs if customer in ids}
+        - {guest for customer, guest in pairs if customer not in ids}
+    )
+    found = [rows for each in ledgers for rows in _stored(each, [*ids, *joined], zone=zone)]
+    found += _waiting(journal, {*ids, *joined}) if journal.file.exists() else []
+    readable = [row for rows in found for row in _readable(rows, zone=zone)]
     events = [
-        event for each in ledgers for event in _events(each, [*ids, *joined], zone=settings.input.timezone)
+        {"item_id" if name == "item" else name: row.get(name) for name in (*FIELDS, "replaced")}
+        for row in readable
+        if "items" not in row
+    ]
+    shown = [
+        {
+            "request": row["item"],
+            "time": row["time"],
+            "placement": row["placement"],
+            "items": list(filter(None, row["items"].split(ITEMS_SEPARATOR))),
+        }
+        for row in readable
+        if "items" in row
     ]
     rejected = (
         read_rejected(file).filter(pl.col("user").is_in([*ids, *joined]))
@@ -34,37 +58,40 @@ def person(settings: Settings, user: str) -> dict[str, Any]:
         "visitors": joined,
         "shared_visitors": sorted(seen.difference(joined)),
         "events": sorted(events, key=lambda event: (event["time"], event["item_id"], event["behaviour"])),
+        "shown": sorted(shown, key=lambda each: each["time"]),
         "rejected_rows": [row for rows in rejected for row in rows.drop("user").to_dicts()],
         **_lists(settings, ids),
     }
 
 
-def _joined(ledger: Ledger, ids: Sequence[str], *, guests: set[str]) -> set[str]:
-    """Return those of the guests who were seen with this customer, and with no other."""
-    own, shared = set[str](), set[str]()
+def _sign_ins(ledger: Ledger, *, guests: set[str]) -> Iterator[tuple[str, str]]:
+    """Yield each customer who was seen with one of the guests, and that guest."""
     for rows in persons.rows_of(ledger, ledger.parts(kinds=[SIGN_INS]) if guests else []):
-        for customer, guest in rows.filter(pl.col("item").is_in(guests)).select("user", "item").rows():
-            (own if customer in ids else shared).add(guest)
-    return own - shared
+        yield from rows.filter(pl.col("item").is_in(guests)).select("user", "item").rows()
 
 
-def _events(ledger: Ledger, ids: Sequence[str], *, zone: str) -> list[dict[str, Any]]:
-    """Return the raw rows, with those that were replaced and can still be restored."""
-    found, as_guest = [], list(persons.guest_rows_of(ledger, ids, timezone=zone))
+def _stored(ledger: Ledger, ids: Sequence[str], *, zone: str) -> Iterator[pl.DataFrame]:
+    """Yield the raw rows, with those that were replaced and can still be restored."""
+    as_guest = list(persons.guest_rows_of(ledger, ids, timezone=zone))
     for part, holders in ledger.holdings().items():
         for rows in persons.rows_of(ledger, [part] if part.kind != SIGN_INS else []):
             is_own = pl.col("user").is_in(ids) | guest_ids(rows).is_in(ids) | order_rows(rows).is_in(as_guest)
-            own = rows.filter(is_own).with_columns(
-                pl.col("behaviour").replace_strict(dict(enumerate(NAMES)), return_dtype=pl.String),
-                pl.col("time")
-                .cast(pl.Datetime("us", "UTC"))
-                .dt.convert_time_zone(zone)
-                .dt.to_string("%FT%T%.f%:z"),
-            )
-            for row in own.to_dicts():
-                fields = {"item_id" if name == "item" else name: row.get(name) for name in FIELDS}
-                found.append(fields | {"replaced": not holders.current})
-    return found
+            name = pl.col("behaviour").replace_strict(dict(enumerate(NAMES)), return_dtype=pl.String)
+            yield rows.filter(is_own).with_columns(name, replaced=not holders.current)
+
+
+def _waiting(journal: Journal, ids: set[str]) -> Iterator[pl.DataFrame]:
+    """Yield the rows that the API has collected and recorded since the last run."""
+    if events := journal.of_people("events", ids):
+        rows = pl.DataFrame(events, Event._fields, orient="row", infer_schema_length=None)
+        yield rows.with_columns(pl.col(pl.String).replace("", None), replaced=False)
+    if lists := journal.of_people("lists", ids):
+        yield pl.DataFrame(lists, Shown._fields, orient="row").rename({"request": "item"})
+
+
+def _readable(rows: pl.DataFrame, *, zone: str) -> list[dict[str, Any]]:
+    time = pl.col("time").cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+    return rows.with_columns(time.dt.to_string("%FT%T%.f%:z")).to_dicts()
 
 
 def _lists(settings: Settings, ids: Sequence[str]) -> dict[str, Any]:

@@ -1,14 +1,16 @@
 """All the steps, each after those that it needs, and running them in one process."""
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from alsobought.core.errors import Problem, Refusal
 from alsobought.generations.archive import Archive
+from alsobought.pipeline.attribution import attribute
 from alsobought.pipeline.building import STAGE_STEPS
-from alsobought.pipeline.intake import clean, plan, upload
+from alsobought.pipeline.intake import clean, collect, plan, upload
 from alsobought.pipeline.judging import evaluate, measure
 from alsobought.pipeline.people import people
 from alsobought.pipeline.products import catalogue
@@ -21,9 +23,11 @@ from alsobought.settings import Settings
 INTAKE: tuple[Step, ...] = (upload, clean)
 STEPS = (
     *INTAKE,
+    collect,
     plan,
     people,
     catalogue,
+    attribute,
     sample,
     tune,
     *STAGE_STEPS,
@@ -60,11 +64,13 @@ def run_all(
     """Do the steps that apply, and return what `alsobought run --json` prints."""
     with started(settings, logs=logs, day=day, force=force, replace=replace) as run:
         results = {step: run.do(step) for step in steps if step.applies(settings)}
-    chosen = results.get(plan)
+    chosen, rows = results.get(plan), Counter(results[clean].intake.rows)
+    if (collected := results.get(collect)) and collected.intake:
+        rows.update(collected.intake.rows)
     return {
         "generation": chosen and chosen.generation,
         "day": chosen and str(chosen.day),
-        "counters": results[clean].intake.rows,
+        "counters": dict(rows),
         "stages": [result.report() for result in results.values()],
     }
 

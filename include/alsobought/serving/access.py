@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 MAX_BODY = 2**20
 TOO_LARGE = f"A body has at most {MAX_BODY:,} bytes."
 PUBLIC_PATHS = {"/", "/health", "/health/live", "/docs", "/openapi.json"}
+EVENTS_PATH = "/api/events"
 DOCS_FILES = "/docs/files"
 """The script and the styles of Swagger UI are served from here, so that /docs needs no network."""
 
@@ -33,7 +34,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str, metrics: "Metrics") -> None:
+    def __init__(self, app: ASGIApp, *, token: str, write_token: str, metrics: "Metrics") -> None:
+        self.write_token = write_token.encode()
         self.app, self.token, self.metrics = app, token.encode(), metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -68,14 +70,29 @@ class Guard:
             return refuse(413, TOO_LARGE)
         if scope["path"] in PUBLIC_PATHS or scope["path"].startswith(f"{DOCS_FILES}/"):
             return None
-        if self.token:
+        token, name = self.token, "api.token"
+        if scope["path"] == EVENTS_PATH:
+            if refusal := self._refusal_to_write(headers):
+                return refusal
+            token, name = self.write_token, "api.write_token"
+        if token:
             scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
-            if scheme.lower() != b"bearer" or not secrets.compare_digest(given.strip(), self.token):
-                detail = "Send the header `Authorization: Bearer TOKEN`, with the server's api.token."
+            if scheme.lower() != b"bearer" or not secrets.compare_digest(given.strip(), token):
+                detail = f"Send the header `Authorization: Bearer TOKEN`, with the server's {name}."
                 return refuse(401, detail, {"WWW-Authenticate": "Bearer"})
         elif not is_loopback(_host(headers.get(b"host", b"localhost").decode("latin-1"))):
             # A web page whose own name resolves to 127.0.0.1 could otherwise read customers' lists.
             return refuse(403, "Without api.token, the API answers only to localhost and loopback addresses.")
+        return None
+
+    def _refusal_to_write(self, headers: dict[bytes, bytes]) -> Response | None:
+        """A web page can send a form to any address, but neither JSON nor a false origin."""
+        if self.token and not self.write_token:
+            return refuse(403, "Sending events needs a token of its own. Set api.write_token on the server.")
+        if b"origin" in headers and headers[b"origin"].partition(b"://")[2] != headers.get(b"host"):
+            return refuse(403, "Send events from your shop's back end, and not from a web page.")
+        if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != b"application/json":
+            return refuse(415, "Send events with the header `Content-Type: application/json`.")
         return None
 
 

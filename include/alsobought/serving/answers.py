@@ -19,8 +19,16 @@ class Item(TypedDict):
 
 
 class Answer(TypedDict):
+    """Only a server that records its lists gives a `request`, and the `name` and `arm` of an `experiment`."""
+
     generation: str
     items: list[Item]
+    request: NotRequired[str]
+    experiment: NotRequired[dict[str, str]]
+
+
+class Accepted(TypedDict):
+    accepted: int
 
 
 class PageAnswer(TypedDict):

@@ -5,7 +5,8 @@ validates its query with one pydantic model, and the OpenAPI description is made
 """
 
 import logging
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
@@ -21,12 +22,16 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from alsobought.core.errors import Problem, Refusal
-from alsobought.serving.access import DOCS_FILES, Guard, refuse
-from alsobought.serving.answers import Answer, Explanation, PageAnswer
+from alsobought.feedback.journal import JournalFull
+from alsobought.serving.access import DOCS_FILES, EVENTS_PATH, Guard, refuse
+from alsobought.serving.answers import Accepted, Answer, Explanation, PageAnswer
 from alsobought.serving.dispatch import Dispatcher
+from alsobought.serving.incoming import Batch, checked
 from alsobought.serving.metrics import Metrics
 from alsobought.serving.query import REPEATABLE, Event, Options, Page, Query, explained
 from alsobought.serving.recommender import Recommender
+from alsobought.serving.recording import assign
+from alsobought.serving.writing import Collector, Recorder
 from alsobought.settings import Settings
 from alsobought.settings.placements import MAX_LETTERS
 
@@ -72,14 +77,28 @@ def create_app(settings: Settings) -> FastAPI:
     with suppress(Problem):  # Otherwise the first requests would wait for the best-sellers to be read.
         recommender.similar("")
     dispatcher, metrics = Dispatcher(recommender), Metrics()
+    if settings.experiments and not settings.api.record:
+        raise Refusal("Experiments need their lists to be recorded. Set api.record=true.")
+    collector = Collector(recommender.journal)
+    recorder = Recorder(recommender.journal, on_drop=metrics.dropped.inc) if settings.api.record else None
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        if recorder:
+            recorder.close()
+
     app = FastAPIOffline(
+        lifespan=lifespan,
         title="alsobought",
         version=version("alsobought"),
         redoc_url=None,
         redirect_slashes=False,
         static_url=DOCS_FILES,
     )
-    app.add_middleware(Guard, token=token, metrics=metrics)
+    app.add_middleware(
+        Guard, token=token, write_token=settings.api.write_token.get_secret_value().strip(), metrics=metrics
+    )
     app.router.route_class = BareRoute
     guarded: dict[str, Any] = {"security": [{"token": []}]} if token else {}
     parts_of_bodies: dict[str, Any] = {}
@@ -91,7 +110,7 @@ def create_app(settings: Settings) -> FastAPI:
         answer: type = Answer,
         more: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
-        fields = {} if body is Page else Options.model_json_schema()["properties"] | (more or {})
+        fields = {} if body in (Page, Batch) else Options.model_json_schema()["properties"] | (more or {})
         parameters = [
             {"name": name, "in": "query", "description": schema["description"], "schema": schema}
             for name, schema in fields.items()
@@ -107,10 +126,21 @@ def create_app(settings: Settings) -> FastAPI:
             extra["requestBody"] = {"required": True, "content": {"application/json": {"schema": shape}}}
         return {"response_model": answer, "responses": FAILURES, "openapi_extra": extra}
 
+    async def answers(queries: Sequence[Query], *, distinct: bool = False) -> PageAnswer:
+        assigned = (
+            [assign(each, recommender.reloader.current().settings) for each in queries] if recorder else []
+        )
+        asked = [each.query for each in assigned] or queries
+        page = await dispatcher.ask(lambda r: r.answer_page(asked, distinct=distinct), queries=asked)
+        for answer in page["slots"]:
+            metrics.answered(answer)
+        if recorder:
+            for assignment, answer in zip(assigned, page["slots"], strict=True):
+                recorder.add(assignment.shown(answer))
+        return page
+
     async def send(query: Query) -> Response:
-        answer = await dispatcher.ask(lambda r: r.answer(query), queries=[query])
-        metrics.answered(answer)
-        return _json(answer)
+        return _json((await answers([query]))["slots"][0])
 
     @app.get("/api/recommend/{item_id:path}", **described(id="item_id"))
     async def similar_items(request: Request) -> Response:
@@ -145,10 +175,14 @@ def create_app(settings: Settings) -> FastAPI:
     async def whole_page(request: Request) -> Response:
         """The lists of a whole page, from one generation and with no item twice."""
         page = Page.model_validate_json(await request.body())
-        answers = await dispatcher.ask(lambda r: r.answer_page(page), queries=page.queries)
-        for answer in answers["slots"]:
-            metrics.answered(answer)
-        return _json(answers)
+        return _json(await answers(page.queries, distinct=page.distinct))
+
+    @app.post(EVENTS_PATH, **described(body=Batch, answer=Accepted))
+    async def collect_events(request: Request) -> Response:
+        """Take a batch of events, as `application/json` and with the write token. All are on disk before the answer."""
+        batch = Batch.model_validate_json(await request.body())
+        await collector.add(checked(batch.events, timezone=settings.input.timezone))
+        return _json({"accepted": len(batch.events)})
 
     about = {"item": {"type": "string", "description": "The item whose page is asked about."}}
 
@@ -221,6 +255,11 @@ def _explain_failures(app: FastAPI) -> None:
         if logged != str(error):
             log.warning("%s", logged := str(error))
         detail = "No generation is live, or the store is down or overloaded. The server's log has the cause."
+        detail = (
+            "The events could not be written, so send them again."
+            if isinstance(error, JournalFull)
+            else detail
+        )
         return refuse(503, detail, {"Retry-After": "1"})
 
 

@@ -14,7 +14,7 @@ from alsobought.serving.query import Query
 from alsobought.serving.rules import Rules
 from alsobought.serving.selection import NO_NUMBER, Chosen, Selection
 from alsobought.stores.reading import Entries, Snapshot
-from alsobought_mr.events import BUY, DISLIKE, NAMES, RETURN
+from alsobought_mr.events import BUY, CART, DISLIKE, NAMES, RETURN
 from alsobought_mr.parsing.text import fold_word, normalise_id
 
 OWNED = "the person owns or dislikes it, or has it in their cart"
@@ -22,7 +22,9 @@ NARROWING = ("exclude", "category", "filter", "max_per_category", "one_per")
 
 
 class LookUp:
-    """`shown` has the keys of the items in the page's other slots. With `trace`, the selection notes its removals."""
+    """`recent` has the item and behaviour of the person's events since the last run, and `shown` the keys of the items
+    in the page's other slots. With `trace`, the selection notes its removals.
+    """
 
     def __init__(
         self,
@@ -30,33 +32,33 @@ class LookUp:
         rules: Rules,
         query: Query,
         *,
+        recent: Sequence[tuple[str, str]] = (),
         shown: Sequence[int] = (),
         trace: bool = False,
     ) -> None:
         self.snapshot, self.rules, self.query, self.index = snapshot, rules, query, rules.index
         self.table = rules.policy.table
         self.selection = Selection(snapshot, rules, length=query.offset + query.count, trace=trace)
-        self._find_person()
+        self._find_person(recent)
         if query.candidates is not None:
             self._order(query.candidates)
             return
         self._hide(shown)
         self._select()
 
-    def _find_person(self) -> None:
+    def _find_person(self, recent: Sequence[tuple[str, str]]) -> None:
         """The user's history counts, or else the visitor's. What either hides stays hidden."""
         query, snapshot = self.query, self.snapshot
         rows = list(filter(None, snapshot.rows(CUSTOMER, people))) if (people := query.people) else []
         self.row = rows[0] if rows else None
         self.histories = [history for row in rows if (history := row.entries(HISTORIES))]
-        self.events = [
-            (self.index.model_id(each.item_id), NAMES.index(each.behaviour)) for each in query.items or ()
-        ]
+        self.sent = [*recent, *((each.item_id, each.behaviour) for each in query.items or ())]
+        self.events = [(self.index.model_id(id), NAMES.index(behaviour)) for id, behaviour in self.sent]
         self.person: Person | None = None
         if self.table == RECOMMENDATIONS:
             self.person = Person.of(snapshot, self.histories.pop(0) if self.histories else None, self.events)
         elif self.table.key == ITEM and self.table.entry and query.item_id is None:
-            self.person = Person.of_cart(snapshot, self.table, self.events)
+            self.person = Person.of_cart(snapshot, self.table, self.events[len(recent) :])
 
     def _hide(self, shown: Sequence[int]) -> None:
         query, index, selection = self.query, self.index, self.selection
@@ -72,6 +74,14 @@ class LookUp:
             return
         for history in self.histories:
             selection.hide(index.products(index.keys(history)[history.columns["hidden"]]), why=OWNED)
+        if self.events and self.table != RECOMMENDATIONS:
+            hides = self.snapshot.parameters.hides
+            owned = [
+                id
+                for id, behaviour in personal.standing(self.events)[0]
+                if behaviour == CART or hides(behaviour)
+            ]
+            selection.hide(index.products(index.keys_of(owned)), why=OWNED)
         if self.person:
             selection.hide(index.products(self.person.hidden_keys(index)), why=OWNED)
 
@@ -178,8 +188,9 @@ class LookUp:
             or not (cause := self.person.cause(chosen))
         ):
             return None
-        sent = zip(self.query.items or (), self.events, strict=True)
-        return next((each.item_id for each, (id, _) in sent if id == cause), cause)
+        return next(
+            (sent for (sent, _), (id, _) in zip(self.sent, self.events, strict=True) if id == cause), cause
+        )
 
     def answer(self) -> Answer:
         page, catalogue = self.page, self.index.catalogue

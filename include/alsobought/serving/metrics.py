@@ -24,6 +24,7 @@ class Metrics:
             "alsobought_request_seconds", "Time to answer.", ["route"], buckets=BUCKETS, registry=own
         )
         items = Counter("alsobought_items", "Items in answers.", ["source"], registry=own)
+        self.dropped = Counter("alsobought_dropped_lists", "Lists that could not be recorded.", registry=own)
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
         self._items = cache(items.labels)
         self._items("cf"), self._items("popular")

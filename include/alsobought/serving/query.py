@@ -49,6 +49,7 @@ def _as_behaviour(word: str) -> str:
 Id = Annotated[
     Text, AfterValidator(normalise_id), BeforeValidator(_as_text, json_schema_input_type=str | int)
 ]
+Behaviour = Annotated[Text, AfterValidator(_as_behaviour)]
 Listed = BeforeValidator(_as_list)
 
 
@@ -116,7 +117,7 @@ REPEATABLE = tuple(name for name, field in Options.model_fields.items() if field
 
 class Event(Value):
     item_id: Id
-    behaviour: Annotated[Text, AfterValidator(_as_behaviour)] = "buy"
+    behaviour: Behaviour = "buy"
 
 
 def _as_event(item: object) -> object:
@@ -145,10 +146,12 @@ class Query(Options):
     """Order exactly these ids."""
     question: SkipJsonSchema[Question | None] = None
     """What a route or a method asks about. Without it, that follows from the other fields."""
+    is_blank: SkipJsonSchema[bool] = False
+    """Whether to show nothing, as an experiment's arm may."""
 
     @property
     def count(self) -> int:
-        return self.n or (USUAL_N if self.candidates is None else MAX_N)
+        return 0 if self.is_blank else self.n or (USUAL_N if self.candidates is None else MAX_N)
 
     @property
     def suitable(self) -> tuple[str, ...]:

@@ -13,6 +13,8 @@ import polars as pl
 
 from alsobought.catalogue.products import Product
 from alsobought.core.errors import Problem, Refusal
+from alsobought.core.home import Home
+from alsobought.feedback.journal import Journal
 from alsobought.generations.archive import Archive
 from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, Table
 from alsobought.serving import campaigns, explanations, search
@@ -48,6 +50,7 @@ class Recommender:
         settings = home if isinstance(home, Settings) else load(home)
         self.store = store or store_for(settings)
         self.reloader = Reloader(settings, partial(_live_ids, self.store), reread=reread)
+        self.journal = Journal(Home(settings.home), limit=settings.api.journal_limit)
         self._chosen = generation
         self._fixed: tuple[Snapshot, Config] | None = None
 
@@ -80,7 +83,7 @@ class Recommender:
     def page(self, slots: Iterable[Mapping[str, Any]], **person: Any) -> PageAnswer:
         """Return the lists of a whole page, for a `user` or a `visitor`. No item comes twice, unless not `distinct`."""
         page = Page.of(slots=tuple(slots), **person)
-        return self.prepared(page.queries).answer_page(page)
+        return self.prepared(page.queries).answer_page(page.queries, distinct=page.distinct)
 
     def why(self, wanted: Id, /, *, item: Id | None = None, **options: Any) -> Explanation:
         """Return an item's rank and evidence in the list for an `item` or a `user`, or what keeps it out."""
@@ -89,12 +92,13 @@ class Recommender:
     def answer(self, query: Query) -> Answer:
         return self.look_up(query).answer()
 
-    def answer_page(self, page: Page) -> PageAnswer:
-        fixed, shown, slots = self if self._fixed else self.prepared([]), list[int](), []
-        for query in page.queries:
+    def answer_page(self, queries: Sequence[Query], *, distinct: bool) -> PageAnswer:
+        fixed = self if self._fixed or len(queries) == 1 else self.prepared([])
+        shown, slots = list[int](), []
+        for query in queries:
             slots.append((found := fixed.look_up(query, shown=shown)).answer())
-            shown += [each.key for each in found.page] if page.distinct else []
-        return {"generation": fixed.generation, "slots": slots}
+            shown += [each.key for each in found.page] if distinct else []
+        return {"generation": slots[0]["generation"], "slots": slots}
 
     def explain(self, item: str, query: Query) -> Explanation:
         return explanations.of(
@@ -103,7 +107,14 @@ class Recommender:
 
     def look_up(self, query: Query, *, shown: Sequence[int] = (), trace: bool = False) -> LookUp:
         snapshot, config = self.state()
-        return LookUp(snapshot, _rules(snapshot, config, query), query, shown=shown, trace=trace)
+        recent = []
+        if query.user is not None or query.visitor is not None:
+            recent = self.journal.newest(
+                user=query.user, visitor=query.visitor, since=snapshot.parameters.now
+            )
+        return LookUp(
+            snapshot, _rules(snapshot, config, query), query, recent=recent, shown=shown, trace=trace
+        )
 
     def frame(self, placement: str = "for-you", *, guests: bool = False) -> pl.DataFrame:
         """Return all the lists of a placement as `alsobought export` writes them. `.to_pandas()` converts them."""

@@ -19,7 +19,7 @@ from alsobought.settings.cluster import Cluster
 from alsobought.settings.input import Input
 from alsobought.settings.model import ModelSettings, QualitySettings
 from alsobought.settings.operation import Hadoop, Resources, Retention
-from alsobought.settings.placements import Placement, Rules
+from alsobought.settings.placements import NO_LIST, Experiment, Placement, Rules
 from alsobought.settings.section import Section
 from alsobought.settings.serving import Api, Catalogue, HBase, Hive, Phoenix
 from alsobought.settings.sql import Sql
@@ -51,6 +51,8 @@ class Settings(Section):
     rules: Rules = Rules()
     placements: dict[str, Placement] = {}
     """The shop's own placements, as `[placements.NAME]` with a `list` and any of the keys of `rules`."""
+    experiments: dict[str, Experiment] = {}
+    """Experiments, as `[experiments.NAME]` with a `placement` and its `arms`. They need `api.record`."""
     cluster: Cluster = Cluster()
 
     _days_in_file: tuple[int | None, ...] = ()
@@ -65,6 +67,16 @@ class Settings(Section):
                 raise ValueError(f"placements.{name}.list must be one of {', '.join(PLACEMENTS)}")
         if unknown := self.sql.targets.keys() - {*exported(), *PLACEMENTS, *self.placements}:
             raise ValueError(f"sql.targets.{min(unknown)} is neither a table nor a placement")
+        for name, experiment in self.experiments.items():
+            known = {*PLACEMENTS, *self.placements}
+            if unknown := {experiment.placement, *(arm for arm in experiment.arms if arm != NO_LIST)} - known:
+                raise ValueError(f"experiments.{name} names {min(unknown)}, which is no placement")
+            if len(set(experiment.arms)) < len(experiment.arms):
+                raise ValueError(
+                    f"experiments.{name} has an arm twice. For equal arms, define a second placement"
+                )
+        if len({each.placement for each in self.experiments.values()}) < len(self.experiments):
+            raise ValueError("a placement can have only one experiment at a time")
         return self
 
     @property

@@ -79,3 +79,13 @@ class Placement(Rules):
         if name not in PLACEMENTS:
             raise ValueError(f"choose from {', '.join(PLACEMENTS)}")
         return name
+
+
+NO_LIST = "none"
+
+
+class Experiment(Section):
+    placement: str
+    """The requests for this placement take part."""
+    arms: Several[str] = Field(min_length=2, max_length=10)
+    """The placements to compare, or `none` for no list. The first is the control."""

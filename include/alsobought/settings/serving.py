@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import ByteSize, Field, SecretStr, field_validator
 
 from alsobought.settings.section import Section
 
@@ -15,6 +15,12 @@ class Api(Section):
     """The port that `serve` listens on."""
     token: SecretStr = SecretStr("")
     """If set, clients must send `Authorization: Bearer TOKEN`. Best given as `ALSOBOUGHT_API_TOKEN`."""
+    write_token: SecretStr = SecretStr("")
+    """The token for sending events. It is needed unless the server is on loopback and has no token at all."""
+    record: bool = False
+    """Record each list that is served, so that `alsobought results` can say what it earned."""
+    journal_limit: ByteSize = Field(ByteSize(2**33), ge=2**17)
+    """The disk that collected events and recorded lists may take while they wait for a run."""
     workers: int = Field(0, ge=0, le=256)
     """Processes that answer requests; 0 is one for each core, up to four."""
     store: Literal["auto", "embedded", "hbase"] = "auto"

@@ -1,13 +1,16 @@
 """Hive's tables over the Parquet in HDFS, and the views that show the live generation."""
 
 import datetime as dt
+import tempfile
 from collections.abc import Collection
+from pathlib import Path
 
 from alsobought.backends import Counters
 from alsobought.backends.jobs import Jobs
 from alsobought.core.documents import check_format
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Lock
+from alsobought.feedback.results import Results
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.generations.register import day_of
@@ -19,7 +22,7 @@ from alsobought.stores.parquet import Parquet
 from alsobought.stores.target import Target
 from alsobought_mr.events import FIELDS
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Hive(Target):
@@ -33,6 +36,10 @@ class Hive(Target):
         """Load only the events. The generation's partitions may replace live ones, so they wait for the switch."""
         with self.archive.home.locked(Lock.HIVE), session(self.settings) as hive:
             self._create_tables(hive)
+            if results := Results.of(self.archive.home):
+                with tempfile.TemporaryDirectory(dir=self.settings.home) as folder:
+                    results.frame().write_parquet(file := Path(folder, "results.parquet"))
+                    self.parquet.hdfs.put(file, f"tables/results/{file.name}")
             return self._show_events(hive)
 
     def switch(self, live: Generation, days: Collection[dt.date]) -> Counters:

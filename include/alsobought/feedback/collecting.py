@@ -1,0 +1,90 @@
+"""Store what waits in the journal as one delivery, which passes the same stage and checks as a log."""
+
+import hashlib
+import json
+import socket
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import polars as pl
+
+from alsobought.backends.jobs import Jobs
+from alsobought.core.home import Home
+from alsobought.feedback.journal import Event, Journal, Shown, in_parts
+from alsobought.ingest import logs
+from alsobought.ingest.clean import Intake, store
+from alsobought.ingest.deliveries import FROM_API, Log
+from alsobought.ingest.forgotten import Forgotten
+from alsobought.ingest.ledger import Ledger
+from alsobought.ingest.output import CleanOutput
+from alsobought.ingest.upload import Upload
+from alsobought.settings import Settings
+from alsobought.settings.input import Input
+from alsobought_mr import clean
+from alsobought_mr.events import LISTS, SHOWN
+from alsobought_mr.parsing import times
+from alsobought_mr.parsing.guests import VISITOR
+from alsobought_mr.parsing.layout import Layout
+from alsobought_mr.records import blocks
+from alsobought_mr.records.streaming import Record, Task
+
+KEPT_DAYS = 3
+"""Stored events stay in the journal for so long, and count at once until a model has them."""
+
+
+def collect(settings: Settings, ledger: Ledger, *, jobs: Jobs, folder: Path) -> tuple[Intake | None, int]:
+    """Return what became of the events, if anything waited, and the number of lists. Repeating this stores none twice."""
+    journal, intake = Journal(Home(settings.home)), None
+    events, lists = journal.waiting("events"), journal.waiting("lists")
+    if events or lists:
+        name = f"{FROM_API}{socket.gethostname()}/{time.strftime('%Y-%m-%dT%H:%M:%S')}/{events.stop}-{lists.stop}"
+        id, zone = hashlib.sha256(name.encode()).hexdigest()[:24], settings.input.timezone
+        settings = settings.model_copy(update={"input": Input(timezone=zone)})
+        upload = Upload(logs=[Log(name=name, stamp="", delivery=id)], unread=[id])
+        output = CleanOutput(upload, folder=folder, forgotten=Forgotten(settings.home))
+        for record in clean.mapper(Task(logs.clean_params(settings.input)), _chunks(journal, events, id=id)):
+            output.add(record)
+        for record in _lists(journal, lists, id=id, timezone=zone):
+            output.add(record)
+        output.close()
+        intake = store(settings, upload, output, ledger, jobs=jobs, force=True)
+    kept_days = min(KEPT_DAYS, settings.retention.event_days or KEPT_DAYS)
+    journal.settle(events=events, lists=lists, keep_since=time.time_ns() // 1000 - kept_days * times.DAY)
+    return intake, len(lists)
+
+
+def _chunks(journal: Journal, ids: range, *, id: str) -> Iterator[Record]:
+    types = dict.fromkeys(Event._fields, pl.String()) | {
+        "time": pl.Int64,
+        "quantity": pl.Float64,
+        "price": pl.Float64,
+    }
+    for some in in_parts(ids):
+        if len(rows := pl.DataFrame(journal.rows("events", some), types, orient="row")):
+            rows = rows.select(pl.all().cast(pl.String).replace("", None))
+            about = {"source": id, "line": some.start, "layout": asdict(Layout("table"))}
+            yield json.dumps(about).encode(), blocks.pack(rows)
+
+
+def _lists(journal: Journal, ids: range, *, id: str, timezone: str) -> Iterator[Record]:
+    types = dict.fromkeys(Shown._fields, pl.String()) | {"time": pl.Int64}
+    user, visitor = pl.col("user"), pl.col("visitor")
+    for some in in_parts(ids):
+        rows = pl.DataFrame(journal.rows("lists", some), types, orient="row").select(
+            pl.when(user == "", visitor != "").then(VISITOR + visitor).otherwise(user).alias("user"),
+            pl.col("request").alias("item"),
+            pl.lit(SHOWN, pl.UInt8).alias("behaviour"),
+            "time",
+            "items",
+            "placement",
+            "experiment",
+            "arm",
+        )
+        for day, of_day in times.by_day(rows, timezone):
+            yield (
+                f"tally/{id}".encode(),
+                json.dumps({f"{LISTS}:{day}": len(of_day), LISTS: len(of_day)}).encode(),
+            )
+            yield f"{LISTS}/{id}/{day}".encode(), blocks.pack(of_day, "lz4")

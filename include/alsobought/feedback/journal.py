@@ -1,0 +1,214 @@
+"""The journal holds what the API has collected and recorded, until a run has stored it and a while longer.
+
+It is one SQLite file in the home. All workers write to it, and read a person's newest events from it.
+"""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from alsobought.core.documents import check_format
+from alsobought.core.errors import Problem
+from alsobought.core.home import Home
+from alsobought_mr.parsing.guests import VISITOR
+
+FORMAT = 1
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT, visitor TEXT, item TEXT, behaviour TEXT, time INTEGER,
+    "order" TEXT, quantity REAL, price REAL, request TEXT, received INTEGER
+);
+CREATE UNIQUE INDEX IF NOT EXISTS events_by_person ON events (user, visitor, time, item, behaviour, "order");
+CREATE INDEX IF NOT EXISTS sign_ins ON events (visitor, user) WHERE visitor != '' AND user != '';
+CREATE TABLE IF NOT EXISTS lists (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT, visitor TEXT, request TEXT, time INTEGER,
+    placement TEXT, experiment TEXT, arm TEXT, items TEXT
+);
+CREATE TABLE IF NOT EXISTS counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL)
+"""
+NEWEST = """
+SELECT item, behaviour FROM (
+    SELECT * FROM events WHERE user = :user AND user != ''
+    UNION ALL
+    SELECT * FROM events WHERE user = '' AND visitor IN (
+        SELECT :visitor UNION SELECT visitor FROM events AS own WHERE user = :user AND user != '' AND NOT EXISTS (
+            SELECT 1 FROM events WHERE visitor = own.visitor AND user != :user AND visitor != '' AND user != ''
+        )
+    )
+) WHERE received > :since ORDER BY time DESC, id DESC LIMIT :most
+"""
+MOST_NEWEST = 100
+LOOK_SECONDS = 0.2
+"""While there is no journal, a reader looks for one no more often than this."""
+
+
+class Event(NamedTuple):
+    """An id that is missing is an empty text. Times are in microseconds."""
+
+    user: str
+    visitor: str
+    item: str
+    behaviour: str
+    time: int
+    order: str
+    quantity: float | None
+    price: float | None
+    request: str
+
+
+class Shown(NamedTuple):
+    user: str
+    visitor: str
+    request: str
+    time: int
+    placement: str
+    experiment: str
+    arm: str
+    items: str
+
+
+class JournalFull(Problem):
+    """The journal cannot be written just now."""
+
+
+class Journal:
+    """Each thread has its own connection. The file is made by the first write."""
+
+    def __init__(self, home: Home, *, limit: int = 0) -> None:
+        self.home, self.file, self.limit = home, home.journal, limit
+        self._own, self._absent_until = threading.local(), 0.0
+
+    def _connection(self) -> sqlite3.Connection:
+        if getattr(self._own, "process", None) != os.getpid():
+            self.home.create()
+            db = sqlite3.connect(self.file, timeout=60, isolation_level=None)
+            [(found,)] = db.execute("PRAGMA user_version")
+            check_format(found, known=FORMAT, what=self.file)
+            if not found:
+                db.executescript(
+                    f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {SCHEMA}; PRAGMA user_version = {FORMAT}; COMMIT"
+                )
+            db.executescript(
+                "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216"
+            )
+            if self.limit:
+                [(page,)] = db.execute("PRAGMA page_size")
+                db.execute(f"PRAGMA max_page_count = {self.limit // page}")
+            self._own.db, self._own.process = db, os.getpid()
+        return self._own.db
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        """All that is written inside is on disk at the end, or else none of it is."""
+        try:
+            with (db := self._connection()):
+                db.execute("BEGIN IMMEDIATE")
+                yield db
+        except (sqlite3.OperationalError, OSError) as error:
+            raise JournalFull(
+                f"Cannot write {self.file}: {error}. Check the disk and api.journal_limit, and that runs take it in."
+            ) from error
+
+    def add_events(self, admitted: Callable[[], Sequence[Event]]) -> None:
+        """`admitted` is asked once no other process can write, so that a `forget` comes wholly before or after."""
+        with self._writing() as db:
+            received = time.time_ns() // 1000
+            db.executemany(
+                f"INSERT OR IGNORE INTO events VALUES (NULL, {'?, ' * len(Event._fields)} {received})",
+                admitted(),
+            )
+
+    def add_lists(self, admitted: Callable[[], Sequence[Shown]], *, dropped: int) -> None:
+        with self._writing() as db:
+            db.executemany(f"INSERT INTO lists VALUES (NULL{', ?' * len(Shown._fields)})", admitted())
+            db.execute(
+                "INSERT INTO counters VALUES ('dropped', ?1) ON CONFLICT DO UPDATE SET value = value + ?1",
+                [dropped],
+            )
+
+    def newest(self, *, user: str | None, visitor: str | None, since: int) -> list[tuple[str, str]]:
+        """Return the item and behaviour of a person's events that came after some time, oldest first."""
+        if not hasattr(self._own, "db"):
+            if time.monotonic() < self._absent_until:
+                return []
+            if not self.file.exists():
+                self._absent_until = time.monotonic() + LOOK_SECONDS
+                return []
+        try:
+            asked = {"user": user, "visitor": visitor, "since": since, "most": MOST_NEWEST}
+            return self._connection().execute(NEWEST, asked).fetchall()[::-1]
+        except (sqlite3.OperationalError, UnicodeError):  # Lists are still served when the disk is full.
+            return []
+
+    def counter(self, name: str) -> int:
+        [(value,)] = self._connection().execute(
+            "SELECT coalesce(max(value), 0) FROM counters WHERE name = ?", [name]
+        )
+        return value
+
+    def waiting(self, table: str) -> range:
+        """Return the ids of the rows that no run has stored."""
+        [(last,)] = self._connection().execute(f"SELECT coalesce(max(id), 0) FROM {table}")
+        return range(self.counter(table) + 1, last + 1)
+
+    def rows(self, table: str, ids: range) -> list[tuple]:
+        columns = ", ".join(f'"{name}"' for name in (Event if table == "events" else Shown)._fields)
+        query = f"SELECT {columns} FROM {table} WHERE id >= ? AND id < ? ORDER BY id"
+        return self._connection().execute(query, (ids.start, ids.stop)).fetchall()
+
+    def settle(self, *, events: range, lists: range, keep_since: int) -> None:
+        """Note that a run has stored these rows. Events that came lately stay, since a model may not have them yet."""
+        with self._writing() as db:
+            for table, ids in (("events", events), ("lists", lists)):
+                db.execute(
+                    "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = max(value, ?2)",
+                    (table, ids.stop - 1),
+                )
+            db.execute("DELETE FROM lists WHERE id < ?", [lists.stop])
+            db.execute("DELETE FROM events WHERE id < ? AND received < ?", (events.stop, keep_since))
+
+    def of_people(self, table: str, users: Collection[str]) -> list[tuple]:
+        """Return the rows that no run has stored of some people, who are named as a run would store them."""
+        return [
+            row
+            for some in in_parts(self.waiting(table))
+            for row in self.rows(table, some)
+            if stored_id(*row[:2]) in users
+        ]
+
+    def sign_ins(self) -> set[tuple[str, str]]:
+        """Return each customer with each visitor id that was seen beside theirs, as that is stored."""
+        query = "SELECT DISTINCT user, visitor FROM {} WHERE user != '' AND visitor != ''"
+        pairs = (
+            row for table in ("events", "lists") for row in self._connection().execute(query.format(table))
+        )
+        return {(user, VISITOR + visitor) for user, visitor in pairs}
+
+    def forget(self, users: Collection[str]) -> int:
+        """Return how many events went that no run had stored."""
+        waiting = len(self.of_people("events", set(users)))
+        with self._writing() as db:
+            for table in ("events", "lists"):
+                db.execute("CREATE TEMP TABLE gone (id TEXT PRIMARY KEY ON CONFLICT IGNORE)")
+                db.executemany("INSERT INTO gone VALUES (?)", ([user] for user in users))
+                db.execute(
+                    f"DELETE FROM {table} WHERE iif(user = '', ?1 || visitor, user) IN gone", [VISITOR]
+                )
+                db.execute(
+                    f"UPDATE OR REPLACE {table} SET visitor = '' WHERE ?1 || visitor IN gone", [VISITOR]
+                )
+                db.execute("DROP TABLE gone")
+        self._connection().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return waiting
+
+
+def stored_id(user: str, visitor: str) -> str:
+    return user or (visitor and VISITOR + visitor)
+
+
+def in_parts(ids: range, size: int = 100_000) -> Iterator[range]:
+    return (ids[first : first + size] for first in range(0, len(ids), size))
