@@ -7,14 +7,14 @@ import sys
 
 from alsobought.tools.airflow.environment import SettingsOptions, environment
 
-TASK_IDS = """wait-for-logs start upload clean collect plan people catalogue attribute sample tune histories popularity similarity borrow
-recommend audiences activity user-similarity baskets user-recommend evaluate seal parquet hive hbase
-publish tidy expire write-back discard"""
+TASK_IDS = """wait-for-logs start upload clean collect plan people catalogue attribute sample tune
+histories popularity similarity borrow recommend audiences activity user-similarity baskets user-recommend
+evaluate seal parquet hive hbase publish tidy expire write-back discard"""
 EDGES = {
     "upload": ["start"],
     "similarity": ["popularity"],
     "publish": ["hbase", "hive", "parquet"],
-    "discard": ["expire", "start", "write-back"],
+    "discard": ["attribute", "expire", "start", "write-back"],
 }
 PARSE = """
 import json, sys

@@ -51,6 +51,10 @@ def two_nights(shop):
     return shop.log(random_rows(2, count=3000, day=NEXT_DAY), "2.csv")
 
 
+FILES = 4
+"""Each of the two days has a file of purchases and one of other events."""
+
+
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     shop = Shop(tmp_path_factory.mktemp("undisturbed"))
@@ -63,7 +67,7 @@ def assert_recovers(shop, log, before, undisturbed):
     shop.run(log)
     assert shop.tables() == undisturbed
     assert not list(shop.home.glob("runs/*"))
-    assert len(list(shop.home.glob("events/*/*"))) == 2
+    assert len(list(shop.home.glob("events/*/*"))) == FILES
 
 
 @pytest.mark.parametrize(
@@ -120,7 +124,7 @@ def test_runs_at_once(shop, undisturbed):
     commands = [shop.command("run", log), shop.command("run", log), shop.command("run", log, "--day", DAY)]
     assert [run.wait() for run in [subprocess.Popen(command) for command in commands]] == [0, 0, 0]
     assert (shop.live.day, shop.tables()) == (NEXT_DAY, undisturbed)
-    assert len(list(shop.home.glob("events/*/*"))) == 2
+    assert len(list(shop.home.glob("events/*/*"))) == FILES
 
 
 def test_a_step_of_a_discarded_run_leaves_nothing_that_stops_later_runs(shop):

@@ -145,7 +145,7 @@ def test_retention_removes_old_events_and_rejected_rows_but_never_the_window(sho
     settings = ["retention.event_days=2", "model.window_days=4"]
     log = shop.log([*random_rows(1, count=2000, days=10), ("u", "i", "click", "never")])
     shop.run(log, *settings)
-    assert event_files(shop) == [str(days_after(-n)) for n in (3, 2, 1, 0)]
+    assert set(event_files(shop)) == {str(days_after(-n)) for n in (3, 2, 1, 0)}
     [rejected] = shop.home.glob("rejected/*")
     os.utime(rejected, (0, 0))
     assert shop.counters(shop.run(log, *settings), "upload")["new_files"] == 0
@@ -181,7 +181,7 @@ def test_a_log_whose_name_is_not_utf8_is_refused(shop):
 @pytest.mark.parametrize("pattern", ["ledger-local.db", "events/*/*"])
 def test_a_damaged_store_is_named_and_can_be_made_again(shop, pattern):
     shop.run(log := shop.log(rows := random_rows(1)))
-    [file] = shop.home.glob(pattern)
+    file = min(shop.home.glob(pattern))
     file.write_bytes(file.read_bytes()[:900])
     settings = shop.settings()
     for attempt in (

@@ -103,6 +103,17 @@ def test_a_like_name_is_no_purchase_together(reader):
     }
 
 
+def test_huge_orders_do_not_decide_what_goes_together(tmp_path):
+    restocked = [(f"w{n}", f"i{k}") for n in range(30) for k in range(120)]
+    small = [(f"c{n}", item) for n in range(2) for item in ("i0", "lid")]
+    elsewhere = [(f"d{n}", "lid") for n in range(28)]
+    shop = Shop(tmp_path, "model.preset=auto")
+    shop.run(shop.log([(user, item, "buy", noon()) for user, item in (*restocked, *small, *elsewhere)]))
+    reader = Recommender(shop.settings())
+    assert ids(reader.similar("i0", placement="bought-together"))[0] == "lid"
+    assert {item["source"] for item in reader.similar("i1", placement="bought-together")["items"]} == {"cf"}
+
+
 def test_a_lapsed_customer_is_known(reader):
     assert ids(reader.recommend("old"), "cf")[0].startswith("belt")
 

@@ -35,7 +35,7 @@ KEPT_DAYS = 3
 
 
 def collect(settings: Settings, ledger: Ledger, *, jobs: Jobs, folder: Path) -> tuple[Intake | None, int]:
-    """Return what became of the events, if anything waited, and the number of lists. Repeating this stores none twice."""
+    """Return what became of the events, if anything waited, and the number of lists. None is stored twice."""
     journal, intake = Journal(Home(settings.home)), None
     events, lists = journal.waiting("events"), journal.waiting("lists")
     if events or lists:

@@ -15,6 +15,8 @@ GAP = 30 * 60 * 1_000_000
 """A pause of more than half an hour ends a visit, or an order that has no id."""
 MOST_ITEMS = 200
 """Only so many of a group's newest items count, which bounds the work that a robot or a wholesaler makes."""
+HUGE, HUGE_WEIGHT = 100, 0.01
+"""A group of more items is a restocking or a crawl. It hardly counts, unless there is nothing else."""
 HALF_LIFE_DAYS, LENGTH_PENALTY, SHRINKAGE, POPULARITY_PENALTY = 30, 0.5, 3, 0.4
 
 BEHAVIOUR_OF = {"bought-together": BUY, "also-viewed": CLICK}
@@ -50,7 +52,8 @@ def groups_of(events: pl.DataFrame, histories: Histories) -> tuple[Histories, np
 def entries(groups: Histories, *, numbers: np.ndarray, now: int) -> Arrays:
     """Return what the kernel needs of each counted entry. Recent and short groups count more."""
     weight = weights.freshness(groups.time[groups.counted], now, HALF_LIFE_DAYS)
-    weight *= np.repeat(np.maximum(groups.kept, 1.0) ** -LENGTH_PENALTY, groups.kept)
+    of_group = np.maximum(groups.kept, 1.0) ** -LENGTH_PENALTY * np.where(groups.size > HUGE, HUGE_WEIGHT, 1)
+    weight *= np.repeat(of_group, groups.kept)
     return {
         "item": numbers[groups.item[groups.counted]],
         "evidence": np.ceil(weight * UNIT).astype(np.int32),
