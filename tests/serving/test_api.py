@@ -81,7 +81,7 @@ def test_a_wrong_query_is_refused(client, path):
         (b"", 422),
         (b"\xff", 422),
         (b'{"item": ["A"]}', 422),
-        (b'{"items": "A"}', 422),
+        (b'{"items": [["A"]]}', 422),
         (b'{"items": [null]}', 422),
         (b'{"items": ["\\ud800"]}', 422),
         (b"[" * 100_000, 422),

@@ -100,12 +100,12 @@ def test_a_large_file_is_prepared_once_and_outlives_a_bad_one(built, tmp_path):
         "sku,name\nA,Apple\n" + "".join(f"{n},Other\n" for n in range(100_000))
     )
     settings = built.settings(f"catalogue.path={file}")
-    prepared = Recommender(settings).catalogue.current().file
+    prepared = Recommender(settings).reloader.current().catalogue.file
     inode = prepared.stat().st_ino
     assert (Recommender(settings).product("99999").name, prepared.stat().st_ino) == ("Other", inode)
     file.write_text(file.read_text() + "cut")
     reader = Recommender(settings)
-    assert (reader.product("A").name, "1 fields" in reader.catalogue.problem) == ("Apple", True)
+    assert (reader.product("A").name, "1 fields" in reader.reloader.problems["catalogue"]) == ("Apple", True)
 
 
 def test_settings_name_the_columns(built, tmp_path):
@@ -123,7 +123,7 @@ def test_settings_name_the_columns(built, tmp_path):
 def test_a_variant_has_its_products_id(built, tmp_path, header):
     (file := tmp_path / "c.csv").write_text(f"sku,{header}\nA,7.0\nB,7\nC,\nD,0\n")
     named = ["catalogue.parent=Modell"] * (header == "Modell")
-    catalogue = Recommender(built.settings(f"catalogue.path={file}", *named)).catalogue.current()
+    catalogue = Recommender(built.settings(f"catalogue.path={file}", *named)).reloader.current().catalogue
     assert dict(catalogue.parents().rows()) == {"A": "7", "B": "7", "C": None, "D": None}
 
 
