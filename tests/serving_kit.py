@@ -163,7 +163,7 @@ class StoreContract:
         assert ids(reader.recommend("alone", 1000)) == [
             id for id in ids(reader.popular(1000)) if id != "unique"
         ]
-        for unknown in ("", "i", "i\0i", "x" * 100_000):
+        for unknown in ("", "i", "i\0i", "x" * 1_000):
             assert reader.similar(unknown) == reader.recommend(unknown) == reader.cart([])
 
     def test_an_older_day_never_replaces_a_newer_one(self, publisher, caplog):

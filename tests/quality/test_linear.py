@@ -67,7 +67,9 @@ def test_a_categorys_lift_is_its_share_of_the_history_over_its_share_of_the_shop
         "cola": "Drinks > Cold",
     }
     products = pl.DataFrame({"id": categories.keys(), "category": categories.values()})
-    split = Split(frame(rows), cut=2 * DAY, threads=1, catalogue=SimpleNamespace(frame=lambda: products))
+    parents = products.select("id", parent=pl.lit(None, pl.String))
+    catalogue = SimpleNamespace(frame=lambda: products, parents=lambda: parents)
+    split = Split(frame(rows), cut=2 * DAY, threads=1, catalogue=catalogue)
     parameters = replace(PARAMETERS, exclude="none")
     backtest = Backtest(split, holdout.of_kind(USERS, split, parameters).among(True, 1))
     [found] = backtest.candidates(parameters, sources=[])

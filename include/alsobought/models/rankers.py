@@ -62,6 +62,11 @@ def category_codes(ids: pl.Series, catalogue: Catalogue | None) -> np.ndarray:
     path = pl.col("category").replace("", None)
     levels = {"category": path, "parent": path.str.replace(r"\s*[>/][^>/]*$", "")}
     coded = catalogue.frame().select("id", **{name: each.rank("dense") for name, each in levels.items()})
+    variants = catalogue.parents().drop_nulls().rename({"parent": "product"})
+    pooled = coded.join(variants, on="id", maintain_order="left").select(
+        pl.col("product").alias("id"), *levels
+    )
+    coded = pl.concat([coded, pooled]).unique("id", keep="first")
     found = ids.to_frame("id").join(coded, on="id", how="left", maintain_order="left")
     return found.select(*levels).fill_null(0).to_numpy().T.astype(np.uint16)
 

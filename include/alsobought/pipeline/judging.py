@@ -16,8 +16,8 @@ from alsobought.models.rankers import Trained
 from alsobought.pipeline.building import STAGE_STEPS, last_stage
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner
-from alsobought.pipeline.run import Run, step
 from alsobought.pipeline.products import Products, catalogue, opened
+from alsobought.pipeline.run import Run, step
 from alsobought.pipeline.tuning import Sampled, Tuned, sample, tune
 
 if TYPE_CHECKING:  # This loads numba, which Airflow's DAG parser must not.

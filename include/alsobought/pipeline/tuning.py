@@ -19,7 +19,7 @@ from alsobought.models.rankers import ItemModels, Trained
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner
 from alsobought.pipeline.people import Linked, people
-from alsobought.pipeline.products import catalogue, products_in, opened
+from alsobought.pipeline.products import Products, catalogue, opened, products_in
 from alsobought.pipeline.run import Run, step
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
