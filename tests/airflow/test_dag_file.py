@@ -14,7 +14,8 @@ EDGES = {
     "upload": ["start"],
     "similarity": ["popularity"],
     "publish": ["hbase", "hive", "parquet"],
-    "discard": ["attribute", "expire", "start", "write-back"],
+    "seal": ["attribute", "evaluate"],
+    "discard": ["expire", "start", "write-back"],
 }
 PARSE = """
 import json, sys

@@ -12,6 +12,7 @@ from alsobought.generations.generation import Generation
 from alsobought.generations.manifest import Manifest, StepReport
 from alsobought.generations.tables import RANKER, RECOMMENDED, TABLES
 from alsobought.models.content import BLENDED
+from alsobought.pipeline.attribution import attribute
 from alsobought.pipeline.building import last_stage
 from alsobought.pipeline.intake import Cleaned, Plan, clean, plan
 from alsobought.pipeline.judging import Judged, evaluate
@@ -26,7 +27,9 @@ log = logging.getLogger(__name__)
 GROUP = "publishing"
 
 
-@step(group=GROUP, inputs={"cleaned": clean, "plan": plan, "tuned": tune, "judged": evaluate})
+@step(
+    group=GROUP, inputs={"cleaned": clean, "plan": plan, "tuned": tune, "judged": evaluate}, after=[attribute]
+)
 def seal(run: Run, cleaned: Cleaned, plan: Plan, tuned: Tuned, judged: Judged) -> StepReport:
     """Makes the tables durable and writes their manifest."""
     for blended in run.tables.glob(BLENDED.format("*")):

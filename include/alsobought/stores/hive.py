@@ -23,6 +23,7 @@ from alsobought.stores.target import Target
 from alsobought_mr.events import FIELDS
 
 FORMAT = 3
+RESULTS = "tables/results/results.parquet"
 
 
 class Hive(Target):
@@ -39,7 +40,9 @@ class Hive(Target):
             if results := Results.of(self.archive.home):
                 with tempfile.TemporaryDirectory(dir=self.settings.home) as folder:
                     results.frame().write_parquet(file := Path(folder, "results.parquet"))
-                    self.parquet.hdfs.put(file, f"tables/results/{file.name}")
+                    self.parquet.hdfs.put(file, RESULTS)
+            else:
+                self.parquet.hdfs.delete(RESULTS)
             return self._show_events(hive)
 
     def switch(self, live: Generation, days: Collection[dt.date]) -> Counters:
