@@ -45,8 +45,8 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
         return rows.with_columns(products.get(rows["item"]).fill_null(rows["item"])) if products else rows
 
     listed = (
-        lists.with_columns(item=pl.col("items").str.split(ITEMS_SEPARATOR))
-        .drop("items")
+        lists.join(events, on="user", how="semi")
+        .select("user", "list", "time", "placement", "day", item=pl.col("items").str.split(ITEMS_SEPARATOR))
         .explode("item", empty_as_null=True)
     )
     clicks = _clicks(as_products(listed), as_products(events.filter(behaviour <= BUY)))
@@ -77,7 +77,7 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
 def _clicks(listed: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
     """Return each list's items on which its person acted, with the time at which they first `clicked`."""
     events = events.select(*PAIR, "request", clicked="time").sort("clicked")
-    listed = listed.select(*PAIR, "list", "time", "placement", "day").join(events, on=PAIR, how="semi")
+    listed = listed.join(events, on=PAIR, how="semi")
     soon = listed.sort("time").join_asof(
         events,
         left_on="time",

@@ -23,9 +23,9 @@ from alsobought.ingest.upload import Upload
 from alsobought.settings import Settings
 from alsobought.settings.input import Input
 from alsobought_mr import clean
-from alsobought_mr.events import LISTS, SHOWN
+from alsobought_mr.events import ITEMS_SEPARATOR, LISTS, SHOWN, SIGN_IN, SIGN_INS
 from alsobought_mr.parsing import times
-from alsobought_mr.parsing.guests import VISITOR
+from alsobought_mr.parsing.guests import GUEST, VISITOR
 from alsobought_mr.parsing.layout import Layout
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Record, Task
@@ -41,7 +41,8 @@ def collect(settings: Settings, ledger: Ledger, *, jobs: Jobs, folder: Path) -> 
     if events or lists:
         name = f"{FROM_API}{socket.gethostname()}/{time.strftime('%Y-%m-%dT%H:%M:%S')}/{events.stop}-{lists.stop}"
         id, zone = hashlib.sha256(name.encode()).hexdigest()[:24], settings.input.timezone
-        settings = settings.model_copy(update={"input": Input(timezone=zone)})
+        # Nobody can mend this delivery, so it must never be set aside.
+        settings = settings.model_copy(update={"input": Input(timezone=zone, max_rejected_share=1)})
         upload = Upload(logs=[Log(name=name, stamp="", delivery=id)], unread=[id])
         output = CleanOutput(upload, folder=folder, forgotten=Forgotten(settings.home))
         for record in clean.mapper(Task(logs.clean_params(settings.input)), _chunks(journal, events, id=id)):
@@ -69,10 +70,20 @@ def _chunks(journal: Journal, ids: range, *, id: str) -> Iterator[Record]:
 
 
 def _lists(journal: Journal, ids: range, *, id: str, timezone: str) -> Iterator[Record]:
+    """A request that names both a customer and a visitor is a sign-in too."""
     types = dict.fromkeys(Shown._fields, pl.String()) | {"time": pl.Int64}
     user, visitor = pl.col("user"), pl.col("visitor")
     for some in in_parts(ids):
-        rows = pl.DataFrame(journal.rows("lists", some), types, orient="row").select(
+        rows = pl.DataFrame(journal.rows("lists", some), types, orient="row")
+        both = rows.filter(user != "", visitor != "", ~user.str.contains(GUEST))
+        sign_ins = both.select(
+            user,
+            item=VISITOR + visitor,
+            behaviour=pl.lit(SIGN_IN, pl.UInt8),
+            time=times.midnights(both["time"], timezone),
+        )
+        yield from _filed(sign_ins.unique(), kind=SIGN_INS, counter="sign_ins", id=id, timezone=timezone)
+        lists = rows.select(
             pl.when(user == "", visitor != "").then(VISITOR + visitor).otherwise(user).alias("user"),
             pl.col("request").alias("item"),
             pl.lit(SHOWN, pl.UInt8).alias("behaviour"),
@@ -82,9 +93,14 @@ def _lists(journal: Journal, ids: range, *, id: str, timezone: str) -> Iterator[
             "experiment",
             "arm",
         )
-        for day, of_day in times.by_day(rows, timezone):
-            yield (
-                f"tally/{id}".encode(),
-                json.dumps({f"{LISTS}:{day}": len(of_day), LISTS: len(of_day)}).encode(),
-            )
-            yield f"{LISTS}/{id}/{day}".encode(), blocks.pack(of_day, "lz4")
+        yield from _filed(lists, kind=LISTS, counter=LISTS, id=id, timezone=timezone)
+        listed = len(lists) + int(lists["items"].str.count_matches(ITEMS_SEPARATOR, literal=True).sum())
+        yield f"tally/{id}".encode(), json.dumps({"listed": listed}).encode()
+
+
+def _filed(rows: pl.DataFrame, *, kind: str, counter: str, id: str, timezone: str) -> Iterator[Record]:
+    """Yield the rows of each day and their tally, as the clean stage would."""
+    for day, of_day in times.by_day(rows, timezone) if len(rows) else ():
+        tally = dict.fromkeys([f"{kind}:{day}", counter], len(of_day))
+        yield f"tally/{id}".encode(), json.dumps(tally).encode()
+        yield f"{kind}/{id}/{day}".encode(), blocks.pack(of_day, "lz4")

@@ -39,9 +39,17 @@ SELECT item, behaviour FROM (
             SELECT 1 FROM events WHERE visitor = own.visitor AND user != :user AND visitor != '' AND user != ''
         )
     )
-) WHERE received > :since ORDER BY time DESC, id DESC LIMIT :most
+) WHERE received > :since OR id > (SELECT coalesce(max(value), 0) FROM counters WHERE name = 'events')
+ORDER BY time DESC, id DESC LIMIT :most
 """
 MOST_NEWEST = 100
+MAKE_ROOM = """
+DELETE FROM events WHERE id IN (
+    SELECT id FROM events WHERE id <= (SELECT value FROM counters WHERE name = 'events') ORDER BY id LIMIT ?
+)
+"""
+CROWDED, NO_LISTS = 0.5, 0.75
+"""From these shares of its limit, the journal gives up the events that a run has stored, and takes no more lists."""
 LOOK_SECONDS = 0.2
 """While there is no journal, a reader looks for one no more often than this."""
 
@@ -108,7 +116,7 @@ class Journal:
             with (db := self._connection()):
                 db.execute("BEGIN IMMEDIATE")
                 yield db
-        except (sqlite3.OperationalError, OSError) as error:
+        except (sqlite3.DatabaseError, OSError) as error:
             raise JournalFull(
                 f"Cannot write {self.file}: {error}. Check the disk and api.journal_limit, and that runs take it in."
             ) from error
@@ -116,22 +124,40 @@ class Journal:
     def add_events(self, admitted: Callable[[], Sequence[Event]]) -> None:
         """`admitted` is asked once no other process can write, so that a `forget` comes wholly before or after."""
         with self._writing() as db:
-            received = time.time_ns() // 1000
+            events, received = admitted(), time.time_ns() // 1000
+            self._make_room(db, rows=len(events))
             db.executemany(
-                f"INSERT OR IGNORE INTO events VALUES (NULL, {'?, ' * len(Event._fields)} {received})",
-                admitted(),
+                f"INSERT OR IGNORE INTO events VALUES (NULL, {'?, ' * len(Event._fields)} {received})", events
             )
 
-    def add_lists(self, admitted: Callable[[], Sequence[Shown]], *, dropped: int) -> None:
+    def add_lists(self, admitted: Callable[[], Sequence[Shown]], *, dropped: int) -> int:
+        """Return how many were dropped to leave room for events. They are counted with those `dropped` earlier."""
         with self._writing() as db:
-            db.executemany(f"INSERT INTO lists VALUES (NULL{', ?' * len(Shown._fields)})", admitted())
+            lists = admitted()
+            kept = lists if self._make_room(db, rows=len(lists)) < NO_LISTS else []
+            db.executemany(f"INSERT INTO lists VALUES (NULL{', ?' * len(Shown._fields)})", kept)
             db.execute(
                 "INSERT INTO counters VALUES ('dropped', ?1) ON CONFLICT DO UPDATE SET value = value + ?1",
-                [dropped],
+                [dropped + len(lists) - len(kept)],
             )
+        return len(lists) - len(kept)
+
+    def _make_room(self, db: sqlite3.Connection, *, rows: int) -> float:
+        """Make room for some rows if the journal is crowded, and return the share of its limit that it takes."""
+
+        def share() -> float:
+            [(pages,)], [(free,)], [(size,)] = (
+                db.execute(f"PRAGMA {name}") for name in ("page_count", "freelist_count", "page_size")
+            )
+            return (pages - free) * size / self.limit if self.limit else 0
+
+        if (taken := share()) < CROWDED:
+            return taken
+        db.execute(MAKE_ROOM, [1000 + 10 * rows])
+        return share()
 
     def newest(self, *, user: str | None, visitor: str | None, since: int) -> list[tuple[str, str]]:
-        """Return the item and behaviour of a person's events that came after some time, oldest first."""
+        """Return the item and behaviour of a person's events that wait or came after some time, oldest first."""
         if not hasattr(self._own, "db"):
             if time.monotonic() < self._absent_until:
                 return []
@@ -141,7 +167,7 @@ class Journal:
         try:
             asked = {"user": user, "visitor": visitor, "since": since, "most": MOST_NEWEST}
             return self._connection().execute(NEWEST, asked).fetchall()[::-1]
-        except (sqlite3.OperationalError, UnicodeError):  # Lists are still served when the disk is full.
+        except (sqlite3.DatabaseError, UnicodeError):  # Lists are served even if the disk is full or damaged.
             return []
 
     def counter(self, name: str) -> int:

@@ -10,15 +10,13 @@ from alsobought.core.home import Home
 from alsobought.feedback.journal import Journal
 from alsobought.feedback.results import Results
 from alsobought.generations.manifest import StepReport
+from alsobought.ingest.ledger import Ledger
 from alsobought.models import sizing
 from alsobought.pipeline.people import Linked, people
 from alsobought.pipeline.products import Products, catalogue
 from alsobought.pipeline.run import Run, step
 from alsobought_mr.events import EVENTS, LISTS, PURCHASES, UNDOING
 from alsobought_mr.records import blocks
-
-LISTED_ITEMS = 10
-"""A list takes about as much memory as so many events."""
 
 
 @step(
@@ -33,7 +31,7 @@ def attribute(run: Run, linked: Linked, products: Products | None) -> StepReport
         return StepReport()
     # A return may be of a purchase from before the first list.
     events = [*run.ledger.parts(lists[0].day, kinds=[EVENTS]), *run.ledger.parts(kinds=(PURCHASES, UNDOING))]
-    rows = sum(part.events for part in events) + LISTED_ITEMS * sum(part.events for part in lists)
+    rows = sum(part.events for part in events) + _weight(run.ledger) * sum(part.events for part in lists)
     needed = math.ceil(rows / min(sizing.MOST_EVENTS, run.runner.task_memory / sizing.EVENT_BYTES))
     shares: dict[str, list[pl.DataFrame]] = defaultdict(list)
     job = Job(
@@ -54,3 +52,10 @@ def attribute(run: Run, linked: Linked, products: Products | None) -> StepReport
         dropped=Journal(run.home).counter("dropped"),
     ).write(run.home.results)
     return StepReport(**vars(outcome))
+
+
+def _weight(ledger: Ledger) -> float:
+    """Return how many events take as much memory as a list: one for each item, and two for the list itself."""
+    tallies = [each.tally for each in ledger.deliveries().values()]
+    listed, lists = (sum(each.get(name, 0) for each in tallies) for name in ("listed", LISTS))
+    return 2 + listed / max(lists, 1)

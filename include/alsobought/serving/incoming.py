@@ -25,6 +25,11 @@ DAMAGED = re.compile(f"[\\x00-\\x1f\\x7f\ufffd]|{ids.EXPONENT}|{THOUSANDS}|{ids.
 MISSING = frozenset(ids.NOBODY + ids.PLACEHOLDERS)
 
 
+def named(id: str | None) -> str:
+    """Return an empty text for an id that is missing, or is what programs write in its place."""
+    return "" if id is None or id in MISSING else id
+
+
 def _is_sound(id: str) -> str:
     if len(id.encode()) > LONGEST or DAMAGED.search(id):
         raise ValueError(
@@ -60,9 +65,7 @@ def checked(events: Sequence[Incoming], *, timezone: str) -> list[journal.Event]
     now, found = time.time_ns() // 1000 - len(events), dict[tuple, journal.Event]()
     earliest, latest = EARLIEST.timestamp() * SECOND, now + AHEAD
     for number, each in enumerate(events):
-        user, visitor, order = (
-            "" if not id or id in MISSING else id for id in (each.user, each.visitor, each.order)
-        )
+        user, visitor, order = named(each.user), named(each.visitor), named(each.order)
         if not (user or visitor) or each.item_id in ids.NOBODY:
             raise Refusal(f"events.{number}: it needs an item_id, and a user or a visitor.")
         moment = now + number if each.time is None else _microseconds(each.time, timezone)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from alsobought.feedback.experiments import arm_of
 from alsobought.feedback.journal import Shown
 from alsobought.serving.answers import Answer
+from alsobought.serving.incoming import named
 from alsobought.serving.policy import built_in
 from alsobought.serving.query import Query
 from alsobought.settings import Settings
@@ -27,8 +28,8 @@ class Assignment(NamedTuple):
         if self.experiment:
             answer["experiment"] = {"name": self.experiment, "arm": self.arm}
         return Shown(
-            user=query.user or "",
-            visitor=query.visitor or "",
+            user=named(query.user),
+            visitor=named(query.visitor),
             request=answer["request"],
             time=time.time_ns() // 1000,
             placement="" if self.arm == NO_LIST else query.placement or query.suitable[0],
@@ -40,7 +41,7 @@ class Assignment(NamedTuple):
 
 def assign(query: Query, settings: Settings) -> Assignment:
     """The arm follows from the visitor id, or else from the user's. A request with neither takes no part."""
-    placement, person = query.placement or query.suitable[0], query.visitor or query.user
+    placement, person = query.placement or query.suitable[0], named(query.visitor) or named(query.user)
     name = next((name for name, each in settings.experiments.items() if each.placement == placement), None)
     if not name or not person:
         return Assignment(query)

@@ -107,7 +107,7 @@ class Recorder:
         dropped = sum(self._drops.popleft() for _ in range(len(self._drops)))
         try:
             if lists or dropped:
-                self.journal.add_lists(partial(self.admit, lists), dropped=dropped)
+                self.on_drop(self.journal.add_lists(partial(self.admit, lists), dropped=dropped))
         except Problem as problem:
             if not dropped:
                 log.warning("%s Lists are not being recorded.", problem)

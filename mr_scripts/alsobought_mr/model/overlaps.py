@@ -19,7 +19,7 @@ from alsobought_mr.events import OF_PURCHASES, part_label
 from alsobought_mr.records import arrays, blocks, seqfile
 
 IDENTITY = ("fingerprint", "time")
-DETAILS = (*OF_PURCHASES, "visitor")
+DETAILS = (*OF_PURCHASES, "request", "visitor")
 """The fields that a row may lack, with the most telling first."""
 OWN, REPEAT = 0, -1
 """These regions hold the events of one piece alone, and the rows that repeat an earlier row. Overlaps count from 1."""

@@ -1,0 +1,108 @@
+"""The journal under pressure, and what a run makes of it."""
+
+import time
+
+import pytest
+from shops import noon
+
+from alsobought import Recommender
+from alsobought.core.home import Home
+from alsobought.feedback.journal import Event, Journal, JournalFull, Shown
+from alsobought.feedback.results import Results
+from alsobought.pipeline.attribution import attribute
+from alsobought.pipeline.forget import forget
+from alsobought.pipeline.person import person
+from alsobought.pipeline.steps import STEPS
+from alsobought.serving.query import Query
+from alsobought.serving.recording import assign
+
+TO_RESULTS = STEPS[: STEPS.index(attribute) + 1]
+NOON = noon() * 10**6
+
+
+def click(user="", visitor="", item="A", time=NOON + 1, request=""):
+    return Event(user, visitor, item, "click", time, "", None, None, request)
+
+
+def shown(user="", visitor="", request="r"):
+    return Shown(user, visitor, request, NOON, "page", "", "", "A")
+
+
+def earned(shop, log="u:B"):
+    shop.run(log, steps=TO_RESULTS)
+    return Results.of(Home(shop.home)).placements["page"]
+
+
+def test_a_request_with_both_ids_joins_the_visitor_to_the_customer(shop):
+    journal = Journal(Home(shop.home))
+    journal.add_lists(lambda: [shown("ann", "v1")], dropped=0)
+    assert earned(shop).clicks == 0
+    journal.add_events(lambda: [click(visitor="v1")])
+    assert earned(shop).clicks == 1
+    assert len(person(shop.settings(), "ann")["events"]) == 1
+    assert forget(shop.settings(), ["ann"])["events"] == 1
+
+
+def test_a_placeholder_for_a_customer_leaves_the_list_to_the_visitor(shop):
+    answer = {"items": [{"item_id": "A"}]}
+    recorded = assign(Query(item_id="B", user="undefined", visitor="v1"), shop.settings()).shown(answer)
+    assert (recorded.user, recorded.visitor) == ("", "v1")
+
+
+def test_a_late_click_keeps_its_request_when_a_log_has_it_too(shop):
+    journal, late = Journal(Home(shop.home)), noon() + 3600
+    journal.add_lists(lambda: [shown("ann")], dropped=0)
+    journal.add_events(lambda: [click("ann", time=late * 10**6, request="r")])
+    assert earned(shop, shop.log([("ann", "A", "click", late)])).clicks == 1
+
+
+def test_a_run_that_died_before_it_settled_the_journal_counts_nothing_twice(shop, monkeypatch):
+    journal = Journal(Home(shop.home))
+    journal.add_lists(lambda: [shown("ann"), shown(request="s")], dropped=0)
+    journal.add_events(lambda: [Event("ann", "", "A", "buy", NOON + 1, "1", 2, 5, "")])
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "settle", lambda *_, **__: None)
+        earned(shop)
+    journal.add_events(lambda: [click("bob")])
+    found = earned(shop)
+    assert (found.lists, found.clicks, found.revenue) == (2, 1, 10)
+
+
+def test_events_that_a_run_rejects_do_not_stop_it(shop):
+    journal = Journal(Home(shop.home))
+    journal.add_lists(lambda: [shown("ann")], dropped=0)
+    journal.add_events(lambda: [click("ann"), *(click(f"u{n}", time=2**62 // 1000) for n in range(50))])
+    assert earned(shop).clicks == 1
+
+
+def test_a_log_from_a_clock_that_is_ahead_does_not_hide_new_events(shop):
+    ahead = int(time.time()) + 3600
+    shop.run(shop.log([(user, item, "click", ahead) for user in ("u1", "u2") for item in "AB"]))
+    Journal(Home(shop.home)).add_events(lambda: [click(visitor="v1")])
+    [first, *_] = Recommender(shop.settings()).cart(visitor="v1")["items"]
+    assert (first["item_id"], first["source"]) == ("B", "cf")
+
+
+def test_lists_leave_room_for_events_and_a_run_makes_a_full_journal_take_more(shop):
+    journal = Journal(Home(shop.home), limit=2**17)
+    dropped = sum(journal.add_lists(lambda: [shown("x" * 200)] * 20, dropped=0) for _ in range(30))
+    assert dropped == journal.counter("dropped") == 600 - len(journal.waiting("lists")) > 0
+
+    def fill(name):
+        with pytest.raises(JournalFull):
+            for n in range(100):
+                journal.add_events(lambda n=n: [click(f"{name}{n}-{each}") for each in range(100)])
+        waiting = journal.waiting("events")
+        assert len(journal.rows("events", waiting)) == len(waiting) == 100 * n
+        journal.settle(events=waiting, lists=journal.waiting("lists"), keep_since=0)
+        return n
+
+    assert 0 < fill("a") < fill("b") <= fill("c") + 1
+
+
+def test_lists_are_served_beside_a_damaged_journal(shop):
+    shop.run("u1:A,B; u2:A")
+    Home(shop.home).journal.write_bytes(b"damaged" * 1000)
+    assert Recommender(shop.settings()).recommend("u2")["items"][0]["item_id"] == "B"
+    with pytest.raises(JournalFull, match=r"journal\.db"):
+        Journal(Home(shop.home)).add_events(lambda: [click("ann")])
