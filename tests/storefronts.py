@@ -1,5 +1,6 @@
 """A simulated storefront with sign-ins, late orders and returns, and an independent count of what its lists earned."""
 
+import datetime as dt
 import random
 from collections import defaultdict
 
@@ -70,9 +71,14 @@ def _count(lists, events, orders):
         defaultdict(lambda: {"lists": 0, "people": set(), "clicks": 0, "orders": 0, "revenue": 0}),
         [],
     )
+
+    def rows(placement, shown):
+        return figures[placement], figures[placement, str(dt.datetime.fromtimestamp(shown, dt.UTC).date())]
+
     for user, _, request, shown, placement, _, items in (each for each in lists if each[6]):
-        figures[placement]["lists"] += 1
-        figures[placement]["people"].add(user)
+        for row in rows(placement, shown):
+            row["lists"] += 1
+            row["people"].add(user)
         for item in items:
             times = [
                 time
@@ -81,13 +87,16 @@ def _count(lists, events, orders):
                 and (time <= shown + 30 * MINUTE or named == request)
             ]  # fmt: skip
             clicks += [(min(times), shown, user, item, placement)] if times else []
-            figures[placement]["clicks"] += bool(times)
+            for row in rows(placement, shown):
+                row["clicks"] += bool(times)
     for user, _, item, time, quantity, price, returned in orders:
         if before := [
             each for each in clicks if each[2:4] == (user, item) and 0 <= time - each[0] <= 7 * DAY_LENGTH
         ]:
-            figures[max(before)[4]]["orders"] += 1
-            figures[max(before)[4]]["revenue"] += (quantity - returned) * price
+            _, shown, *_, placement = max(before)
+            for row in rows(placement, shown):
+                row["orders"] += 1
+                row["revenue"] += (quantity - returned) * price
 
     arms = {arm: {"people": 0, "buyers": 0, "revenue": 0} for arm in ("page", "none")}
     for user in {each[0] for each in lists}:
@@ -104,11 +113,17 @@ def _count(lists, events, orders):
             ]
             for name, value in {"people": 1, "buyers": bool(spent), "revenue": sum(spent)}.items():
                 arms[met[0][1]][name] += value
-    return {name: each | {"people": len(each["people"])} for name, each in figures.items()}, arms
+    days = {key: each | {"people": len(each["people"])} for key, each in figures.items()}
+    return {name: days.pop(name) for name in ("page", "cart")}, arms, days
 
 
 def assert_results(results, expected):
-    placements, arms = expected
+    placements, arms, days = expected
+    assert days == {
+        (name, str(date)): figures
+        for name, each in results["placements"].items()
+        for date, figures in each["days"].items()
+    }
     for found, counted in (
         (results["placements"], placements),
         (results["experiments"]["trial"]["arms"], arms),
