@@ -67,6 +67,22 @@ def test_a_limit_counts_a_category_however_it_is_written(reader):
     assert ids(reader.popular(max_per_category=1)) == ["A", "D", "E"]
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Handle,Title,Variant SKU,Product Category", '{id},Tin,{id},"Food, Drink > {kind}"'),
+        ("id,title,availability,google_product_category", '{id},Tin,in stock,"Food, Drink > {kind}"'),
+        ("SKU,Type,Name,In stock?,Published,Categories", '{id},simple,Tin,1,1,"Food\\, Drink > {kind}"'),
+    ],
+)
+def test_a_comma_within_a_shop_systems_category_separates_nothing(shop, tmp_path, header, row):
+    rows = (row.format(id=id, kind=kind) for id, kind in zip("ABC", ("Tea", "Tea", "Jam"), strict=True))
+    (file := tmp_path / "products.csv").write_text("\n".join([header, *rows]))
+    reader = Recommender(shop.settings(f"catalogue.path={file}"))
+    items = reader.popular(max_per_category=1, category="Food, Drink")["items"]
+    assert [each["category"] for each in items] == ["Food, Drink > Tea", "Food, Drink > Jam"]
+
+
 def test_a_category_is_only_ever_text(shop, reader):
     assert ids(reader.popular(category="[Sale] Mugs")) == ["D"]
     assert ids(Recommender(shop.settings("rules.category=[Sale] Mugs")).popular()) == ["D"]

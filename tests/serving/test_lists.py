@@ -36,6 +36,11 @@ ORDERS = [
     ("dee", "belt-s"),
     ("eve", "phone-b"),
 ]
+EXCHANGE = [
+    ("fay", "", "belt-s", "buy", noon()),
+    ("fay", "", "belt-l", "buy", noon() + 60),
+    ("fay", "", "belt-s", "return", noon() + 90),
+]
 
 
 def build(folder, *settings):
@@ -46,7 +51,7 @@ def build(folder, *settings):
         ("old", "", "shirt-s", "buy", LONG_AGO),
     ]
     visit = [("", "v1", "cover", "buy", noon()), ("ann", "v2", "phone-c", "dislike", noon())]
-    shop.run(shop.log([("user_id", "visitor_id", "item_id", "event", "time"), *rows, *visit]))
+    shop.run(shop.log([("user_id", "visitor_id", "item_id", "event", "time"), *rows, *visit, *EXCHANGE]))
     return shop
 
 
@@ -77,6 +82,54 @@ def test_variants_pool_their_evidence_and_a_list_shows_the_best_selling_one_in_s
 def test_buying_again_names_the_variant_and_nobody_is_offered_another(reader):
     assert ids(reader.recommend("dee", placement="buy-again")) == ["belt-s"]
     assert not [id for id in ids(reader.recommend("dee", 100)) if id.startswith("belt")]
+
+
+def test_an_exchange_of_sizes_undoes_only_the_size_that_went(reader):
+    assert ids(reader.recommend("fay", placement="buy-again")) == ["belt-l"]
+    assert not [id for id in ids(reader.recommend("fay", 100)) if id.startswith("belt")]
+    steps = [("belt-l", "cart"), ("belt-s", "cart"), ("belt-s", "uncart")]
+    visit = [{"item_id": id, "behaviour": behaviour} for id, behaviour in steps]
+    for placement in ("for-you", "bought-together"):
+        asked = {"placement": placement, "explain": True}
+        assert reader.cart(visit, **asked) == reader.cart(visit[:1], **asked)
+
+
+def test_a_products_pin_reaches_the_variant_that_was_bought_or_given(shop, reader):
+    for product, variant in (("belt", "belt-l"), ("shirt", "shirt-l")):
+        pinning = Recommender(shop.settings(f"rules.pin={product}"))
+        served = pinning.recommend("bob", placement="buy-again")
+        assert ids(served, "pinned") == [variant]
+        assert pinning.frame("buy-again").filter(user_id="bob")["item_id"].to_list() == ids(served)
+    assert ids(reader.cart(["phone-a"], candidates=["cover", "belt-s"], pin="belt")) == ["belt-s", "cover"]
+
+
+def test_a_sold_out_candidate_goes_last(reader):
+    answer = reader.cart(["belt-l"], candidates=["x", "shirt-m", "shirt-l"], pin="shirt-m")
+    assert ids(answer) == ["shirt-l", "x", "shirt-m"]
+
+
+def test_a_page_is_filled_from_its_own_category_whatever_else_the_visit_saw(reader):
+    seen = [{"item_id": "cover", "behaviour": "click"}]
+    asked = {"placement": "bought-together", "exclude": "shirt"}
+    assert ids(reader.similar("phone-a", items=seen, **asked)) == ids(reader.similar("phone-a", **asked))
+
+
+def test_what_was_taken_out_of_the_cart_does_not_lead(reader):
+    visit = [{"item_id": "rare", "behaviour": behaviour} for behaviour in ("cart", "uncart")]
+    assert reader.cart(visit, user="dee") == reader.recommend("dee")
+
+
+def test_a_cart_never_offers_itself(reader):
+    cart = [{"item_id": id, "behaviour": "cart"} for id in ("phone-a", "cover", "belt-s")]
+    for placement in ("for-you", "bought-together"):
+        assert not {"phone-a", "cover", "belt-s", "belt-l"} & {
+            *ids(reader.cart(cart, 100, placement=placement))
+        }
+
+
+def test_fields_give_any_column_under_the_shops_own_header(reader):
+    [item] = reader.similar("belt", 1, fields=["SKU", "name", "size", "tag"])["items"]
+    assert item["fields"] == {"SKU": "shirt-l", "name": "Shirt L", "size": "L", "tag": None}
 
 
 def test_an_export_has_each_variants_page(reader):

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from alsobought.catalogue.products import Catalogue
+from alsobought.layouts.kinds import ESCAPED_COMMA
 from alsobought.settings.placements import DATE, NUMBER
 from alsobought_mr.parsing.text import normalise_id
 
@@ -40,7 +41,7 @@ def meets(catalogue: Catalogue, condition: Condition) -> np.ndarray:
         met = (
             compare(_date(cell), dt.date.fromisoformat(values[0]))
             if is_date
-            else compare(_number(cell), float(values[0]))
+            else compare(as_number(cell), float(values[0]))
         )
     else:
         marks = LISTS + LEVELS if column is catalogue.categories else LISTS
@@ -51,8 +52,8 @@ def meets(catalogue: Catalogue, condition: Condition) -> np.ndarray:
         if numbers := [float(value) for value in values if re.fullmatch(NUMBER, value)]:
             is_number = cell.str.to_lowercase().str.contains(ONE_NUMBER) & ~cell.str.contains(r",\s")
             met = (
-                pl.when(is_number & _number(cell).is_not_null())
-                .then(_number(cell).is_in(numbers))
+                pl.when(is_number & as_number(cell).is_not_null())
+                .then(as_number(cell).is_in(numbers))
                 .otherwise(met)
             )
         if dates := [dt.date.fromisoformat(value) for value in values if re.fullmatch(DATE, value)]:
@@ -66,8 +67,9 @@ def groups(catalogue: Catalogue, header: str, *, split: bool) -> np.ndarray:
 
     Values that differ only in case or spacing are one group. With `split`, a cell may list several.
     """
-    cells = pl.DataFrame({"cell": pl.Series(catalogue.column(header).values)}).with_row_index()
+    cells = pl.DataFrame({"cell": pl.Series(catalogue.column(header).written)}).with_row_index()
     text = pl.col("cell").str.to_lowercase().str.replace_all(rf"\s*[{LEVELS}]\s*", ">")
+    text = text.str.replace_all(ESCAPED_COMMA, "", literal=True)
     if split:
         cells = cells.with_columns(text.str.extract_all(f"[^{LISTS}]+")).explode("cell", empty_as_null=True)
     named = (
@@ -89,7 +91,7 @@ def _terms(cell: pl.Expr, marks: str) -> pl.Expr:
     return END + tight.str.replace_all(f"[{marks}]", END) + END
 
 
-def _number(cell: pl.Expr) -> pl.Expr:
+def as_number(cell: pl.Expr) -> pl.Expr:
     """Read numbers as people type them: 19.99, 19,99, $1,299.00, 1.299,00, 20 EUR or 4.5E+00. Any other is null."""
     bare = cell.str.replace_all(r"^\D*\pL\.\s*|^[^\d.-]+|\D+$|[\s']", "")
     has_decimal_comma = bare.str.contains(r",(\d\d?|\d{4,})([eE].*)?$|\..*[,.]|^-?0,")

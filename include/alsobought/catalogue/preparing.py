@@ -1,6 +1,7 @@
 """Turn the shop's catalogue file into the prepared one, once for each change and for all processes."""
 
 import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -21,7 +22,7 @@ from alsobought.core.home import Home, Lock
 from alsobought.settings import Settings
 from alsobought.settings.serving import Catalogue as Options
 
-FORMAT = 3
+FORMAT = 4
 KNOWN_IDS = 1_000
 """So many of the logs' most used ids are looked for in the catalogue."""
 LARGE_BYTES = 1_000_000
@@ -82,7 +83,8 @@ class Job(BaseModel):
         facts = {"stamp": str(stamp(self.source)), "ids_checked": str(bool(self.known_ids))}
         items = reading.read(self.source, self.options, known_ids=self.known_ids, fetch=_settled_content)
         self._check_size(len(items.table))
-        table = _prepared(items.table).replace_schema_metadata(facts | {"summary": items.summary})
+        facts |= {"summary": items.summary, "roles": json.dumps(items.roles)}
+        table = _prepared(items.table).replace_schema_metadata(facts)
         with replacing(self.target) as file, pa.ipc.new_file(file, table.schema) as writer:
             writer.write_table(table)
 

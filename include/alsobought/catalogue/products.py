@@ -1,8 +1,9 @@
 """A prepared catalogue: one memory-mapped file, which every process on the machine shares."""
 
+import json
 import zlib
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +15,7 @@ import pyarrow as pa
 
 from alsobought.core.errors import Refusal
 from alsobought.generations.texts import Texts
+from alsobought.layouts.kinds import ESCAPED_COMMA
 from alsobought_mr.parsing.text import fold_word
 
 OWN_COLUMNS = ("_hash", "_id", "_name", "_in_stock", "_published")
@@ -35,6 +37,17 @@ class Column:
     codes: np.ndarray
     values: pa.Array
     texts: Texts
+    written: pa.Array
+    """The values as the file has them. In a category, a comma that separates nothing is `ESCAPED_COMMA`."""
+
+    @classmethod
+    def of(cls, coded: pa.DictionaryArray, *, is_category: bool) -> "Column":
+        values = written = coded.dictionary
+        if is_category:
+            values = pa.array(
+                [each.replace(ESCAPED_COMMA, ",") for each in written.to_pylist()], written.type
+            )
+        return cls(coded.indices.to_numpy(), values, Texts(pa.chunked_array([values])), written)
 
 
 def hash_of(id: str) -> int:
@@ -55,12 +68,11 @@ class Catalogue:
         """An item that is not published is not `in_stock` either."""
         self.summary: str = table.schema.metadata[b"summary"].decode()
         self.columns = {
-            name: Column(
-                coded.indices.to_numpy(), coded.dictionary, Texts(pa.chunked_array([coded.dictionary]))
-            )
+            name: Column.of(table[name].chunk(0), is_category=name == "category")
             for name in table.column_names[len(OWN_COLUMNS) :]
-            for coded in [table[name].chunk(0)]
         }
+        roles, own = json.loads(table.schema.metadata[b"roles"]), {"item_id": self.ids, "name": names}
+        self._own_cells = {header: own[role] for header, role in roles.items()}
         self.categories = categories = self.columns["category"]
 
         # This must not refer to the catalogue, which could then be freed only by the collector of cycles.
@@ -111,6 +123,13 @@ class Catalogue:
         if (row := self.row(id)) == self.missing:
             return None
         return Product(id, *self.label(row), bool(self.in_stock[row]))
+
+    def cells(self, header: str) -> Callable[[int], str]:
+        """Return what gives a row's text in any column, those of the ids and the names included."""
+        if (own := self._own_cells.get(fold_word(header))) is not None:
+            return own.__getitem__
+        column = self.column(header)
+        return lambda row: column.texts[column.codes.item(row)]
 
     def column(self, header: str) -> Column:
         found = self.columns.get(fold_word(header))

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from alsobought.catalogue import stock, table
+from alsobought.catalogue.conditions import as_number
 from alsobought.core.errors import Refusal
 from alsobought.layouts import CatalogueLayout, fitting, fold_name
 from alsobought.settings.serving import Catalogue as Settings
@@ -42,6 +43,8 @@ class Items:
     """One row for each item, sorted by id. An item that is not published is not `in_stock` either."""
     summary: str
     """What was understood, and what is hidden."""
+    roles: dict[str, str]
+    """The folded headers that stand for `item_id` and `name`."""
 
 
 @dataclass(frozen=True)
@@ -188,10 +191,12 @@ def _items(rows: pl.DataFrame, settings: Settings, known_ids: Sequence[str]) -> 
     if items["item_id"].n_unique() < len(items):
         items = _one_row_each(items, stock=roles.get("in_stock"), are_updates=not layout)
     items = _with_inheritance(items.with_columns(pl.col("in_stock", "is_published").fill_null(True)))
+    items = _with_lowest_prices(items)
     items = (
         items.with_columns(in_stock=pl.col("in_stock") & pl.col("is_published")).fill_null("").sort("item_id")
     )
-    return Items(items, _summary(items, layout, roles))
+    own = {fold_word(roles[role].headers[0]): role for role in ("name", "item_id") if role in roles}
+    return Items(items, _summary(items, layout, roles), {"name": "name"} | own)
 
 
 def _made_whole(rows: pl.DataFrame, layout: CatalogueLayout) -> pl.DataFrame:
@@ -284,6 +289,16 @@ def _with_inheritance(items: pl.DataFrame) -> pl.DataFrame:
         ),
         is_published=items["is_published"] & above["is_published"].fill_null(True),
     )
+
+
+def _with_lowest_prices(items: pl.DataFrame) -> pl.DataFrame:
+    """A product without a price of its own has that of its cheapest variant in stock."""
+    if "price" not in items.columns:
+        return items
+    variants = items.filter(pl.col("in_stock")).drop_nulls(["parent", "price"])
+    lowest = variants.sort(as_number(pl.col("price")), nulls_last=True).unique("parent", keep="first")
+    beside = items.select(parent="item_id").join(lowest, on="parent", how="left", maintain_order="left")
+    return items.with_columns(pl.col("price").fill_null(beside["price"]))
 
 
 def _summary(items: pl.DataFrame, layout: CatalogueLayout | None, roles: dict[str, Found]) -> str:

@@ -30,16 +30,18 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: s
 
 
 def show_answer(title: str, answer: Answer) -> None:
+    fields = list(answer["items"][0].get("fields", ())) if answer["items"] else []
     rows = (
         (
             *(rank, item["item_id"], item.get("name"), item.get("category"), item["score"], item["source"]),
             item.get("because_name") or item.get("because"),
+            *item.get("fields", {}).values(),
         )
         for rank, item in enumerate(answer["items"], 1)
     )
     if title and {item["source"] for item in answer["items"]} == {"popular"}:
         title = f"{title}: the model has nothing to show, so these are popular items"
-    show_table(("#", "item", "name", "category", "score", "source", "because of"), rows, title)
+    show_table(("#", "item", "name", "category", "score", "source", "because of", *fields), rows, title)
 
 
 def _cell(value: object) -> Text:

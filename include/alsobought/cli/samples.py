@@ -9,6 +9,7 @@ from alsobought.cli.display import show_table
 from alsobought.core.errors import Problem
 from alsobought.generations.archive import Archive
 from alsobought.generations.tables import BUY_AGAIN, ITEM, RECOMMENDED
+from alsobought.serving.answers import Item
 from alsobought.serving.recommender import Recommender
 from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedStore
@@ -52,14 +53,16 @@ def _show(settings: Settings, generation: str) -> None:
     for placement, lists in counts.items():
         most = np.argsort(-lists, kind="stable")[: min(100, np.count_nonzero(lists))]
         customers = dict(zip(ids.text(most), lists[most].tolist(), strict=True))
-        for id, count in islice(((id, n) for id, n in customers.items() if _is_shown(recommender, id)), 5):
+        shown = ((id, item) for id in customers for item in _as_shown(recommender, id))
+        for id, item in islice(shown, 5):
             product = recommender.product(id)
-            rows.append([id, product and product.name, count, placement])
+            rows.append([id, product.name if product else item.get("name"), customers[id], placement])
     if rows:
         print()
         show_table(["most recommended", "name", "customers", "in"], rows)
         print("If one of these is postage or a fee, add its id to rules.block.")
 
 
-def _is_shown(recommender: Recommender, id: str) -> bool:
-    return any(each["source"] == "pinned" for each in recommender.popular(1, pin=[id])["items"])
+def _as_shown(recommender: Recommender, id: str) -> list[Item]:
+    """Return the item or one of its variants, unless the rules hide it."""
+    return [each for each in recommender.popular(1, pin=[id])["items"] if each["source"] == "pinned"]

@@ -1,6 +1,6 @@
 """Google Analytics 4's events as BigQuery exports them, and Merchant Center's feed of products."""
 
-from alsobought.layouts.kinds import CatalogueLayout, LogLayout
+from alsobought.layouts.kinds import CatalogueLayout, LogLayout, one_category
 
 LAYOUTS = [
     LogLayout(
@@ -21,7 +21,9 @@ LAYOUTS = [
         columns={
             "item_id": "id",
             "name": "title",
-            "category": "product_type|google_product_category",
+            "category": lambda cells: cells("product_type").fill_null(
+                one_category(cells("google_product_category"))
+            ),
             "in_stock": "availability",
             "parent": "item_group_id",
             "image": "image_link",

@@ -10,6 +10,8 @@ from alsobought_mr.parsing.layout import Order
 
 Cells = Callable[[str], pl.Series]
 """This gives each row's first filled cell under some headers, and null where it has none."""
+ESCAPED_COMMA = "\\,"
+"""In a cell of categories, this is a comma within one name, as WooCommerce writes it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +51,11 @@ class CatalogueLayout:
 def fold_name(name: str) -> str:
     """Return one spelling for `User ID`, `user_id` and `userId`."""
     return "".join(filter(str.isalnum, name.lower()))
+
+
+def one_category(cells: pl.Series) -> pl.Series:
+    """Keep a path such as `Food, Beverages & Tobacco > Tea` from being read as a list."""
+    return cells.str.replace_all(",", ESCAPED_COMMA, literal=True)
 
 
 def says(cells: pl.Series, *words: str) -> pl.Series:

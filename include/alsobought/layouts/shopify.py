@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from alsobought.layouts.kinds import CatalogueLayout, Cells, LogLayout, says
+from alsobought.layouts.kinds import CatalogueLayout, Cells, LogLayout, one_category, says
 
 GUARD = "^'"
 """This keeps a spreadsheet from taking a SKU for a number."""
@@ -19,7 +19,9 @@ def _id(cells: Cells) -> pl.Series:
 
 
 def _category(cells: Cells) -> pl.Series:
-    return cells("Product Category|Category").replace("Uncategorized", None).fill_null(cells("Type"))
+    return one_category(
+        cells("Product Category|Category").replace("Uncategorized", None).fill_null(cells("Type"))
+    )
 
 
 def _stock(cells: Cells) -> pl.Series:

@@ -128,18 +128,20 @@ class Batch:
         self._taken: list[Arrays] = []
 
     def pin(self, among: Arrays | None = None) -> None:
-        """Offer every list the pins, or only those that are `among` its own entries."""
+        """Offer every list the pins, or only those of its own entries, `among`, that are pinned."""
         if not len(pins := self.rules.pins):
             return
         everyone = np.arange(len(self.room))
-        fits = np.ones((len(everyone), len(pins)), bool)
-        if among:
-            keys, owners = self.export.keys[among["number"]], everyone.repeat(among["size"])
-            fits = np.column_stack(
-                [np.bincount(owners[keys == pin], minlength=len(everyone)) > 0 for pin in pins]
-            )
-        places = fits.nonzero()[1]
-        self._offer(everyone, {"size": fits.sum(axis=1), "number": places - len(pins)}, pins[places])
+        if not among:
+            places, size = np.tile(np.arange(len(pins)), len(everyone)), np.full(len(everyone), len(pins))
+            self._offer(everyone, {"size": size, "number": places - len(pins)}, pins[places])
+            return
+        keys, owners = self.export.keys[among["number"]], everyone.repeat(among["size"])
+        products = self.export.index.products(keys)
+        places = np.concatenate([np.flatnonzero((keys == pin) | (products == pin)) for pin in pins])
+        places = places[np.argsort(owners[places], kind="stable")]
+        size = np.bincount(owners[places], minlength=len(everyone))
+        self._offer(everyone, {"size": size, "number": among["number"][places]}, keys[places])
 
     def take(self, lists: np.ndarray, offered: Arrays, *, has_more: np.ndarray | None = None) -> None:
         """`offered` has a `size` for each of the `lists`, and their entries end to end, best first."""

@@ -15,7 +15,7 @@ from alsobought.serving.rules import Rules
 from alsobought.serving.selection import NO_NUMBER, Chosen, Selection
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.events import BUY, CART, DISLIKE, NAMES, RETURN
-from alsobought_mr.parsing.text import fold_word, normalise_id
+from alsobought_mr.parsing.text import normalise_id
 
 OWNED = "the person owns or dislikes it, or has it in their cart"
 NARROWING = ("exclude", "category", "filter", "max_per_category", "one_per")
@@ -53,12 +53,19 @@ class LookUp:
         self.row = rows[0] if rows else None
         self.histories = [history for row in rows if (history := row.entries(HISTORIES))]
         self.sent = [*recent, *((each.item_id, each.behaviour) for each in query.items or ())]
-        self.events = [(self.index.model_id(id), NAMES.index(behaviour)) for id, behaviour in self.sent]
+        self.events = self._pooled(self.sent)
         self.person: Person | None = None
         if self.table == RECOMMENDATIONS:
             self.person = Person.of(snapshot, self.histories.pop(0) if self.histories else None, self.events)
         elif self.table.key == ITEM and self.table.entry and query.item_id is None:
-            self.person = Person.of_cart(snapshot, self.table, self.events[len(recent) :])
+            self.person = Person.of_cart(snapshot, self.table, self._pooled(self.sent[len(recent) :]))
+
+    def _pooled(self, sent: Sequence[tuple[str, str]]) -> list[personal.Event]:
+        """An exchange of sizes undoes only the variant that went, so all undoing comes before the events that stand."""
+        events = _coded(sent)
+        undoing = [event for event in events if event[1] in personal.UNDOES]
+        standing = personal.standing(events)[0]
+        return [(self.index.model_id(id), behaviour) for id, behaviour in (*undoing, *standing)]
 
     def _hide(self, shown: Sequence[int]) -> None:
         query, index, selection = self.query, self.index, self.selection
@@ -103,7 +110,9 @@ class LookUp:
         )
         if table == BUY_AGAIN:  # It names the variants that were bought, and is never filled.
             if stored := self.row and self.row.entries(table):
-                selection.take_ids([id for id in pinned if id in stored.ids], source="pinned", expand=False)
+                products = {id: self.index.model_id(id) for id in stored.ids} if pinned else {}
+                own = [id for pin in pinned for id, product in products.items() if pin in (id, product)]
+                selection.take_ids(own, source="pinned", expand=False)
                 selection.take(stored, expand=False)
             return
         selection.take_ids(pinned, source="pinned")
@@ -120,7 +129,7 @@ class LookUp:
             liked = (
                 id for id, behaviour in reversed(personal.standing(self.events)[0]) if behaviour != DISLIKE
             )
-            selection.fill(like=next(liked, item))
+            selection.fill(like=next(liked, None) if item is None else item)
 
     def _rankings(self, *, whole: bool) -> Iterable[Entries]:
         """Return the person's candidates, best first. If they are `whole`, they come as one, for a boost to reorder."""
@@ -155,10 +164,11 @@ class LookUp:
                 (2.0, 0.0, number),
             )
             at = places.get(id if self.table == BUY_AGAIN else index.model_id(id))
-            if index.model_id(id) in hidden:
+            pins = [pinned.index(each) for each in (id, index.model_id(id)) if each in pinned]
+            if index.model_id(id) in hidden or (index.catalogue and not index.catalogue.in_stock[chosen.row]):
                 pass
-            elif id in pinned:
-                chosen, rank = chosen._replace(source="pinned"), (0, 0, pinned.index(id))
+            elif pins:
+                chosen, rank = chosen._replace(source="pinned"), (0, 0, min(pins))
             elif ranking and at is not None:
                 columns = {name: column[at : at + 1] for name, column in ranking.columns.items()}
                 score = float(str(self.rules.boosted(columns["score"], rows[number : number + 1])[0]))
@@ -188,9 +198,8 @@ class LookUp:
             or not (cause := self.person.cause(chosen))
         ):
             return None
-        return next(
-            (sent for (sent, _), (id, _) in zip(self.sent, self.events, strict=True) if id == cause), cause
-        )
+        standing = [id for id, _ in personal.standing(_coded(self.sent))[0]]
+        return next((id for id in reversed(standing) if self.index.model_id(id) == cause), cause)
 
     def answer(self) -> Answer:
         page, catalogue = self.page, self.index.catalogue
@@ -213,11 +222,10 @@ class LookUp:
     def _add_fields(self, items: list[Item], page: list[Chosen]) -> None:
         if not (catalogue := self.index.catalogue):
             raise Refusal("fields needs a catalogue. Set catalogue.path.")
-        columns = {
-            name: None if fold_word(name) == "name" else catalogue.column(name) for name in self.query.fields
-        }
+        cells = {name: catalogue.cells(name) for name in self.query.fields}
         for item, chosen in zip(items, page, strict=True):
-            item["fields"] = {
-                name: (column.texts[column.codes.item(chosen.row)] or None) if column else item["name"]
-                for name, column in columns.items()
-            }
+            item["fields"] = {name: cell(chosen.row) or None for name, cell in cells.items()}
+
+
+def _coded(sent: Sequence[tuple[str, str]]) -> list[personal.Event]:
+    return [(id, NAMES.index(behaviour)) for id, behaviour in sent]

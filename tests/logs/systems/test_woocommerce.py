@@ -71,7 +71,7 @@ PRODUCTS = table(
 def test_products(tmp_path):
     assert shown(catalogue(tmp_path, PRODUCTS), "category", "parent", "price") == {
         "pen": ("Desk", "", "1"),
-        "inks": ("Refills", "", ""),
+        "inks": ("Refills", "", "4"),
         "red": ("Refills", "inks", "4"),
         "Ink - Blue": ("Refills", "inks", "5"),
     }
