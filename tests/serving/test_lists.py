@@ -10,6 +10,7 @@ from shops import DAY, Shop, noon
 
 import alsobought
 from alsobought import Recommender
+from alsobought.cli.samples import show_samples
 from alsobought.ingest import window
 from alsobought.pipeline.intake import plan
 from alsobought.pipeline.steps import INTAKE
@@ -101,6 +102,20 @@ def test_a_products_pin_reaches_the_variant_that_was_bought_or_given(shop, reade
         assert ids(served, "pinned") == [variant]
         assert pinning.frame("buy-again").filter(user_id="bob")["item_id"].to_list() == ids(served)
     assert ids(reader.cart(["phone-a"], candidates=["cover", "belt-s"], pin="belt")) == ["belt-s", "cover"]
+
+
+def test_a_slot_orders_candidates_by_its_item_and_takes_null_as_not_given(reader):
+    slot = {"item_id": "belt-s", "candidates": ["rare", "belt-l", "shirt-s"], "placement": None}
+    [answer] = reader.page([slot], distinct=None)["slots"]
+    assert ids(answer) == ["shirt-s", "rare", "belt-l"]
+
+
+def test_the_runs_hint_names_what_leads_buy_again_and_each_product(shop, reader, capsys):
+    show_samples(shop.settings(), shop.live.id)
+    rows = [line.split() for line in capsys.readouterr().out.partition("most recommended")[2].splitlines()]
+    assert ["shirt", "Shirt", "L"] in [row[:3] for row in rows]
+    [leader] = {ids(reader.recommend(f"p{n}", placement="buy-again"))[0] for n in range(4)}
+    assert [leader, "4", "buy-again"] in [[row[0], *row[-2:]] for row in rows]
 
 
 def test_a_sold_out_candidate_goes_last(reader):
@@ -219,6 +234,9 @@ def test_why(reader):
     assert why("belt-l", item="belt-s") == (None, "it is the page's own product")
     assert why("cover", user="p1") == (None, "the person owns or dislikes it, or has it in their cart")
     assert why("cover", item="belt-s", filter="price>9") == (None, "request.filter: price>9")
+    again = {"user": "cy", "placement": "buy-again"}
+    assert why("shirt", **again) == why("shirt-m", **again) == (None, "sold out")
+    assert why("shirt-l", **again) == (None, "they bought shirt-m last")
     assert why("nothing", user="p1") == (None, "not in the catalogue")
     assert (
         why("rare", item="belt-s")[1] == why("rare", item="cover")[1] == "a best-seller that fills the list"

@@ -61,12 +61,22 @@ def of(item: str, found: LookUp) -> Explanation:
             if chosen.users and found.query.item_id is not None:
                 about["users"] = chosen.users
             return about
-    return about | {"reason": selection.rule_against(item) or _lack_of_evidence(found)}
+    return about | {"reason": _against(item, found)}
+
+
+def _against(item: str, found: LookUp) -> str:
+    if found.table == BUY_AGAIN and (stored := found.row and found.row.entries(BUY_AGAIN)):
+        product = found.index.model_id(item)
+        bought = next((id for id in stored.ids if found.index.model_id(id) == product), item)
+        if item not in (bought, product):
+            return f"they bought {bought} last"
+        item = bought
+    return found.selection.rule_against(item) or _lack_of_evidence(found)
 
 
 def _lack_of_evidence(found: LookUp) -> str:
     if found.table == BUY_AGAIN:
-        return "it is not among their purchases"
+        return "they have not bought it, or are likelier to buy other items again"
     if found.selection.is_full:
         return f"too little speaks for it to be among the first {found.selection.length:,}"
     return "too few users have chosen it"

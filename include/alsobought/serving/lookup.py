@@ -118,8 +118,6 @@ class LookUp:
         selection.take_ids(pinned, source="pinned")
         if not table.entry:
             selection.take_ranking(table, scored=True)
-        elif item is not None:
-            selection.take(self.snapshot.item_lists(table, [self.index.model_id(item)])[0])
         else:
             for ranking in () if selection.is_full else self._rankings(whole=bool(self.rules.policy.boosts)):
                 selection.take(ranking)
@@ -132,7 +130,9 @@ class LookUp:
             selection.fill(like=next(liked, None) if item is None else item)
 
     def _rankings(self, *, whole: bool) -> Iterable[Entries]:
-        """Return the person's candidates, best first. If they are `whole`, they come as one, for a boost to reorder."""
+        """Return the item's or the person's candidates, best first. `whole` makes them one, for a boost to reorder."""
+        if (item := self.query.item_id) is not None:
+            return filter(None, self.snapshot.item_lists(self.table, [self.index.model_id(item)]))
         person, stored = (
             self.person,
             self.row.entries(self.table) if self.row and self.table.key == CUSTOMER else None,

@@ -3,7 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from alsobought.core.errors import Refusal
@@ -165,11 +173,23 @@ class Query(Options):
         return (*PLACEMENTS_FOR["user"], *PLACEMENTS_FOR["shop"])
 
 
+def _without_nulls(given: Any) -> Any:
+    is_object = isinstance(given, Mapping)
+    return {name: value for name, value in given.items() if value is not None} if is_object else given
+
+
 class Page(Person):
     slots: tuple[Query, ...] = Field(min_length=1, max_length=MAX_SLOTS)
     """The lists of one page, in the order in which they may choose their items."""
     distinct: bool = True
     """Whether an item, or another variant of it, stays out of the later slots."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_not_given(cls, page: Any) -> Any:
+        if isinstance(page := _without_nulls(page), dict) and isinstance(page.get("slots"), list | tuple):
+            page["slots"] = list(map(_without_nulls, page["slots"]))
+        return page
 
     @property
     def queries(self) -> list[Query]:
