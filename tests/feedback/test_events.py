@@ -116,6 +116,7 @@ GOOD = {"user": "zed", "item_id": "tea", "behaviour": "click"}
         {"behaviour": "wave"},
         {"time": "03/04/2024"},
         {"time": 4e9},
+        {"time": 10**400},
         {"item_id": "x" * 300},
         {"price": "free"},
     ],

@@ -35,13 +35,16 @@ SELECT item, behaviour FROM (
     SELECT * FROM events WHERE user = :user AND user != ''
     UNION ALL
     SELECT * FROM events WHERE user = '' AND visitor IN (
-        SELECT :visitor UNION SELECT visitor FROM events AS own WHERE user = :user AND user != '' AND NOT EXISTS (
+        SELECT :visitor UNION
+        SELECT visitor FROM (SELECT DISTINCT visitor FROM events WHERE user = :user AND user != '' LIMIT -1) AS own
+        WHERE NOT EXISTS (
             SELECT 1 FROM events WHERE visitor = own.visitor AND user != :user AND visitor != '' AND user != ''
         )
     )
 ) WHERE received > :since OR id > (SELECT coalesce(max(value), 0) FROM counters WHERE name = 'events')
 ORDER BY time DESC, id DESC LIMIT :most
 """
+"""`LIMIT -1` makes SQLite ask once for each visitor, and not for each event, whether the browser is shared."""
 MOST_NEWEST = 100
 MAKE_ROOM = """
 DELETE FROM events WHERE id IN (

@@ -98,7 +98,5 @@ def _microseconds(given: float | str, timezone: str) -> int | None:
     if isinstance(given, str) and not re.fullmatch(r"\d{9,19}(\.\d+)?", given):
         return None
     number = float(given) if isinstance(given, str) else given
-    return next(
-        (round(number * SECOND / unit) for unit in (1, 10**3, 10**6, 10**9) if 6e8 <= number / unit < 1e10),
-        None,
-    )
+    units = (unit for unit in (1, 10**3, 10**6, 10**9) if 6e8 * unit <= number < 1e10 * unit)
+    return next((round(number * SECOND / unit) for unit in units), None)
