@@ -21,6 +21,8 @@ from alsobought.stores import hive_session
 
 log = logging.getLogger(__name__)
 
+NOTICE = "notice"
+"""The XCom in which a task tells the page why it failed, or what it waits for."""
 DAG_ID = "alsobought"
 MODEL_PARAMS = ("algorithm", "similarity", "window_days", "top_n")
 
@@ -113,13 +115,14 @@ def sql_engine(conn_id: str, setting: str) -> sa.Engine:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def explained(context: Context) -> Iterator[None]:
     """Fail with a problem's own words in place of its traceback, and never retry a refusal."""
     try:
         with remedies.for_airflow():
             yield
     except Problem as problem:
         log.error("%s", problem)
+        context["ti"].xcom_push(NOTICE, str(problem))
         with suppress(Problem):  # The problem is then that very file, and names it.
             log.info("The settings file is %s. A task reads it afresh when it is cleared.", configured().file)
         failure = AirflowFailException if isinstance(problem, Refusal) else AirflowException

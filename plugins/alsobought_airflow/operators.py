@@ -41,7 +41,7 @@ class StartOperator(BaseOperator):
         super().__init__(**{"task_id": START, "doc_md": self.__doc__, **options})
 
     def execute(self, context: Context) -> str:
-        with explained(), connected():
+        with explained(context), connected():
             return start_run(context).id
 
 
@@ -133,7 +133,7 @@ class StepOperator(BaseOperator, SkipMixin):
         self._run: Run | None = None
 
     def execute(self, context: Context) -> None:
-        with explained(), connected():
+        with explained(context), connected():
             if not applies(self.step, settings_of(context)):
                 raise AirflowSkipException("This step does not apply to the run's settings.")
             with run_for_step(context) as run, run.lock:
@@ -176,5 +176,5 @@ class DiscardOperator(BaseOperator):
         super().__init__(**{"task_id": DISCARD, "doc_md": self.__doc__, **options})
 
     def execute(self, context: Context) -> None:
-        with explained(), connected(), suppress(RunGone):
+        with explained(context), connected(), suppress(RunGone):
             run_of(context).discard()

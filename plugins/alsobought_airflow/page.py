@@ -4,7 +4,8 @@ from typing import Annotated
 
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
 from airflow.api_fastapi.core_api.security import requires_access_dag
-from fastapi import Depends, FastAPI, Query
+from fastapi import Depends, FastAPI, HTTPException, Query, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 
 from alsobought.core.errors import Problem, Refusal
@@ -29,6 +30,23 @@ def overview(question: Annotated[Question, Query()]) -> HTMLResponse:
     except Problem as problem:
         html = render.problem(str(problem))
     return HTMLResponse(html, headers={"Cache-Control": "no-store"})
+
+
+@app.exception_handler(RequestValidationError)
+def wrong_address(_: Request, error: RequestValidationError) -> HTMLResponse:
+    from alsobought.overview import render
+
+    first = error.errors()[0]
+    return HTMLResponse(render.problem(f"{first['loc'][1]}: {first['msg']}. Go back, and change it."), 422)
+
+
+@app.exception_handler(HTTPException)
+def refused(_: Request, error: HTTPException) -> HTMLResponse:
+    from alsobought.overview import render
+
+    return HTMLResponse(
+        render.problem(f"{error.detail}. Reload Airflow to sign in again."), error.status_code
+    )
 
 
 def _last_good_settings() -> tuple[Settings, list[str]]:

@@ -10,7 +10,7 @@ from alsobought.core import days
 from alsobought.core.errors import Refusal
 from alsobought.ingest import arrival
 from alsobought.settings import Settings
-from alsobought_airflow.context import connected, explained, is_backfill, requested_day, settings_of
+from alsobought_airflow.context import NOTICE, connected, explained, is_backfill, requested_day, settings_of
 
 
 class DaySensor(BaseSensorOperator):
@@ -22,7 +22,7 @@ class DaySensor(BaseSensorOperator):
         self.waiting_for = ""
 
     def execute(self, context: Context) -> None:
-        with explained(), connected():
+        with explained(context), connected():
             try:
                 super().execute(context)
             except AirflowSensorTimeout:
@@ -46,6 +46,8 @@ class DaySensor(BaseSensorOperator):
             raise Refusal(f"{found.waiting_for}. Choose another day, or supply its logs.")
         self.waiting_for = found.waiting_for
         self.log.info("%s", found.waiting_for or f"{day} is complete")
+        if found.waiting_for:
+            context["ti"].xcom_push(NOTICE, found.waiting_for)
         return not found.waiting_for
 
     def survey(self, settings: Settings, day: dt.date) -> arrival.Arrival:

@@ -70,7 +70,7 @@ def test_every_placement_is_shown_as_the_api_serves_it(varied):
     causes = [item["because"] for item in api.cart(visit, explain=True)["items"]]
     rows = Page.of(settings, kind="visit", visit=["click:i1", "buy:i5"]).rows("served")
     assert [reason.split()[2] for *_, reason, _ in rows] == causes
-    for _, item, category, reason, _ in rows:
+    for _, item, _, category, reason, _ in rows:
         assert category == f"kind{int(item[1:]) % 4}"
         assert ("boost brand=brand1*2" in reason) == (int(item[1:]) % 3 == 1)
     assert "answers another question" in Page.of(settings, q="i1", placement="popular").text

@@ -176,6 +176,13 @@ def test_the_page_tells_of_a_backfill_that_failed_after_a_manual_run(airflow, ni
     page = airflow.http.get("/alsobought/").text
     assert "Last DAG run: failed" in page
     assert log.name in page
+    assert "The task clean failed" in page and "under [input.behaviours] in the settings file" in page
+    refused = airflow.http.get("/alsobought/?n=5000")
+    assert (refused.status_code, "<html" in refused.text, "equal to 1000" in refused.text) == (
+        422,
+        True,
+        True,
+    )
     said = airflow.log(run, "clean")
     assert '"teleport" = "..." under [input.behaviours] in the settings file' in said
     assert str(night_shop.home / "alsobought.toml") in said

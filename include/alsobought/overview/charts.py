@@ -9,9 +9,12 @@ import math
 from collections.abc import Mapping
 
 from alsobought.core import days
+from alsobought.feedback.results import Results
+from alsobought.generations.history import CHARTED_DAYS
 
 MOST_STEPS = 4
 MOST_DATES = 4
+MOST_SERIES = 6
 
 
 class Plot:
@@ -30,6 +33,22 @@ class Plot:
 
     def y(self, value: float) -> float:
         return round(100 - 100 * value / self.ticks[-1], 2)
+
+
+def earnings_by_day(results: Results) -> dict[str, dict[str, dict[dt.date, float]]]:
+    """Return the series of each chart, for the placements that earned most. One day makes no chart."""
+    known = sorted({day for earned in results.placements.values() for day in earned.days})[-CHARTED_DAYS:]
+    if len(known) < 2:
+        return {}
+    best = sorted(results.placements.items(), key=lambda each: (-each[1].revenue, -each[1].orders))
+    charts = {"Revenue": ("revenue", 1), "Orders": ("orders", 1), "Clicks for 100 lists": ("click_rate", 100)}
+    return {
+        title: {
+            name: {day: scale * getattr(each, field) for day, each in earned.days.items() if day >= known[0]}
+            for name, earned in [each for each in best if max(each[1].days) >= known[0]][:MOST_SERIES]
+        }
+        for title, (field, scale) in charts.items()
+    }
 
 
 def ticks(highest: float) -> list[float]:

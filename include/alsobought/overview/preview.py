@@ -9,8 +9,9 @@ from alsobought.core.errors import Problem
 from alsobought.generations.tables import ITEM
 from alsobought.overview.question import Question
 from alsobought.overview.storefront import Storefront
+from alsobought.overview.trial import Trial
 from alsobought.serving import explanations, search
-from alsobought.serving.answers import Item
+from alsobought.serving.answers import Explanation, Item
 from alsobought.serving.lookup import LookUp
 from alsobought.serving.query import MAX_N
 from alsobought.serving.recommender import Recommender
@@ -41,7 +42,7 @@ class Search:
 
 @dataclass(frozen=True, kw_only=True)
 class Changes:
-    """Both generations are asked with today's rules and stock, so every change is the model's."""
+    """What tried rules change, or else the model. Both generations are asked with today's rules and stock."""
 
     places_before: dict[str, int]
     gone: dict[str, int | None]
@@ -53,7 +54,12 @@ class Preview:
         self.storefront, self.question = storefront, question
         self.n = question.n
         self.reach = min(self.n + FURTHER_PLACES, MAX_N)
-        self.found = found = storefront.served.look_up(question.as_query(n=self.n), trace=True)
+        self.served, self.trial = storefront.served, None
+        if question.rules:
+            saved = self.served.state()[1].settings
+            self.trial = Trial(saved, placement=question.placement, rules=question.rules)
+            self.served = self.served.under(self.trial.settings)
+        self.found = found = self.served.look_up(question.as_query(n=self.n), trace=True)
         self.items, self.built_in = found.answer()["items"], found.rules.policy.name
         self.removals = [
             each for each in (found.selection.removals or {}).values() if each.item != question.q
@@ -61,7 +67,8 @@ class Preview:
         self.removals += self._displaced()
         self.shows_the_models_items = any(self._is_the_models(item["source"]) for item in self.items)
         self.model_has_items = any(self._is_the_models(each.source) for each in self.removals)
-        self.changes = self._changes(previous) if previous else None
+        self.changes = self._changes(storefront.served) if self.trial else self._changes_since(previous)
+        self.why = self._why(question.why.strip()) if question.why.strip() else None
         self.user = question.q if question.kind == "user" else question.user
         self.history = storefront.served.history(self.user) if self.user else []
 
@@ -94,16 +101,27 @@ class Preview:
             if self.found.index.meets(row, condition)
         ]
 
-    def _changes(self, previous: str) -> Changes | None:
+    def _why(self, words: str) -> Explanation:
+        named = Search.of(self.storefront, self.question.but(q=words)).items
+        return self.served.explain(
+            named[0] if named else normalise_id(words), self.question.as_query(n=self.n)
+        )
+
+    def _changes_since(self, previous: str | None) -> Changes | None:
         storefront = self.storefront
         with suppress(Problem):  # That generation has just expired, or it lacks this placement.
-            earlier = Recommender(storefront.settings, generation=previous, store=storefront.store)
-            query = self.question.as_query(n=self.reach).model_copy(update={"explain": False})
-            before, now = (_places(each.answer(query)["items"]) for each in (earlier, storefront.served))
-            shown = _places(self.items)
-            gone = {item: now.get(item) for item in list(before)[: self.n] if item not in shown}
-            return Changes(places_before=before, gone=gone)
+            if previous:
+                return self._changes(
+                    Recommender(storefront.settings, generation=previous, store=storefront.store)
+                )
         return None
+
+    def _changes(self, earlier: Recommender) -> Changes:
+        query = self.question.as_query(n=self.reach).model_copy(update={"explain": False})
+        before, now = (_places(each.answer(query)["items"]) for each in (earlier, self.served))
+        shown = _places(self.items)
+        gone = {item: now.get(item) for item in list(before)[: self.n] if item not in shown}
+        return Changes(places_before=before, gone=gone)
 
 
 def _places(items: list[Item]) -> dict[str, int]:

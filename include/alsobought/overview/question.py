@@ -1,17 +1,19 @@
 """What a visitor of the page asks to see. It all stands in the page's address, so a preview can be shared."""
 
 from typing import Annotated, Any, Literal
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from pydantic import BaseModel, Field, StringConstraints
 
 from alsobought.serving import query
 from alsobought.serving.query import MAX_N, Query
-from alsobought.settings.placements import Text
+from alsobought.settings.placements import Rules, Text
 
 MOST_EVENTS = 50
 
 Event = Annotated[str, StringConstraints(pattern=r"^(click|fav|cart|buy):", max_length=1_024)]
+RULES = tuple(sorted(Rules.model_fields, key=lambda name: name != "filter"))
+Rule = Annotated[str, StringConstraints(pattern=f"^({'|'.join(RULES)}):", max_length=1_024)]
 
 
 class Question(BaseModel):
@@ -27,6 +29,13 @@ class Question(BaseModel):
     """What the visitor does with the item `q`."""
     user: Text = ""
     """The user whose stored history comes before the visit."""
+    rules: list[Rule] = Field([], max_length=MOST_EVENTS)
+    """Rules to try, each as `name:value`."""
+    rule: Annotated[str, StringConstraints(pattern=f"^({'|'.join(RULES)})$")] = RULES[0]
+    value: Text = ""
+    """With this value, `rule` is added to the others."""
+    why: Text = ""
+    """The id or name of an item whose place or absence is to be explained."""
 
     @property
     def events(self) -> list[dict[str, str]]:
@@ -51,6 +60,9 @@ class Question(BaseModel):
         if self.kind == "visit":
             return self.but(q="", visit=[*self.visit, f"{self.behaviour}:{item}"][-MOST_EVENTS:])
         return self.but(q=item)
+
+    def fields(self, without: str) -> list[tuple[str, str]]:
+        return parse_qsl(self.link(**{without: Question.model_fields[without].default})[1:])
 
     def link(self, **changes: Any) -> str:
         return "?" + urlencode(self.but(**changes).model_dump(exclude_defaults=True), doseq=True)

@@ -8,10 +8,12 @@ from typing import Any
 import jinja2
 
 from alsobought.core.errors import Problem
-from alsobought.overview.charts import Plot
+from alsobought.core.home import Home
+from alsobought.feedback.results import HOW_TO, Results
+from alsobought.overview.charts import Plot, earnings_by_day
 from alsobought.overview.facts import Facts
 from alsobought.overview.preview import Preview, Search
-from alsobought.overview.question import Question
+from alsobought.overview.question import RULES, Question
 from alsobought.overview.status import Status
 from alsobought.overview.storefront import Storefront
 from alsobought.settings import Settings
@@ -38,10 +40,17 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.filters |= {
     "figure": lambda n: f"{n or 0:,.0f}",
     "counted": lambda n, noun: f"{n or 0:,.0f} {noun}{'' if n == 1 else 's'}",
+    "money": lambda amount: f"{amount:,.2f}",
     "duration": duration,
     "moment": lambda time: f"{time.astimezone(dt.UTC):%Y-%m-%d %H:%M} UTC",
 }
-TEMPLATES.globals |= {"Plot": Plot, "Question": Question}
+TEMPLATES.globals |= {
+    "Plot": Plot,
+    "Question": Question,
+    "RULES": RULES,
+    "earnings_by_day": earnings_by_day,
+    "how_to_get_results": HOW_TO,
+}
 
 
 def report(settings: Settings) -> str:
@@ -79,13 +88,15 @@ def _overview(settings: Settings, *, best_sellers: int) -> dict[str, Any]:
     except Problem as failure:
         if status.register.live or overview["storefront"]:
             warnings.append(f"Lists cannot be shown. {failure}")
-    return overview | {"warnings": warnings}
+    return overview | {"warnings": warnings, "results": Results.of(Home(settings.home))}
 
 
 def _look_up(storefront: Storefront, question: Question, *, status: Status) -> dict[str, Any]:
     question = question.but(
         q=question.q.strip(),
         user=question.user.strip(),
+        rules=question.rules + [f"{question.rule}:{question.value.strip()}"] * bool(question.value.strip()),
+        value="",
         placement=question.placement or storefront.placements(question.kind)[0],
         n=question.n or max(SHORTEST_DEFAULT_LENGTH, storefront.snapshot.parameters.top_n),
     )

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from alsobought.generations import history
@@ -27,7 +28,11 @@ class Status:
         self.settings, self.register = settings, archive.register()
         self.live = archive.find(self.register.live)
         self.nights = history.nights(archive.home) if self.live else []
-        self.set_aside = inventory.set_aside(settings)
+        self.set_aside = {
+            log: reason
+            for log, reason in inventory.set_aside(settings).items()
+            if not log.startswith("/") or Path(log).exists()
+        }
         self.retired = [
             Retired(id=id, day=day_of(id), retirement=retirement)
             for id, retirement in sorted(self.register.retired.items(), reverse=True)

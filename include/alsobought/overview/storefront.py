@@ -38,6 +38,15 @@ class Storefront:
         index = self.served.reloader.current().rules(self.snapshot, "popular").index
         return (index.catalogue and index.catalogue.label(index.row(item))[0]) or item
 
+    def cell(self, item: str, header: str) -> str:
+        if not self.catalogue or not (column := self.catalogue.columns.get(header)):
+            return ""
+        return column.texts[column.codes.item(self.catalogue.row(item))]
+
+    def picture(self, item: str) -> str:
+        address = self.cell(item, "image")
+        return address if address.lower().startswith(("http://", "https://")) else ""
+
     def best_sellers(self, count: int) -> dict[str, list[str]]:
         """Return the first items of `popular`, each with the model's own entries among its first of `similar`."""
         found = {}

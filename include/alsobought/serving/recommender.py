@@ -148,6 +148,12 @@ class Recommender:
     def state(self) -> tuple[Snapshot, Config]:
         return self._fixed or (self.store.snapshot(self._chosen), self.reloader.current())
 
+    def under(self, settings: Settings) -> "Recommender":
+        """Return a copy that applies other rules, and leaves no trace of them."""
+        (snapshot, config), other = self.state(), copy.copy(self)
+        other._fixed = snapshot, Config(settings, config.catalogue)
+        return other
+
     def prepared(self, queries: Sequence[Query]) -> "Recommender":
         """Return a copy that stays on one generation and has fetched what these queries read first, in shared calls."""
         (snapshot, config), items = self.state(), defaultdict[Table, list[str]](list)

@@ -7,7 +7,10 @@ from alsobought.generations.tables import POPULARITY
 from alsobought.stores.reading import Snapshot
 from alsobought_mr.parsing.text import normalise_id
 
-ACCENTS = "[\u0300-\u036f]"
+ACCENTS = "[\u0300-\u036f'\u2018\u2019\u02bc]"
+"""These are dropped, and so are apostrophes."""
+LETTERS = {"ß": "ss", "ł": "l", "ø": "o", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"}
+"""These have no accent that Unicode can take off."""
 
 
 def users_of(snapshot: Snapshot) -> dict[str, int]:
@@ -46,4 +49,6 @@ def matches(words: str, *, catalogue: Catalogue | None, users: dict[str, int]) -
 
 
 def _folded(text: pl.Expr) -> pl.Expr:
-    return text.str.normalize("NFKD").str.replace_all(ACCENTS, "").str.to_lowercase()
+    return (
+        text.str.normalize("NFKD").str.replace_all(ACCENTS, "").str.to_lowercase().str.replace_many(LETTERS)
+    )

@@ -25,7 +25,7 @@ class EmbeddedStore:
 
     def __init__(self, home: Path, *, fetch: Fetch | None = None) -> None:
         self.archive, self.fetch = Archive(home), fetch
-        self._opened: dict[str | None, tuple[list[str], object, EmbeddedSnapshot]] = {}
+        self._opened: dict[str | None, tuple[list[str], list, EmbeddedSnapshot]] = {}
 
     def snapshot(self, generation: str | None = None) -> "EmbeddedSnapshot":
         """A snapshot is opened again when the register changes, or the manifest, which `forget` replaces."""
@@ -33,7 +33,7 @@ class EmbeddedStore:
             watched, stamps, snapshot = opened
             if list(map(_stamp, watched)) == stamps:
                 return snapshot
-        self._opened = {None: live} if generation and (live := self._opened.get(None)) else {}
+        self._opened = {None: live} if (live := self._opened.get(None)) else {}
         home = self.archive.home
         while True:
             before = _stamp(str(home.register))
@@ -47,6 +47,8 @@ class EmbeddedStore:
             try:
                 snapshot = EmbeddedSnapshot(Generation(home.generations / id), fetch=self.fetch)
             except (Problem, OSError, KeyError, ValueError) as error:
+                if opened and not generation and opened[2].id != id and _stamp(opened[0][1]) == opened[1][1]:
+                    return opened[2]  # The pointer was copied to this host before its generation.
                 if list(map(_stamp, watched)) == stamps:
                     cause = (
                         str(error).rstrip(".")
