@@ -51,6 +51,7 @@ FAILURES: dict[int | str, dict[str, Any]] = {
         403: "The server has no token, and was not asked by a loopback name.",
         404: "There is no such route.",
         413: "The body is too large.",
+        415: "The body is not marked as JSON.",
         422: "A parameter is wrong or past its limit.",
         503: "No generation is live, or the store is down or overloaded.",
     }.items()

@@ -98,8 +98,8 @@ class Rules:
         self._tests: list[tuple[int, Callable[[np.ndarray, np.ndarray], np.ndarray]]] = []
         """Each rule that judges an item by itself, and its test of keys and rows, which is true where they pass."""
         if catalogue:
-            self._add_test("sold out", lambda keys, rows: catalogue.in_stock.take(rows))
             self._add_test("unpublished", lambda keys, rows: catalogue.published.take(rows))
+            self._add_test("sold out", lambda keys, rows: catalogue.in_stock.take(rows))
             if not policy.show_missing:
                 self._add_test("not in the catalogue", lambda keys, rows: rows != catalogue.missing)
         for name, ids in policy.blocked.items():
