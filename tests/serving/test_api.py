@@ -174,4 +174,4 @@ def test_schemathesis_finds_no_server_error(client, tmp_path):
     options = ["--checks", checks, "--max-examples", "40", "--seed", "1", "--phases", "coverage,fuzzing"]
     result = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-3000:]
-    assert "Tested: 7" in result.stdout
+    assert "Tested: 10" in result.stdout
