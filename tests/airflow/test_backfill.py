@@ -40,6 +40,7 @@ def test_the_newer_day_stays_live_and_the_last_equals_a_direct_run(shop, tmp_pat
     assert next(built.batches(TABLES["recommendations"])).equals(direct.table("recommendations"))
 
 
+@pytest.mark.slow
 def test_a_month_of_online_retail_beside_a_newer_run(tmp_path, shared):
     shop, direct = (Shop(tmp_path / name, "model.preset=auto") for name in ("shop", "direct"))
     logs = sorted(map(str, shared.glob("online-retail/2011-03-*.csv")))
