@@ -36,6 +36,7 @@ def leaders(rng, *, gain, days, people=200):
         yield experiments.outcome(dict.fromkeys(spent, day * people), spent).leader
 
 
+@pytest.mark.slow
 def test_equal_arms_seldom_get_a_leader_however_often_one_looks():
     rng = np.random.default_rng(0)
     assert sum(any(leaders(rng, gain=0, days=30)) for _ in range(1000)) <= 50

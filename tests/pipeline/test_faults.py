@@ -119,6 +119,7 @@ def test_a_full_disk(shop, undisturbed, small_disk, free):
     assert_recovers(shop, log, before, undisturbed)
 
 
+@pytest.mark.slow
 def test_runs_at_once(shop, undisturbed):
     log = two_nights(shop)
     commands = [shop.command("run", log), shop.command("run", log), shop.command("run", log, "--day", DAY)]

@@ -65,6 +65,7 @@ def read_until_closed(connection):
             pass
 
 
+@pytest.mark.slow
 def test_every_killed_worker_is_logged_and_replaced(shop):
     with started(shop, workers=2) as server:
         for worker in listeners(server):
@@ -78,6 +79,7 @@ def test_every_killed_worker_is_logged_and_replaced(shop):
         assert all(map(has_ended, workers))
 
 
+@pytest.mark.slow
 def test_a_replacement_that_cannot_start_is_tried_again(shop):
     (file := shop.folder / "c.csv").write_text("sku\nA\n")
     with started(shop, f"--set=catalogue.path={file}", workers=1) as server:
@@ -114,6 +116,7 @@ def many_files():
     resource.setrlimit(resource.RLIMIT_NOFILE, before)
 
 
+@pytest.mark.slow
 def test_stalled_clients_are_timed_out_and_others_are_served(shop, many_files):
     with started(shop, workers=1, open_files=1024) as server, ExitStack() as stack:
 
