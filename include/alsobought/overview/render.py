@@ -16,6 +16,7 @@ from alsobought.overview.preview import Preview, Search
 from alsobought.overview.question import RULES, Question
 from alsobought.overview.status import Status
 from alsobought.overview.storefront import Storefront
+from alsobought.serving.explanations import TOGETHER
 from alsobought.settings import Settings
 
 SHORTEST_DEFAULT_LENGTH = 10
@@ -48,6 +49,7 @@ TEMPLATES.globals |= {
     "Plot": Plot,
     "Question": Question,
     "RULES": RULES,
+    "TOGETHER": TOGETHER,
     "earnings_by_day": earnings_by_day,
     "how_to_get_results": HOW_TO,
 }
