@@ -44,12 +44,13 @@ class HdfsHook(WebHDFSHook):
             "use_ssl": str(extra.get("use_ssl")).lower() == "true",
             "verify": authority if isinstance(authority, str) and Path(authority).exists() else True,
         }
-        login, password, schema = (
+        # The provider asks for texts, and passes the connection's empty values on as they are.
+        account: tuple[Any, Any, Any] = (
             connection.login or "",
             connection.password or None,
             connection.schema or None,
         )
         return [
-            self._get_client(host.strip(), connection.port or PORT, login, password, schema, extra)  # type: ignore[arg-type]
+            self._get_client(host.strip(), connection.port or PORT, *account, extra)
             for host in (connection.host or "").split(",")
         ]
