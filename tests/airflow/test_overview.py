@@ -4,6 +4,7 @@ import datetime as dt
 import re
 
 import pytest
+from deliveries import ORDERS
 from hypothesis import given
 from hypothesis import strategies as st
 from pages import Page
@@ -16,6 +17,7 @@ from alsobought.overview import render
 from alsobought.overview.charts import ticks
 from alsobought.overview.facts import Facts
 from alsobought.overview.status import Status
+from alsobought.pipeline.backfill import backfill
 from alsobought.publishing.switching import rollback
 
 NEXT = DAY + dt.timedelta(1)
@@ -58,7 +60,9 @@ def test_a_log_that_was_set_aside_is_shown_even_if_nothing_is_live(shop):
     assert (log, "behaviours that are not known" in reason) == (str(odd), True)
     shop.run("u1:A,B")
     assert Page(render.report(shop.settings())).rows("set-aside") == [[log, reason]]
-    shop.run(odd, "input.behaviours.teleport=click")
+    odd.rename(elsewhere := odd.with_suffix(".old"))
+    assert "could not be taken in" not in Page.of(shop.settings()).text
+    shop.run(elsewhere.rename(odd), "input.behaviours.teleport=click")
     assert not Page.of(shop.settings()).rows("set-aside")
 
 
@@ -116,3 +120,32 @@ def test_an_axis_has_a_few_distinct_ticks_and_reaches_the_highest_value(highest)
     assert found == sorted(set(found)) and 2 <= len(found) <= 6
     assert found[0] == 0 and found[-1] >= highest
     assert isinstance(highest, float) or all(isinstance(tick, int) for tick in found)
+
+
+def test_a_backfills_report_has_the_rejected_rows_of_the_days_logs(shop):
+    shop.log([*random_rows(1), ["cut"]], f"{DAY}.csv")
+    logs = shop.log([*random_rows(2, day=NEXT), ["cut"], ["cut too"]], f"{NEXT}.csv").parent
+    list(backfill(shop.settings(), DAY, NEXT, [str(logs)]))
+    report = Page(render.report(shop.settings()))
+    assert "Rejected rows2of 602" in report.text
+    assert [row[1] for row in report.rows("unused")] == ["line 601", "line 602"]
+
+
+@pytest.mark.parametrize("offset", [-2, 2])
+def test_a_log_that_holds_other_days_than_its_name_is_named_with_them(shop, offset):
+    other = DAY + dt.timedelta(offset)
+    log = shop.log(random_rows(1, day=other, days=2), f"{DAY}.csv")
+    with pytest.raises(Refusal) as refused:
+        shop.run(log, day=DAY)
+    assert f"{log} holds events from {other - dt.timedelta(1)} to {other}." in str(refused.value)
+
+
+def test_a_run_says_when_nothing_is_new(shop, caplog):
+    log = shop.log([ORDERS, (1, "ann", "A", DAY, 1, "paid"), (1, "ann", "B", DAY, 2, "paid")])
+    first = shop.run(log)["generation"]
+    shop.run(log)
+    assert f"Nothing is new since generation {first}" in caplog.text
+    caplog.clear()
+    shop.run(shop.log([ORDERS, (1, "ann", "B", DAY, -1, "")], "returns.csv"))
+    shop.run(shop.log(clicks("bob:A"), "late.csv"))
+    assert "Nothing is new" not in caplog.text

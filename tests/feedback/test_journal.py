@@ -3,16 +3,18 @@
 import time
 
 import pytest
-from shops import noon
+from shops import noon, random_rows
 
 from alsobought import Recommender
+from alsobought.core import days
+from alsobought.core.errors import Refusal
 from alsobought.core.home import Home
 from alsobought.feedback.journal import Event, Journal, JournalFull, Shown
 from alsobought.feedback.results import Results
 from alsobought.pipeline.attribution import attribute
 from alsobought.pipeline.forget import forget
 from alsobought.pipeline.person import person
-from alsobought.pipeline.steps import STEPS
+from alsobought.pipeline.steps import STEPS, run_all
 from alsobought.serving.query import Query
 from alsobought.serving.recording import assign
 
@@ -106,3 +108,19 @@ def test_lists_are_served_beside_a_damaged_journal(shop):
     assert Recommender(shop.settings()).recommend("u2")["items"][0]["item_id"] == "B"
     with pytest.raises(JournalFull, match=r"journal\.db"):
         Journal(Home(shop.home)).add_events(lambda: [click("ann")])
+
+
+@pytest.mark.parametrize("ran_during_the_day", [False, True])
+def test_todays_events_do_not_let_a_cut_log_of_yesterday_through(shop, ran_during_the_day):
+    yesterday, journal = days.yesterday("UTC"), Journal(Home(shop.home))
+    shop.run(shop.log(random_rows(1, day=yesterday - days.ONE_DAY), "good.csv"))
+    if ran_during_the_day:
+        journal.add_events(lambda: [click("ann", time=noon(yesterday) * 10**6)])
+        run_all(shop.settings(), force=True)
+        created = days.start_of(yesterday, "UTC")
+        shop.live.manifest.model_copy(update={"created": created}).write(shop.live.path / "manifest.json")
+    journal.add_events(lambda: [click("ann", time=time.time_ns() // 1000)])
+    for logs in ([str(shop.log(random_rows(2, count=20, day=yesterday), "cut.csv"))], []):
+        with pytest.raises(Refusal, match=f"volume collapsed: {yesterday} has 2"):
+            run_all(shop.settings(), logs)
+    assert shop.run(shop.log(random_rows(2, day=yesterday), "whole.csv"))["generation"] == shop.live.id

@@ -62,7 +62,7 @@ class Manifest(Document):
     backend: str
     model: Parameters
     counters: dict[str, int] = {}
-    """What became of the rows of the logs that the run was given."""
+    """What became of the rows of the logs that the run was given, or else of those that hold its day."""
     day_events: int
     rejected: list[str] = []
     """The deliveries among those logs that have a file of rejected rows."""

@@ -4,13 +4,14 @@ import logging
 import re
 import shutil
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from alsobought.backends.jobs import Jobs
 from alsobought.core.errors import RefusedLogs
 from alsobought.core.home import Lock
 from alsobought.ingest import erasure, logs, summary, swapped
+from alsobought.ingest.deliveries import Delivery
 from alsobought.ingest.filing import Filing
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.output import CleanOutput
@@ -34,8 +35,6 @@ class Intake:
     deliveries: list[str]
     rows: dict[str, int]
     """How many of their rows were read, kept, ignored, anonymous and rejected."""
-    with_rejects: list[str]
-    """The deliveries that have a file of rejected rows."""
     changes: dict[str, int]
     """How many events were `repeated` or `replaced`, and how many stay though they are `absent` from a new version."""
     amends: bool
@@ -78,26 +77,29 @@ def store(
 
     deliveries = ledger.deliveries()
     given = {each.delivery: deliveries[each.delivery] for each in accepted if each.delivery in deliveries}
-    rows: Counter[str] = Counter(dict.fromkeys(logs.COUNTERS, 0))
     for each in given.values():
-        if each.state == "stored":
-            rows.update(
-                {key: n for key, n in each.tally.items() if key in rows or key.startswith("rejected_")}
-            )
-        else:
+        if each.state != "stored":
             log.info("%s is left out, because it was %s.", output.names[each.id], each.state)
     stored = sorted(id for id, each in given.items() if each.state == "stored")
+    rows = rows_of(given[id] for id in stored)
     repeated = filing.repeated + sum(each.tally.get("repeated", 0) for each in filing.new.values())
     return Intake(
         deliveries=stored,
-        rows=dict(rows),
-        with_rejects=[id for id in stored if given[id].tally.get("rejected")],
+        rows=rows,
         changes={"repeated": repeated, "replaced": replacement.replaced, "absent": replacement.absent()},
         amends=upload.replace
         or replacement.replaced > 0
         or any(each.part.kind == UNDOING for each in pieces),
         has_rows=rows["kept"] > 0 or any(given[id].tally.get("sign_ins") for id in stored),
     )
+
+
+def rows_of(deliveries: Iterable[Delivery]) -> dict[str, int]:
+    """Add up how many of their rows were read, kept, ignored, anonymous and rejected for each reason."""
+    rows = Counter(dict.fromkeys(logs.COUNTERS, 0))
+    for each in deliveries:
+        rows.update({key: n for key, n in each.tally.items() if key in rows or key.startswith("rejected_")})
+    return dict(rows)
 
 
 def _judge(

@@ -7,10 +7,10 @@ from collections.abc import Collection
 from itertools import pairwise
 
 from alsobought.core import remedies
-from alsobought.core.days import latest, today
+from alsobought.core.days import ONE_DAY, day_in_name, latest, local_date, today
 from alsobought.core.errors import Refusal
 from alsobought.generations.generation import Generation
-from alsobought.ingest.deliveries import Part, volume, volume_by_day
+from alsobought.ingest.deliveries import FROM_API, Part, parts_by_delivery, volume, volume_by_day
 from alsobought.ingest.ledger import Ledger
 from alsobought.settings import Settings
 from alsobought_mr.events import COUNTED, PURCHASES, SIGN_INS, UNDOING
@@ -57,7 +57,8 @@ def ending_on(day: dt.date, ledger: Ledger, settings: Settings, *, days: int) ->
         )
     if not (parts := ledger.parts(first, day)):
         raise Refusal(
-            f"There are no events in the window that ends on {day}: events=0. Check the day and the logs."
+            f"There are no events in the window that ends on {day}: events=0. {_misdated(day, ledger)}"
+            "Check the day and the logs."
         )
     ledger.verify(parts)
     return parts
@@ -111,14 +112,35 @@ def newest_day(ledger: Ledger, given: Collection[str], *, at_least: dt.date | No
     return day
 
 
+def last_whole_day(ledger: Ledger, given: Collection[str], *, until: dt.date, timezone: str) -> dt.date:
+    """Return the last day that is over among those of the `given` deliveries, or of all. Without one it is `until`."""
+    last = min(until, today(timezone) - ONE_DAY)
+    days = (
+        part.day
+        for part, each in ledger.holdings().items()
+        if part.kind in COUNTED and (each.current.intersection(given) if given else each.current)
+    )
+    return max((day for day in days if day <= last), default=until)
+
+
+def _misdated(day: dt.date, ledger: Ledger) -> str:
+    """Tell of a log that is named after this day, and has events of others."""
+    parts = parts_by_delivery(ledger.holdings())
+    for name, each in ledger.logs().items():
+        days = {part.day for part in parts[each.delivery]}
+        if day_in_name(name) == day and days - {day} and not name.startswith(FROM_API):
+            return f"{name} holds events from {min(days)} to {max(days)}. "
+    return ""
+
+
 def check_volume(
     day: dt.date, ledger: Ledger, *, live: Generation | None, share: float, timezone: str
 ) -> None:
-    """Judge a day that is about to go live for the first time. Without a live one, any events are enough."""
-    if not share or (live and day <= live.day):
+    """Judge a day unless it was over when it went live. Without a live generation, any events are enough."""
+    if not share or (live and day <= live.day and day < local_date(live.manifest.created, timezone)):
         return
     remedy = (
-        f"Supply the missing logs, choose an earlier day with {remedies.control('day')}, "
+        f"{_misdated(day, ledger)}Supply the missing logs, choose an earlier day with {remedies.control('day')}, "
         f"or publish anyway with {remedies.control('force')}."
     )
     if not (events := volume(ledger.parts(day, day))):

@@ -4,10 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
-from alsobought.core.errors import Refusal
-from alsobought.serving.query import explained
+from alsobought.serving.query import validated
 from alsobought.settings import Settings
 from alsobought.settings.placements import Placement
 
@@ -21,10 +18,7 @@ class Trial:
         for name, _, value in (rule.partition(":") for rule in rules):
             is_several = isinstance(getattr(saved, name), tuple)
             values[name] = [*values.get(name, ()), value] if is_several else value
-        try:
-            self.name, self.placement = placement, Placement.model_validate(values)
-        except ValidationError as error:
-            raise Refusal(explained(error)) from None
+        self.name, self.placement = placement, validated(Placement, values)
         placements = settings.placements | {placement: self.placement}
         self.settings = settings.model_copy(update={"placements": placements})
 

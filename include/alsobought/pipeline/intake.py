@@ -1,6 +1,7 @@
 """The steps that take logs in and choose the events for the model."""
 
 import datetime as dt
+import logging
 import secrets
 
 from alsobought.backends import Job, Outcome, output_of
@@ -18,6 +19,8 @@ from alsobought.ingest.output import CleanOutput
 from alsobought.ingest.upload import Upload, upload_logs
 from alsobought.pipeline.run import Run, step
 from alsobought_mr.events import PURCHASES, SIGN_INS, UNDOING
+
+log = logging.getLogger(__name__)
 
 GROUP = "logs"
 
@@ -131,13 +134,11 @@ def plan(run: Run, cleaned: Cleaned, collected: Collected | None) -> Plan:
         is_stray = live and live.day - window.STRAY_GAP > day >= window.shops_day(run.ledger)
         deliveries = run.ledger.deliveries()
         if not run.request.force:
-            window.check_volume(
-                day,
-                run.ledger,
-                live=live,
-                share=settings.quality.min_volume_share,
-                timezone=settings.input.timezone,
+            zone, share = settings.input.timezone, settings.quality.min_volume_share
+            judged = run.request.day or window.last_whole_day(
+                run.ledger, intake.deliveries, until=day, timezone=zone
             )
+            window.check_volume(judged, run.ledger, live=live, share=share, timezone=zone)
         days, now = volume_by_day(parts), f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S%f}"[:-3]
         chosen = Plan(
             day=day,
@@ -156,4 +157,8 @@ def plan(run: Run, cleaned: Cleaned, collected: Collected | None) -> Plan:
             counters={"days": len(days), "events": volume(parts), "day_events": days[day]},
         )
         run.save(plan, chosen)  # From here on, other runs leave these parts alone when they tidy.
+    amends = intake.amends or (collected and collected.intake and collected.intake.amends)
+    earlier = [each.counters for each in live.manifest.stages if each.name == plan.name] if live else []
+    if live and run.request.logs and day == live.day and not amends and earlier == [chosen.counters]:
+        log.warning("Nothing is new since generation %s: the logs add no event to its window.", live.id)
     return chosen

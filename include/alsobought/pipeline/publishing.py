@@ -11,6 +11,7 @@ from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
 from alsobought.generations.manifest import Manifest, StepReport
 from alsobought.generations.tables import RANKER, RECOMMENDED, TABLES
+from alsobought.ingest.clean import rows_of
 from alsobought.models.content import BLENDED
 from alsobought.pipeline.attribution import attribute
 from alsobought.pipeline.building import last_stage
@@ -39,15 +40,23 @@ def seal(run: Run, cleaned: Cleaned, plan: Plan, tuned: Tuned, judged: Judged) -
     for folder in run.tables.iterdir():
         if folder.name not in {*lasting, RANKER, RECOMMENDED}:  # It was only a side table.
             shutil.rmtree(folder)
+    # A run that is given no logs, as in a backfill, tells of those that hold its day.
+    ids = cleaned.intake.deliveries or {
+        id
+        for part, holders in run.ledger.holdings().items()
+        if part.day == plan.day
+        for id in holders.current
+    }
+    deliveries = [each for id, each in run.ledger.deliveries().items() if id in ids]
     manifest = Manifest(
         id=plan.generation,
         day=plan.day,
         created=dt.datetime.now(dt.UTC),
         backend=run.settings.backend,
         model=tuned.parameters,
-        counters=cleaned.intake.rows,
+        counters=rows_of(deliveries),
         day_events=int(plan.counters["day_events"]),
-        rejected=cleaned.intake.with_rejects,
+        rejected=[each.id for each in deliveries if each.tally.get("rejected")],
         stages=run.reports(),
         quality=judged.quality,
         in_hdfs=last_stage(run).in_hdfs,

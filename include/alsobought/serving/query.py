@@ -1,7 +1,7 @@
 """A query is all that a caller asks for one list. The API, the commands, Python and the page all declare it here."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -22,6 +22,7 @@ from alsobought_mr.parsing.text import fold_word, normalise_id
 
 MAX_N, MAX_OFFSET, MAX_IDS, MAX_SLOTS = 1_000, 10_000, 1_000, 50
 USUAL_N = 10
+Model = TypeVar("Model", bound=BaseModel)
 Question = Literal["item", "user", "visit", "shop"]
 PLACEMENTS_FOR: dict[Question, tuple[str, ...]] = {
     "item": ("similar", "bought-together", "also-viewed"),
@@ -66,10 +67,14 @@ class Value(BaseModel):
 
     @classmethod
     def of(cls, **given: Any) -> Self:
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            raise Refusal(explained(error)) from None
+        return validated(cls, given)
+
+
+def validated(model: type[Model], given: Mapping[str, Any]) -> Model:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise Refusal(explained(error)) from None
 
 
 def explained(error: ValidationError) -> str:
