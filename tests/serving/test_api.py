@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -9,6 +10,7 @@ from serving_kit import ODD_IDS, ids, serving
 from shops import Shop, clicks, noon
 
 from alsobought import Recommender
+from alsobought.serving.metrics import COUNT_SECONDS
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +101,7 @@ def test_a_wrong_body_is_refused(client, body, status):
 
 def test_metrics_count_requests_without_their_ids(client):
     def read():
+        time.sleep(25 * COUNT_SECONDS)  # The other worker counts its requests a moment later.
         families = text_string_to_metric_families(client.get("/metrics").text)
         return {
             (each.name, *each.labels.values()): each.value for family in families for each in family.samples

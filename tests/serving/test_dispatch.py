@@ -89,20 +89,18 @@ def test_a_failed_call_fails_its_requests_and_no_later_ones(dispatcher, monkeypa
     assert len(together(similar(dispatcher, "a"))[0]["items"]) == 10
 
 
-def test_visits_that_would_wait_too_long_are_shed_and_other_requests_are_not(dispatcher):
-    released, visit = threading.Event(), [Query(items=["a"])]
+def test_requests_that_would_wait_too_long_are_shed(dispatcher):
+    released = threading.Event()
 
     async def story():
-        waiting = [
-            asyncio.create_task(dispatcher.ask(lambda r: released.wait(60), queries=visit))
-            for _ in range(MOST_WAITING)
-        ]
-        await asyncio.sleep(0)
+        waiting = []
+        while len(dispatcher.waiting) < MOST_WAITING:
+            waiting.append(asyncio.create_task(dispatcher.ask(lambda r: released.wait(60))))
+            await asyncio.sleep(0)
         with pytest.raises(Unavailable):
             await ask(dispatcher, items=["a"])
-        generation = await dispatcher.ask(lambda r: r.generation)
         released.set()
-        return all(await asyncio.gather(*waiting)), generation
+        return all(await asyncio.gather(*waiting)), await dispatcher.ask(lambda r: r.generation)
 
     assert together(story()) == [(True, dispatcher.recommender.generation)]
 

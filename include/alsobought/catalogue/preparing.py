@@ -90,7 +90,7 @@ class Job(BaseModel):
 
     def _check_size(self, items: int) -> None:
         """A file that was cut between two lines looks whole, and would take the missing items off every list."""
-        before = len(_opened(self.target) or ())
+        before = last.missing if (last := _opened(self.target)) else 0
         if before >= FEWEST_TO_COMPARE and items < before / 2:
             raise Refusal(
                 f"The catalogue {self.source} has shrunk from {before:,} items to {items:,}, as if its export was "

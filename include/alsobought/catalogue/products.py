@@ -83,9 +83,6 @@ class Catalogue:
         self.label = label
         """This gives a row's name and category."""
 
-    def __len__(self) -> int:
-        return self.missing
-
     def frame(self) -> pl.DataFrame:
         """Return the `id`, `name` and `category` of every item."""
         items = self.table[: self.missing].select(["_id", "_name", "category"])

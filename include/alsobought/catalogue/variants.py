@@ -1,5 +1,6 @@
 """Which of a catalogue's items are variants of one product, such as the sizes of a shirt."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,7 +24,7 @@ class Variants:
         ids = [id or "" for id in self.column.values.to_pylist()]
         hashes = np.array([hash(id) if id else -1 for id in ids], np.int64)  # No text has the hash -1.
         self._by_hash = np.argsort(hashes)
-        self._hashes = hashes[self._by_hash]
+        self._hashes = hashes[self._by_hash].data
         self.own_row = np.where(hashes == -1, catalogue.missing, catalogue.rows(ids))
         self.code_of_row = np.where(hashes[self.column.codes] == -1, -1, self.column.codes).astype(np.int64)
         is_variant = self.code_of_row >= 0
@@ -39,12 +40,11 @@ class Variants:
         self._sizes = np.bincount(self.code_of_row[rows], minlength=len(ids))
         self._starts = arrays.offsets(self._sizes)
 
-    def codes(self, ids: Sequence[str]) -> np.ndarray:
-        """Return each id's code, or -1 if it is no product's."""
-        wanted = np.array([hash(id) for id in ids], np.int64)
-        places = self._hashes.searchsorted(wanted).clip(max=len(self._hashes) - 1)
-        codes = self._by_hash[places]
-        return np.where((self._hashes[places] == wanted) & (self._sizes[codes] > 0), codes, -1)
+    def code(self, id: str) -> int | None:
+        """Return None for an id that is no product's."""
+        at = bisect_left(self._hashes, hash(id), hi=len(self._hashes) - 1)
+        code = self._by_hash.item(at)
+        return code if self._hashes[at] == hash(id) and self._sizes.item(code) else None
 
     def rows(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows of these products' variants end to end, and how many each has."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ids:
     """A column of text ids. A generation stores them as the numbers of one of its dictionaries."""
 
@@ -15,13 +15,13 @@ class Ids:
         return self.dictionary != "items"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Table:
     name: str
     key: Ids
     entry: Ids | None
     """Each key has a ranked list of these. Without them, the table is one ranking of its keys."""
-    columns: dict[str, str] = field(default_factory=lambda: {"score": "FLOAT"}, hash=False)
+    columns: dict[str, str] = field(default_factory=lambda: {"score": "FLOAT"})
     """The further columns that are shown, with their types in Hive."""
     published: bool = True
     """Whether it goes to HDFS, Hive and HBase."""

@@ -91,3 +91,9 @@ class LazyIds(Sequence[str]):
 
     def __iter__(self) -> Iterator[str]:
         return map(self.id_of, self.numbers.tolist())
+
+
+def ids_at(ids: Sequence[str], places: np.ndarray) -> list[str]:
+    if type(ids) is LazyIds:
+        return list(map(ids.id_of, ids.numbers.take(places).tolist()))
+    return list(map(ids.__getitem__, places.tolist()))

@@ -94,10 +94,10 @@ class Preview:
         return explanations.reason(self.found.page[place], self.found, cause=cause, name=self.storefront.name)
 
     def boosts(self, place: int) -> list[str]:
-        row, boosts = np.array([self.found.page[place].row]), self.found.rules.policy.boosts
+        row = self.found.index.rows(np.array([self.found.page[place].key]))
         return [
             f"{condition}*{factor:g}"
-            for condition, factor in boosts
+            for condition, factor in self.found.rules.policy.boosts
             if self.found.index.meets(row, condition)
         ]
 

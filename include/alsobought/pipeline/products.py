@@ -63,5 +63,5 @@ def catalogue(run: Run, plan: Plan) -> Products:
     if run.settings.model.preset == "auto":
         Translation.write(folder, keys=pairs["id"], values=pairs["parent"])
     return Products(
-        file=file, side=(folder,) * folder.exists(), counters={"items": len(found), "variants": len(pairs)}
+        file=file, side=(folder,) * folder.exists(), counters={"items": found.missing, "variants": len(pairs)}
     )

@@ -1,4 +1,4 @@
-"""Every request passes the guard, which checks who is asking, limits the body and times the answer."""
+"""Every request passes the guard, which checks who is asking, limits the body, and answers for a failure."""
 
 import ipaddress
 import secrets
@@ -7,8 +7,10 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from alsobought.serving.failures import EXPECTED, refuse, response_to
 
 if TYPE_CHECKING:
     from alsobought.serving.metrics import Metrics
@@ -21,11 +23,6 @@ DOCS_FILES = "/docs/files"
 """The script and the styles of Swagger UI are served from here, so that /docs needs no network."""
 
 
-def refuse(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
-    return JSONResponse({"detail": detail}, status, headers)
-
-
-@lru_cache(64)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -60,6 +57,8 @@ class Guard:
 
         try:
             await (self._refusal(scope) or self.app)(scope, limited, watched)
+        except EXPECTED as error:
+            await response_to(error)(scope, limited, watched)
         finally:
             route = scope["route"].path_format if "route" in scope else "other"
             self.metrics.handled(route, status, time.perf_counter() - began)
@@ -68,7 +67,7 @@ class Guard:
         headers = dict(scope["headers"])
         if int(headers.get(b"content-length", 0)) > MAX_BODY:
             return refuse(413, TOO_LARGE)
-        if scope["path"] in PUBLIC_PATHS or scope["path"].startswith(f"{DOCS_FILES}/"):
+        if scope["path"] in PUBLIC_PATHS or scope["path"].startswith(DOCS_FILES + "/"):
             return None
         token, name = self.token, "api.token"
         if scope["path"] == EVENTS_PATH:
@@ -80,7 +79,7 @@ class Guard:
             if scheme.lower() != b"bearer" or not secrets.compare_digest(given.strip(), token):
                 detail = f"Send the header `Authorization: Bearer TOKEN`, with the server's {name}."
                 return refuse(401, detail, {"WWW-Authenticate": "Bearer"})
-        elif not is_loopback(_host(headers.get(b"host", b"localhost").decode("latin-1"))):
+        elif not _names_this_machine(headers.get(b"host", b"localhost")):
             # A web page whose own name resolves to 127.0.0.1 could otherwise read customers' lists.
             return refuse(403, "Without api.token, the API answers only to localhost and loopback addresses.")
         return None
@@ -96,5 +95,7 @@ class Guard:
         return None
 
 
-def _host(header: str) -> str:
-    return header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0]
+@lru_cache(64)
+def _names_this_machine(host_header: bytes) -> bool:
+    host = host_header.decode("latin-1")
+    return is_loopback(host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0])

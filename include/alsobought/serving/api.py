@@ -4,7 +4,6 @@ FastAPI's handling of parameters costs more than a whole look-up. So a route tak
 validates its query with one pydantic model, and the OpenAPI description is made from the same model.
 """
 
-import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
@@ -12,30 +11,27 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import parse_qsl
 
+import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic_core import to_json
+from pydantic import BaseModel, TypeAdapter
 from starlette.types import Receive, Scope, Send
 
 from alsobought.core.errors import Problem, Refusal
-from alsobought.feedback.journal import JournalFull
-from alsobought.serving.access import DOCS_FILES, EVENTS_PATH, Guard, refuse
+from alsobought.serving.access import DOCS_FILES, EVENTS_PATH, Guard
 from alsobought.serving.answers import Accepted, Answer, Explanation, PageAnswer
 from alsobought.serving.dispatch import Dispatcher
 from alsobought.serving.incoming import Batch, checked
 from alsobought.serving.metrics import Metrics
-from alsobought.serving.query import REPEATABLE, Event, Options, Page, Query, explained
+from alsobought.serving.query import REPEATABLE, Event, Options, Page, Query
 from alsobought.serving.recommender import Recommender
 from alsobought.serving.recording import assign
 from alsobought.serving.writing import Collector, Recorder
 from alsobought.settings import Settings
 from alsobought.settings.placements import MAX_LETTERS
-
-log = logging.getLogger(__name__)
 
 OBJECT = TypeAdapter(dict[str, Any])
 
@@ -97,9 +93,9 @@ def create_app(settings: Settings) -> FastAPI:
         redirect_slashes=False,
         static_url=DOCS_FILES,
     )
-    app.add_middleware(
-        Guard, token=token, write_token=settings.api.write_token.get_secret_value().strip(), metrics=metrics
-    )
+    # The guard stands in for FastAPI's three layers of middleware, which would cost a tenth of a request.
+    write_token = settings.api.write_token.get_secret_value().strip()
+    app.middleware_stack = Guard(app.router, token=token, write_token=write_token, metrics=metrics)
     app.router.route_class = BareRoute
     guarded: dict[str, Any] = {"security": [{"token": []}]} if token else {}
     parts_of_bodies: dict[str, Any] = {}
@@ -231,37 +227,10 @@ def create_app(settings: Settings) -> FastAPI:
 
     # Routes are tried in order, so ours go before those of the docs.
     app.router.routes.sort(key=lambda route: isinstance(route, BareRoute), reverse=True)
-    _explain_failures(app)
     app.openapi()["components"]["schemas"] |= parts_of_bodies
     if token:
         app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return app
-
-
-def _explain_failures(app: FastAPI) -> None:
-    logged = ""
-
-    @app.exception_handler(ValidationError)
-    async def invalid(request: Request, error: ValidationError) -> Response:
-        return refuse(422, explained(error))
-
-    @app.exception_handler(Refusal)
-    async def refused(request: Request, error: Refusal) -> Response:
-        return refuse(422, str(error))
-
-    @app.exception_handler(Problem)
-    async def unavailable(request: Request, error: Problem) -> Response:
-        """The cause names paths and hosts, so it is for the log, once, and not for the client."""
-        nonlocal logged
-        if logged != str(error):
-            log.warning("%s", logged := str(error))
-        detail = "No generation is live, or the store is down or overloaded. The server's log has the cause."
-        detail = (
-            "The events could not be written, so send them again."
-            if isinstance(error, JournalFull)
-            else detail
-        )
-        return refuse(503, detail, {"Retry-After": "1"})
 
 
 def _options(request: Request) -> dict[str, Any]:
@@ -293,4 +262,4 @@ def _id(request: Request, name: str) -> str:
 
 
 def _json(content: object) -> Response:
-    return Response(to_json(content), media_type="application/json")
+    return Response(orjson.dumps(content), media_type="application/json")

@@ -37,28 +37,20 @@ class Dispatcher:
 
     def __init__(self, recommender: Recommender) -> None:
         self.recommender = recommender
-        self.shared_pool, self.lone_pool = ThreadPoolExecutor(THREADS), ThreadPoolExecutor(THREADS)
+        self.pool = ThreadPoolExecutor(THREADS)
         self.waiting: list[PendingLookUp] = []
         self.calls: dict[asyncio.Future, list[PendingLookUp]] = {}
-        self.expected, self.lone = 1, 0
+        self.expected = 1
         self._timer: asyncio.TimerHandle | None = None
 
     async def ask(self, look_up: Callable[[Recommender], Result], *, queries: Sequence[Query] = ()) -> Result:
-        """The `queries` say what the look-up will read. A visit makes calls of its own, so it goes alone."""
+        """The `queries` say what the look-up will read first."""
         if not self.recommender.store.remote:
             return look_up(self.recommender)
-        loop, is_lone = asyncio.get_running_loop(), any(each.items or each.candidates for each in queries)
-        if (self.lone if is_lone else len(self.waiting)) >= MOST_WAITING:
+        if len(self.waiting) >= MOST_WAITING:
             raise Unavailable("More requests are waiting for HBase than it can answer in time.")
-        if is_lone:
-            self.lone += 1
-            try:
-                return await loop.run_in_executor(
-                    self.lone_pool, lambda: look_up(self.recommender.prepared(queries))
-                )
-            finally:
-                self.lone -= 1
-        self.waiting.append(PendingLookUp(look_up, queries, answer := loop.create_future()))
+        answer = asyncio.get_running_loop().create_future()
+        self.waiting.append(PendingLookUp(look_up, queries, answer))
         self._gather()
         return await answer
 
@@ -79,7 +71,7 @@ class Dispatcher:
     def _call(self) -> None:
         self._stop_timer()
         batch, self.waiting = self.waiting[:BATCH], self.waiting[BATCH:]
-        call = asyncio.get_running_loop().run_in_executor(self.shared_pool, self._answer, batch)
+        call = asyncio.get_running_loop().run_in_executor(self.pool, self._answer, batch)
         self.calls[call] = batch
         call.add_done_callback(self._finish)
         self._gather()

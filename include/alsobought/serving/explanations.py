@@ -5,7 +5,7 @@ from collections.abc import Callable
 from alsobought.generations.tables import BUY_AGAIN
 from alsobought.serving.answers import Explanation
 from alsobought.serving.lookup import LookUp
-from alsobought.serving.selection import Chosen
+from alsobought.serving.taken import Chosen
 
 TOGETHER = {"bought-together": "bought both together", "also-viewed": "viewed both in one visit"}
 
@@ -43,11 +43,10 @@ def reason(chosen: Chosen, found: LookUp, *, cause: str | None, name: Callable[[
 
 def of(item: str, found: LookUp) -> Explanation:
     """`found` is a long list that was traced. Lists hold no pair below the privacy floor, so neither does this."""
-    selection, index = found.selection, found.index
+    index = found.index
     about: Explanation = {"generation": found.snapshot.id, "item_id": item, "rank": None, "reason": ""}
-    [key] = index.keys_of([item]).tolist()
-    keys = index.keys_of([each.id for each in selection.chosen])
-    for rank, (chosen, product) in enumerate(zip(selection.chosen, index.products(keys), strict=True), 1):
+    key, keys = index.key(item), index.keys_of([each.id for each in found.page])
+    for rank, (chosen, product) in enumerate(zip(found.page, index.products(keys), strict=True), 1):
         if item == chosen.id or key == product:
             cause = found.cause(chosen)
             about |= {
@@ -77,7 +76,7 @@ def _against(item: str, found: LookUp) -> str:
 def _lack_of_evidence(found: LookUp) -> str:
     if found.table == BUY_AGAIN:
         return "they have not bought it, or are likelier to buy other items again"
-    if found.selection.is_full:
+    if not found.selection.room:
         return f"too little speaks for it to be among the first {found.selection.length:,}"
     return "too few users have chosen it"
 

@@ -9,7 +9,7 @@ import polars as pl
 from alsobought.generations.generation import Generation
 from alsobought.generations.tables import BUY_AGAIN, HISTORIES, ITEM, NEIGHBOURS, RECOMMENDATIONS
 from alsobought.serving.index import BLANK
-from alsobought.serving.rules import KEPT, Lists, Rules
+from alsobought.serving.rules import Lists, Rules
 from alsobought.stores.embedded import EmbeddedSnapshot
 from alsobought_mr.records import arrays
 from alsobought_mr.records.arrays import Arrays
@@ -168,7 +168,7 @@ class Batch:
             expand=self.export.table != BUY_AGAIN,
             floors=floors,
         )
-        kept = np.flatnonzero(judged.verdict == KEPT)
+        kept = judged.kept
         owners, places = (
             lists.repeat(np.diff(judged.bounds))[kept],
             kept if judged.place is None else judged.place[kept],

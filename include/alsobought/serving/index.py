@@ -12,6 +12,7 @@ from alsobought.catalogue.conditions import Condition
 from alsobought.catalogue.products import Catalogue
 from alsobought.catalogue.variants import Variants
 from alsobought.generations.tables import VARIANTS
+from alsobought.generations.texts import ids_at
 from alsobought.stores.reading import Entries, Snapshot
 
 PRODUCT, GROUP, UNKNOWN = 2**32, 2**33, 2**62
@@ -26,6 +27,7 @@ class ItemIndex:
     def __init__(self, snapshot: Snapshot, catalogue: Catalogue | None) -> None:
         self.generation, self.catalogue = snapshot.id, catalogue
         self.missing = catalogue.missing if catalogue else 0
+        self._last_row = np.array(self.missing)  # numpy is slow to convert a plain number.
         self.variants, self.is_pooled = None, False
         if catalogue and snapshot.parameters.preset == "auto" and Variants.are_in(catalogue):
             self.is_pooled = snapshot.parameters.pools_variants
@@ -37,15 +39,15 @@ class ItemIndex:
         self._cache: dict[Hashable, np.ndarray] = {}
         self._cached_bytes = 0
 
+    def key(self, id: str) -> int:
+        if self.variants and (code := self.variants.code(id)) is not None:
+            return PRODUCT + code
+        if self.catalogue and (row := self.catalogue.row(id)) < self.missing:
+            return row
+        return hash(id) % UNKNOWN + UNKNOWN
+
     def keys_of(self, ids: Sequence[str]) -> np.ndarray:
-        keys = np.array([hash(id) % UNKNOWN + UNKNOWN for id in ids], np.int64)
-        if self.catalogue and ids:
-            rows = np.array(self.catalogue.rows(ids))
-            keys = np.where(rows < self.missing, rows, keys)
-        if self.variants and ids:
-            codes = self.variants.codes(ids)
-            keys = np.where(codes >= 0, PRODUCT + codes, keys)
-        return keys
+        return np.fromiter(map(self.key, ids), np.int64, len(ids))
 
     def keys(self, entries: Entries) -> np.ndarray:
         numbers, known = entries.columns["number"], self._keys
@@ -58,7 +60,7 @@ class ItemIndex:
             return self.keys(entries)
         if len(keys) and keys.item(keys.argmin()) == BLANK:
             unknown = np.flatnonzero(keys == BLANK)
-            keys[unknown] = self.keys_of([entries.ids[at] for at in unknown.tolist()])
+            keys[unknown] = self.keys_of(ids_at(entries.ids, unknown))
             known[numbers] = keys
         return keys
 
@@ -67,7 +69,7 @@ class ItemIndex:
 
     def rows(self, keys: np.ndarray) -> np.ndarray:
         """Return the rows of some keys. A product may have a row of its own."""
-        rows = np.minimum(keys, self.missing)
+        rows = np.minimum(keys, self._last_row)
         if self.variants and (is_product := self.is_product(keys)).any():
             rows[is_product] = self.variants.own_row[keys[is_product] - PRODUCT]
         return rows
@@ -76,7 +78,7 @@ class ItemIndex:
         """Return the key of each item's product, which is its own unless it is a variant."""
         if not self.variants:
             return keys
-        codes = self.variants.code_of_row.take(np.minimum(keys, self.missing))
+        codes = self.variants.code_of_row.take(keys, mode="clip")
         return np.where(codes >= 0, codes + PRODUCT, keys)
 
     def expanded(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

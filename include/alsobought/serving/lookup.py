@@ -1,21 +1,25 @@
 """Answer one query. It passes through these stages: the person, what stays hidden, the candidates, and the answer."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from alsobought.catalogue.products import Catalogue
 from alsobought.core.errors import Refusal
 from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, ITEM, RECOMMENDATIONS
+from alsobought.generations.texts import ids_at
 from alsobought.serving import personal
 from alsobought.serving.answers import Answer, Item
 from alsobought.serving.personal import Person
 from alsobought.serving.query import Query
 from alsobought.serving.rules import Rules
-from alsobought.serving.selection import NO_NUMBER, Chosen, Selection
+from alsobought.serving.selection import Selection
+from alsobought.serving.taken import Chosen, Taken
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.events import BUY, CART, DISLIKE, NAMES, RETURN
 from alsobought_mr.parsing.text import normalise_id
+from alsobought_mr.ranking.lazy import lazy
 
 OWNED = "the person owns or dislikes it, or has it in their cart"
 NARROWING = ("exclude", "category", "filter", "max_per_category", "one_per")
@@ -53,12 +57,17 @@ class LookUp:
         self.row = rows[0] if rows else None
         self.histories = [history for row in rows if (history := row.entries(HISTORIES))]
         self.sent = [*recent, *((each.item_id, each.behaviour) for each in query.items or ())]
-        self.events = self._pooled(self.sent)
-        self.person: Person | None = None
+        self.events = self._pooled(self.sent) if self.sent else []
+
+    @lazy
+    def person(self) -> Person | None:
+        """Return whose items vote, which a list that the stored one fills never asks."""
         if self.table == RECOMMENDATIONS:
-            self.person = Person.of(snapshot, self.histories.pop(0) if self.histories else None, self.events)
-        elif self.table.key == ITEM and self.table.entry and query.item_id is None:
-            self.person = Person.of_cart(snapshot, self.table, self._pooled(self.sent[len(recent) :]))
+            return Person.of(self.snapshot, self.histories[0] if self.histories else None, self.events)
+        if self.table.key == ITEM and self.table.entry and self.query.item_id is None:
+            cart = self.sent[len(self.sent) - len(self.query.items or ()) :]
+            return Person.of_cart(self.snapshot, self.table, self._pooled(cart))
+        return None
 
     def _pooled(self, sent: Sequence[tuple[str, str]]) -> list[personal.Event]:
         """An exchange of sizes undoes only the variant that went, so all undoing comes before the events that stand."""
@@ -79,7 +88,8 @@ class LookUp:
             settled = [id for id, behaviour in self.events if behaviour in (BUY, RETURN, DISLIKE)]
             selection.hide(index.products(index.keys_of(settled)), why="it has just been bought or returned")
             return
-        for history in self.histories:
+        is_joined = self.table == RECOMMENDATIONS and bool(self.events)  # New events may undo stored ones.
+        for history in self.histories[is_joined:]:
             selection.hide(index.products(index.keys(history)[history.columns["hidden"]]), why=OWNED)
         if self.events and self.table != RECOMMENDATIONS:
             hides = self.snapshot.parameters.hides
@@ -89,8 +99,8 @@ class LookUp:
                 if behaviour == CART or hides(behaviour)
             ]
             selection.hide(index.products(index.keys_of(owned)), why=OWNED)
-        if self.person:
-            selection.hide(index.products(self.person.hidden_keys(index)), why=OWNED)
+        if self.events and self.person:
+            selection.hide(index.products(index.keys_of(self.person.hidden_ids())), why=OWNED)
 
     def _excluded(self) -> list[str]:
         """Read `a,b` as two ids, unless it is known as one."""
@@ -115,80 +125,83 @@ class LookUp:
                 selection.take_ids(own, source="pinned", expand=False)
                 selection.take(stored, expand=False)
             return
-        selection.take_ids(pinned, source="pinned")
+        if pinned:
+            selection.take_ids(pinned, source="pinned")
         if not table.entry:
             selection.take_ranking(table, scored=True)
         else:
-            for ranking in () if selection.is_full else self._rankings(whole=bool(self.rules.policy.boosts)):
+            rankings = self._whole_ranking() if self.rules.policy.boosts else self._rankings(whole=False)
+            for ranking in rankings if selection.room else ():
                 selection.take(ranking)
-                if selection.is_full:
+                if not selection.room:
                     break
-        if not selection.is_full:
+        if selection.room:
             liked = (
                 id for id, behaviour in reversed(personal.standing(self.events)[0]) if behaviour != DISLIKE
             )
             selection.fill(like=next(liked, None) if item is None else item)
 
-    def _rankings(self, *, whole: bool) -> Iterable[Entries]:
-        """Return the item's or the person's candidates, best first. `whole` makes them one, for a boost to reorder."""
+    def _rankings(self, *, whole: bool) -> Iterator[Entries]:
+        """Yield the item's or the person's candidates, best first. Unless `whole`, they come in growing parts."""
         if (item := self.query.item_id) is not None:
-            return filter(None, self.snapshot.item_lists(self.table, [self.index.model_id(item)]))
-        person, stored = (
-            self.person,
-            self.row.entries(self.table) if self.row and self.table.key == CUSTOMER else None,
-        )
-        rankings: Iterable[Entries | None] = [stored]
-        if person and self.snapshot.parameters.algorithm == "item":
-            # The stored list is only the start of the rankings, and spares working them out.
-            rankings = chain([None if self.events or whole else stored], person.rankings(whole=whole))
-        elif person and (self.events or self.query.candidates is not None):
-            below = float(stored.columns["score"][-1]) if stored else None
-            rankings = chain([stored], person.rankings(whole=whole, below=below))
-        return personal.joined(list(filter(None, rankings))) if whole else filter(None, rankings)
+            yield from filter(None, self.snapshot.item_lists(self.table, [self.index.model_id(item)]))
+            return
+        stored = self.row.entries(self.table) if self.row and self.table.key == CUSTOMER else None
+        # The item-based model's stored list is only the start of the rankings, and spares working them out.
+        is_start = self.snapshot.parameters.algorithm == "item" and self.table == RECOMMENDATIONS
+        if stored and not (is_start and (self.events or whole)):
+            yield stored
+        if self.person and (is_start or self.events or self.query.candidates is not None):
+            below = float(stored.columns["score"][-1]) if stored and not is_start else None
+            yield from self.person.rankings(whole=whole, below=below)
+
+    def _whole_ranking(self) -> list[Entries]:
+        """Return all the candidates as one ranking, if there are any, for a boost to reorder."""
+        return personal.joined(list(self._rankings(whole=True)))
 
     def _order(self, candidates: Sequence[str]) -> None:
         """Only pins and boosts apply to candidates. What the model cannot judge, or would not show, goes last."""
         if narrowing := [name for name in NARROWING if getattr(self.query, name)]:
             raise Refusal(f"All candidates are returned, so {narrowing[0]} cannot go with them.")
         ids, index, pinned = list(dict.fromkeys(candidates)), self.index, self.rules.policy.pinned
-        keys = index.keys_of(ids)
-        rows, hidden = index.rows(keys), {*self.person.hidden_ids()} if self.person else set()
+        keys, hidden = index.keys_of(ids), {*self.person.hidden_ids()} if self.person else set()
         if self.table == BUY_AGAIN:
             hidden = {id for id, behaviour in self.events if behaviour in (BUY, RETURN, DISLIKE)}
-        ranking = next(iter(self._rankings(whole=True)), None)
+        ranking, rows = next(iter(self._whole_ranking()), None), index.rows(keys)
         places = {id: at for at, id in reversed(list(enumerate(ranking.ids)))} if ranking else {}
-        ordered = []
+        pins, ranked = {}, {}
         for number, id in enumerate(ids):
-            chosen, rank = (
-                Chosen(id, NO_NUMBER, keys.item(number), rows.item(number), 0.0, "given", 0),
-                (2.0, 0.0, number),
-            )
-            at = places.get(id if self.table == BUY_AGAIN else index.model_id(id))
-            pins = [pinned.index(each) for each in (id, index.model_id(id)) if each in pinned]
-            if index.model_id(id) in hidden or (index.catalogue and not index.catalogue.in_stock[chosen.row]):
-                pass
-            elif pins:
-                chosen, rank = chosen._replace(source="pinned"), (0, 0, min(pins))
-            elif ranking and at is not None:
-                columns = {name: column[at : at + 1] for name, column in ranking.columns.items()}
-                score = float(str(self.rules.boosted(columns["score"], rows[number : number + 1])[0]))
-                source = (
-                    "content"
-                    if columns.get("cooccurrence") == 0
-                    else "cf"
-                    if columns.get("personal", True)
-                    else "popular"
-                )
-                chosen, rank = (
-                    chosen._replace(number=columns["number"].item(), score=score, source=source),
-                    (1, -score, at),
-                )
-            ordered.append((rank, chosen))
-        self.selection.chosen = [chosen for _, chosen in sorted(ordered, key=lambda pair: pair[0])]
+            product = index.model_id(id)
+            if product in hidden or (index.catalogue and not index.catalogue.in_stock[rows[number]]):
+                continue
+            if own := [pinned.index(each) for each in (id, product) if each in pinned]:
+                pins[number] = min(own)
+            elif (at := places.get(id if self.table == BUY_AGAIN else product)) is not None:
+                ranked[number] = at
+
+        def add(numbers: Sequence[int] | np.ndarray, source: str, *more: Any) -> None:
+            some = np.array(numbers, np.int64)
+            self.selection.taken.append(Taken(ids_at(ids, some), keys[some], source, *(more or [some])))
+
+        add(sorted(pins, key=pins.__getitem__), "pinned")
+        if ranking and ranked:
+            numbers, entries = np.array([*ranked]), np.array([*ranked.values()])
+            scores = self.rules.boosted(ranking.columns["score"][entries], rows[numbers])
+            order = np.lexsort((entries, -scores))
+            add(numbers[order], "cf", entries[order], ranking.columns, scores[order])
+        add([number for number in range(len(ids)) if number not in pins and number not in ranked], "given")
 
     @property
+    def _paged(self) -> slice:
+        return slice(self.query.offset, self.selection.length)
+
+    @lazy
     def page(self) -> list[Chosen]:
-        return self.selection.chosen[self.query.offset : self.selection.length]
+        return [each for taken in self.selection.taken for each in taken.chosen()][self._paged]
+
+    def keys(self) -> list[int]:
+        """Return the keys of the page's items."""
+        return [key for taken in self.selection.taken for key in taken.keys.tolist()][self._paged]
 
     def cause(self, chosen: Chosen) -> str | None:
         """Return the person's item that did most for a chosen one, as the query named it if it did."""
@@ -202,29 +215,30 @@ class LookUp:
         return next((id for id in reversed(standing) if self.index.model_id(id) == cause), cause)
 
     def answer(self) -> Answer:
-        page, catalogue = self.page, self.index.catalogue
         items: list[Item] = [
-            {"item_id": each.id, "score": each.score, "source": each.source} for each in page
+            {"item_id": id, "score": score, "source": source}
+            for taken in self.selection.taken
+            for id, score, source in zip(taken.ids, taken.scores(), taken.sources(), strict=True)
         ]
+        items, catalogue = items[self._paged], self.index.catalogue
         if catalogue:
-            for item, chosen in zip(items, page, strict=True):
-                item["name"], item["category"] = catalogue.label(chosen.row)
-        if self.query.fields:
-            self._add_fields(items, page)
+            self._describe(items, catalogue)
+        elif self.query.fields:
+            raise Refusal("fields needs a catalogue. Set catalogue.path.")
         if self.query.explain:
-            for item, chosen in zip(items, page, strict=True):
+            for item, chosen in zip(items, self.page, strict=True):
                 if cause := self.cause(chosen):
                     item["because"] = cause
                     if catalogue:
                         item["because_name"] = catalogue.label(self.index.row(cause))[0]
         return {"generation": self.snapshot.id, "items": items}
 
-    def _add_fields(self, items: list[Item], page: list[Chosen]) -> None:
-        if not (catalogue := self.index.catalogue):
-            raise Refusal("fields needs a catalogue. Set catalogue.path.")
+    def _describe(self, items: list[Item], catalogue: Catalogue) -> None:
         cells = {name: catalogue.cells(name) for name in self.query.fields}
-        for item, chosen in zip(items, page, strict=True):
-            item["fields"] = {name: cell(chosen.row) or None for name, cell in cells.items()}
+        for item, row in zip(items, self.index.rows(np.array(self.keys(), np.int64)).tolist(), strict=True):
+            item["name"], item["category"] = catalogue.label(row)
+            if cells:
+                item["fields"] = {name: cell(row) or None for name, cell in cells.items()}
 
 
 def _coded(sent: Sequence[tuple[str, str]]) -> list[personal.Event]:

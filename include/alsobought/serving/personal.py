@@ -3,18 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from alsobought.generations.tables import NEIGHBOURS, TABLES, Table
 from alsobought.generations.texts import LazyIds
-from alsobought.serving.index import ItemIndex
-from alsobought.serving.selection import Chosen
+from alsobought.serving.taken import Chosen
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.events import BUY, CART, CLICK, DISLIKE, RETURN, UNCART
 from alsobought_mr.model.weights import voter_weights
+from alsobought_mr.ranking.lazy import lazy
 from alsobought_mr.records.arrays import Arrays
 
 if TYPE_CHECKING:
@@ -46,8 +45,6 @@ class Person:
     weights: np.ndarray
     hidden: np.ndarray
     """Whether each item stays off the person's own list."""
-    numbers: np.ndarray | None = None
-    """The items' numbers are known only while all are from the stored history."""
     voting_table: Table
     facts: Arrays | None = None
     """What a ranker needs to know of each item, if the generation has one and the list is `for-you`."""
@@ -73,7 +70,6 @@ class Person:
             items=history.ids,
             weights=columns["weight"],
             hidden=columns["hidden"],
-            numbers=columns["number"],
             voting_table=TABLES[snapshot.parameters.voting_table],
             facts=facts,
             is_stored=True,
@@ -138,12 +134,7 @@ class Person:
     def hidden_ids(self) -> list[str]:
         return [self.items[at] for at in np.flatnonzero(self.hidden).tolist()]
 
-    def hidden_keys(self, index: ItemIndex) -> np.ndarray:
-        if self.numbers is None:
-            return index.keys_of(self.hidden_ids())
-        return index.keys(Entries(self.items, {"number": self.numbers}))[self.hidden]
-
-    @cached_property
+    @lazy
     def ranked(self) -> "Ranked | None":
         """Return None unless the generation has trees for this kind of question."""
         if not self.facts or not self.items or not (ranker := self.snapshot.ranker()):
@@ -161,12 +152,12 @@ class Person:
             return self.pages.cause(chosen.number)
         return (self.ranked or self.votes).cause(chosen.number)
 
-    @cached_property
+    @lazy
     def pages(self) -> "Votes":
         """The lists on the pages of the person's items vote last."""
         return self._votes(NEIGHBOURS)
 
-    @cached_property
+    @lazy
     def votes(self) -> "Votes":
         return self._votes(self.voting_table)
 

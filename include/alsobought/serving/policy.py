@@ -4,6 +4,7 @@ import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from alsobought.catalogue.conditions import Condition
@@ -47,7 +48,7 @@ class Policy:
     boosts: tuple[tuple[Condition, float], ...]
     show_missing: bool
 
-    @property
+    @cached_property
     def table(self) -> Table:
         return PLACEMENTS[self.name]
 

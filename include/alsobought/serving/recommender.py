@@ -16,7 +16,7 @@ from alsobought.core.errors import Problem, Refusal
 from alsobought.core.home import Home
 from alsobought.feedback.journal import Journal
 from alsobought.generations.archive import Archive
-from alsobought.generations.tables import CUSTOMER, HISTORIES, ITEM, Table
+from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, RECOMMENDATIONS, TABLES, Table
 from alsobought.serving import campaigns, explanations, search
 from alsobought.serving.answers import Answer, Explanation, PageAnswer
 from alsobought.serving.lookup import LookUp
@@ -60,11 +60,11 @@ class Recommender:
 
     def similar(self, item: Id, n: int = 10, **options: Any) -> Answer:
         """Return the items that go with this item."""
-        return self.answer(_query(options, item_id=_id(item), n=n))
+        return self.answer(_query(options, item_id=_given(item), n=n))
 
     def recommend(self, user: Id, n: int = 10, **options: Any) -> Answer:
         """Return the items for this user. With `explain`, each says which of the user's items caused it."""
-        return self.answer(_query(options, user=_id(user), n=n, question="user"))
+        return self.answer(_query(options, user=_given(user), n=n, question="user"))
 
     def cart(
         self, items: Iterable[Id | Mapping[str, Any]] = (), n: int | None = None, **options: Any
@@ -97,7 +97,7 @@ class Recommender:
         shown, slots = list[int](), []
         for query in queries:
             slots.append((found := fixed.look_up(query, shown=shown)).answer())
-            shown += [each.key for each in found.page] if distinct else []
+            shown += found.keys() if distinct else []
         return {"generation": slots[0]["generation"], "slots": slots}
 
     def explain(self, item: str, query: Query) -> Explanation:
@@ -156,23 +156,27 @@ class Recommender:
 
     def prepared(self, queries: Sequence[Query]) -> "Recommender":
         """Return a copy that stays on one generation and has fetched what these queries read first, in shared calls."""
-        (snapshot, config), items = self.state(), defaultdict[Table, list[str]](list)
-        for query in queries:
-            with suppress(Refusal):  # A wrong query is left for its own look-up to refuse.
-                if (
-                    query.item_id is not None
-                    and (rules := _rules(snapshot, config, query)).policy.table.key == ITEM
-                ):
-                    items[rules.policy.table].append(rules.index.model_id(query.item_id))
-        with suppress(
-            Unavailable
-        ):  # Perhaps only some rows are out of reach, so each query then tries alone.
-            snapshot = Prefetched(
-                snapshot, items=items, users=list({id for each in queries for id in each.people})
-            )
+        snapshot, config = self.state()
+        if self.store.remote:
+            with suppress(
+                Unavailable
+            ):  # Perhaps only some rows are out of reach, so each query then tries alone.
+                snapshot = _prefetched(snapshot, config, queries)
         prepared = copy.copy(self)
         prepared._fixed = snapshot, config
         return prepared
+
+
+def _prefetched(snapshot: Snapshot, config: Config, queries: Sequence[Query]) -> Snapshot:
+    items = defaultdict[Table, list[str]](list)
+    for query in queries:
+        ids = [each.item_id for each in query.items or ()] if query.item_id is None else [query.item_id]
+        with suppress(Refusal):  # A wrong query is left for its own look-up to refuse.
+            if ids and (rules := _rules(snapshot, config, query)).policy.table != BUY_AGAIN:
+                table = rules.policy.table
+                voting = TABLES[snapshot.parameters.voting_table] if table == RECOMMENDATIONS else table
+                items[voting] += map(rules.index.model_id, ids)
+    return Prefetched(snapshot, items=items, users=list({id for each in queries for id in each.people}))
 
 
 def _rules(snapshot: Snapshot, config: Config, query: Query) -> Rules:
@@ -192,6 +196,11 @@ def _rules(snapshot: Snapshot, config: Config, query: Query) -> Rules:
 
 def _query(options: Mapping[str, Any], **asked: Any) -> Query:
     return Query.of(**{name: value for name, value in options.items() if value is not None}, **asked)
+
+
+def _given(id: object) -> object:
+    """In a query, None means that no id was given. Here it must be refused as any other wrong id."""
+    return _id(id) if id is None else id
 
 
 def _id(id: object) -> str:

@@ -4,6 +4,7 @@ A request is a batch of one, an export is a batch of many, and the page reads th
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -15,8 +16,10 @@ from alsobought.serving.policy import Policy
 from alsobought_mr.parsing.text import normalise_id
 from alsobought_mr.records import arrays
 
-UNREACHED, KEPT, HIDDEN, DEFERRED, FIRST_RULE = range(5)
+PASSED, HIDDEN, DEFERRED, FIRST_RULE = range(4)
 """The verdicts. From FIRST_RULE on, each has its name in `Rules.names`."""
+NEVER = 2**62
+"""A list counts as holding so many of a hidden group, which is past any limit."""
 Numbers = Any
 """An array for the compiled loop, or any sequence of whole numbers for the interpreter."""
 
@@ -33,54 +36,56 @@ class Lists(NamedTuple):
     """The groups of the items that each list has taken."""
 
 
-class Judged(NamedTuple):
+@dataclass(slots=True)
+class Judged:
     """The offered items in the order in which they were judged, which boosts may have changed."""
 
     bounds: Numbers
     place: np.ndarray | None
     """Where each was among those offered, unless all are where they were."""
     key: np.ndarray
-    row: np.ndarray
     score: np.ndarray | None
     groups: np.ndarray
     verdict: np.ndarray
+    kept: np.ndarray
+    """The places of those that the lists took."""
 
 
 def take(
     lists: Lists, bounds: Numbers, verdicts: Numbers, groups: Numbers, most: Numbers, rule_of: Numbers
-) -> None:
-    """Let each list take the items that have no verdict yet, until it is full.
+) -> list[int]:
+    """Let each list take the items that have no verdict yet, until it is full. Return their places.
 
     Each item has a row of `groups`, of which the first is the item itself. A list holds `most` of each.
     """
     width = len(most)
+    kept: list[int] = []
     for each in range(len(lists.room)):
-        room, counts = lists.room[each], {BLANK: 0}
-        hidden = set(lists.hidden[lists.hidden_bounds[each] : lists.hidden_bounds[each + 1]])
+        full, counts = len(kept) + lists.room[each], {BLANK: 0}
         for group in lists.held[lists.held_bounds[each] : lists.held_bounds[each + 1]]:
-            counts[group] = counts.get(group, 0) + 1
+            counts[group] = counts[group] + 1 if group in counts else 1
+        for group in lists.hidden[lists.hidden_bounds[each] : lists.hidden_bounds[each + 1]]:
+            counts[group] = NEVER
         for at in range(bounds[each], bounds[each + 1]):
-            if room <= 0 or verdicts[at] == DEFERRED:
+            if len(kept) >= full or verdicts[at] == DEFERRED:
                 break
             if verdicts[at]:
                 continue
-            own, verdict = groups[at * width : (at + 1) * width], KEPT
-            for column, group in enumerate(own):
-                if group in hidden:
-                    verdict = HIDDEN
-                    break
-                if group in counts and group != BLANK and counts[group] >= most[column]:
-                    verdict = rule_of[column]
+            row = range(at * width, (at + 1) * width)
+            for cell in row:
+                group = groups[cell]
+                if group in counts and group != BLANK and counts[group] >= most[cell % width]:
+                    verdicts[at] = HIDDEN if counts[group] == NEVER else rule_of[cell % width]
                     break
             else:
-                room -= 1
-                for group in own:
-                    counts[group] = counts.get(group, 0) + 1
-            verdicts[at] = verdict
+                kept.append(at)
+                for cell in row:
+                    counts[groups[cell]] = counts[groups[cell]] + 1 if groups[cell] in counts else 1
+    return kept
 
 
 @cache
-def _compiled() -> Callable[..., None]:
+def _compiled() -> Callable[..., list[int]]:
     """The interpreter is done with one list long before numba would have loaded."""
     import numba
 
@@ -94,7 +99,7 @@ class Rules:
         self.policy, self.index, catalogue = policy, index, index.catalogue
         if policy.needs_catalogue and not catalogue:
             raise Refusal("Categories, filters and boosts need a catalogue. Set catalogue.path.")
-        self.names = ["", "", "hidden", ""]
+        self.names = ["", "hidden", ""]
         self._tests: list[tuple[int, Callable[[np.ndarray, np.ndarray], np.ndarray]]] = []
         """Each rule that judges an item by itself, and its test of keys and rows, which is true where they pass."""
         if catalogue:
@@ -116,7 +121,9 @@ class Rules:
             assert catalogue
             table = index.groups(limit.column, split=not limit.is_variants)
             self._limits.append((limit, catalogue.column(limit.column).codes, table, GROUP * len(self._most)))
-            self._add_limit(name, most=limit.most, width=table.shape[1])
+            self._add_limit(name, most=min(limit.most, NEVER), width=table.shape[1])
+        self.width = len(self._most)
+        """How many groups an item may count in."""
         self.most_boost = float(np.prod([max(factor, 1) for _, factor in policy.boosts]))
 
     def _verdict(self, name: str) -> int:
@@ -157,12 +164,14 @@ class Rules:
 
     def groups(self, keys: np.ndarray, rows: np.ndarray, *, variants_only: bool = False) -> np.ndarray:
         """Return a row for each item with its own key, its product's, and those of the groups that limits count."""
+        if self.width == 1:
+            return keys[:, None]
         columns = [keys, self.index.products(keys)] if self.index.variants else [keys]
         for limit, codes, table, first in self._limits:
             if limit.is_variants or not variants_only:
                 groups = table.take(codes.take(rows), axis=0)
                 columns.append(np.where(groups < 0, BLANK, groups + np.int64(first)))
-        return np.column_stack(columns) if len(columns) > 1 else keys[:, None]
+        return np.column_stack(columns)
 
     def boosted(self, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
         factor = np.ones(len(rows), np.float32)
@@ -189,7 +198,7 @@ class Rules:
             keys, counts = index.expanded(keys)
             place, bounds = np.arange(len(counts)).repeat(counts), arrays.offsets(counts).take(bounds)
             scores = None if scores is None else scores.take(place)
-        rows = index.rows(keys)
+        rows = index.rows(keys) if index.catalogue else keys  # Without a catalogue, no rule reads them.
         if self.policy.boosts and scores is not None:
             scores = self.boosted(scores, rows)
             order = _best_first(scores, bounds)
@@ -199,17 +208,11 @@ class Rules:
         if floors is not None and scores is not None:
             verdicts[scores < floors.repeat(np.diff(bounds))] = DEFERRED
         if isinstance(lists.room, np.ndarray):
-            _compiled()(
-                lists,
-                np.asarray(bounds),
-                verdicts,
-                groups.ravel(),
-                np.array(self._most),
-                np.array(self._rule_of),
-            )
+            limits = np.array(self._most), np.array(self._rule_of)
+            kept = _compiled()(lists, np.asarray(bounds), verdicts, groups.ravel(), *limits)
         else:
-            take(lists, bounds, verdicts.data, groups.ravel().data, self._most, self._rule_of)
-        return Judged(bounds, place, keys, rows, scores, groups, verdicts)
+            kept = take(lists, bounds, verdicts.data, groups.ravel().data, self._most, self._rule_of)
+        return Judged(bounds, place, keys, scores, groups, verdicts, np.array(kept, np.int64))
 
 
 def _best_first(scores: np.ndarray, bounds: Numbers) -> np.ndarray:

@@ -8,24 +8,14 @@ import numpy as np
 
 from alsobought.catalogue.conditions import LEVELS, LISTS, Condition
 from alsobought.generations.tables import POPULARITY, Table
+from alsobought.generations.texts import ids_at
 from alsobought.serving.index import BLANK
-from alsobought.serving.rules import HIDDEN, KEPT, Judged, Lists, Rules
+from alsobought.serving.rules import HIDDEN, PASSED, Judged, Lists, Rules
+from alsobought.serving.taken import Taken
 from alsobought.stores.reading import Entries, Snapshot
 
-NO_NUMBER = -1
 FIRST_FILLERS = 64
 """So many best-sellers are offered at first, and then eight times as many each time."""
-
-
-class Chosen(NamedTuple):
-    id: str
-    number: int
-    key: int
-    row: int
-    score: float
-    source: str
-    users: int
-    """How many users the entry's two items share, if that is known."""
 
 
 class Removal(NamedTuple):
@@ -37,16 +27,12 @@ class Removal(NamedTuple):
 class Selection:
     def __init__(self, snapshot: Snapshot, rules: Rules, *, length: int, trace: bool = False) -> None:
         self.snapshot, self.rules, self.index, self.length = snapshot, rules, rules.index, length
-        self.chosen: list[Chosen] = []
+        self.room, self.taken = length, list[Taken]()
         self.removals: dict[str, Removal] | None = {} if trace else None
         """With `trace`, each item that was reached and not taken, in that order."""
         self._hidden: list[int] = []
         self._why_hidden: list[tuple[int, str]] = []
-        self._taken: list[np.ndarray] = []
-
-    @property
-    def is_full(self) -> bool:
-        return len(self.chosen) >= self.length
+        self._held: list[int] = []
 
     def hide(self, keys: np.ndarray, *, why: str) -> None:
         self._hidden += keys.tolist()
@@ -54,17 +40,19 @@ class Selection:
 
     def hide_with_variants(self, keys: np.ndarray, *, why: str) -> None:
         """Hide some items, their products, and what `one_per` counts as the same."""
-        groups = self.rules.groups(keys, self.index.rows(keys), variants_only=True).ravel()
-        self.hide(groups if len(groups) == len(keys) else groups[groups != BLANK], why=why)
+        if self.rules.width > 1:
+            groups = self.rules.groups(keys, self.index.rows(keys), variants_only=True)
+            keys = groups[groups != BLANK]
+        self.hide(keys, why=why)
 
     def rule_against(self, id: str) -> str | None:
         """Return the rule that kept an item out, or that would if it were offered now. Only with `trace`."""
         assert self.removals is not None
         if id not in self.removals:
             trial = copy.copy(self)
-            trial.chosen, trial._taken, trial.length, trial.removals = [], list(self._taken), 1, {}
+            trial.room, trial.taken, trial._held, trial.removals = 1, [], list(self._held), {}
             trial.take_ids([id], source="given")
-            return None if trial.chosen else next((each.rule for each in trial.removals.values()), None)
+            return next((each.rule for each in trial.removals.values()), None) if trial.room else None
         return self.removals[id].rule
 
     def take_ids(self, ids: Sequence[str], *, source: str, expand: bool = True) -> None:
@@ -80,17 +68,18 @@ class Selection:
     def take_ranking(self, table: Table, *, scored: bool, within: Condition | None = None) -> None:
         """Take from the best-sellers or the rising items. The long ranking is sifted once for all requests."""
         index, rules, ranking = self.index, self.rules, self.snapshot.ranking(table)
-        if self.is_full or not ranking.ids:
+        if not self.room or not len(ranking.columns["number"]):
             return
-        keys, origins = index.cached(table.name, lambda: self._variants_of(ranking))
+        keys, origins = self._variants_of(ranking, name=table.name)
         scores = ranking.columns[next(iter(table.columns))] if scored else None
         places = self._sifted(table.name, keys, within=within)
         if scores is not None and rules.policy.boosts:
-            boosted = rules.boosted(scores.take(origins.take(places)), index.rows(keys.take(places)))
+            among = places if origins is None else origins.take(places)
+            boosted = rules.boosted(scores.take(among), index.rows(keys.take(places)))
             places = places.take(np.argsort(-boosted, kind="stable"))
         source = "popular" if table == POPULARITY else table.name
         for some in self._in_parts(places):
-            among = origins.take(some)
+            among = some if origins is None else origins.take(some)
             own = None if scores is None else scores.take(among)
             self._offer(ranking, keys.take(some), among=among, scores=own, source=source, expand=False)
 
@@ -101,9 +90,9 @@ class Selection:
             if factor > 1:
                 self.take_ranking(POPULARITY, scored=False, within=condition)
                 self._take_unsold(within=condition)
-        if like and catalogue and not self.is_full:
+        if like and catalogue and self.room:
             levels = catalogue.label(self.index.row(like))[1] or ""
-            while levels.strip() and not self.is_full:
+            while levels.strip() and self.room:
                 self.take_ranking(POPULARITY, scored=False, within=Condition("category", "=", (levels,)))
                 levels = levels[: max(0, *map(levels.rfind, LISTS + LEVELS))]
         self.take_ranking(POPULARITY, scored=False)
@@ -111,19 +100,22 @@ class Selection:
             self._take_unsold(within=None)
 
     def _take_unsold(self, *, within: Condition | None) -> None:
-        if not self.is_full and (catalogue := self.index.catalogue):
+        if self.room and (catalogue := self.index.catalogue):
             rows = self._sifted("catalogue", None, within=within)
             for some in self._in_parts(rows):
                 ids = [catalogue.ids[row] for row in some.tolist()]
                 self._offer(Entries(ids, {}), some.astype(np.int64), source="catalogue", expand=False)
 
-    def _variants_of(self, ranking: Entries) -> np.ndarray:
-        """Return the keys of a ranking's variants, and where each one's product is in it."""
-        keys, origins = self.index.keys(ranking), np.arange(len(ranking.ids))
-        if self.index.is_pooled:
-            keys, counts = self.index.expanded(keys)
-            origins = origins.repeat(counts)
-        return np.stack([keys, origins])
+    def _variants_of(self, ranking: Entries, *, name: str) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the keys of a ranking's variants, and where each one's product is in it unless in the same place."""
+        index = self.index
+        keys = index.cached(name, lambda: index.keys(ranking))
+        if not index.is_pooled:
+            return keys, None
+        origins = index.cached(
+            (name, "origins"), lambda: np.arange(len(keys)).repeat(index.expanded(keys)[1])
+        )
+        return index.cached((name, "variants"), lambda: index.expanded(keys)[0]), origins
 
     def _sifted(self, name: str, keys: np.ndarray | None, *, within: Condition | None) -> np.ndarray:
         """Return the places of the keys, or else the rows of the catalogue, that are worth offering."""
@@ -144,8 +136,8 @@ class Selection:
         return index.cached((key, within), lambda: narrowed(within)) if within else places
 
     def _in_parts(self, places: np.ndarray) -> Iterator[np.ndarray]:
-        first, size = 0, FIRST_FILLERS + self.length - len(self.chosen)
-        while first < len(places) and not self.is_full:
+        first, size = 0, FIRST_FILLERS + self.room
+        while self.room and first < len(places):
             yield places[first : first + size]
             first, size = first + size, 8 * size
 
@@ -160,54 +152,34 @@ class Selection:
         expand: bool,
     ) -> None:
         """The keys are those of all the entries, or of those at the places `among`."""
-        if (room := self.length - len(self.chosen)) <= 0:
+        if not self.room:
             return
-        held = [group for groups in self._taken for group in groups.ravel().tolist()]
-        own = Lists([room], (0, len(self._hidden)), self._hidden, (0, len(held)), held)
+        own = Lists([self.room], (0, len(self._hidden)), self._hidden, (0, len(self._held)), self._held)
         judged = self.rules.apply(own, keys, bounds=(0, len(keys)), scores=scores, expand=expand)
-        kept = (judged.verdict == KEPT).nonzero()[0]
-        if len(kept) < room or self.removals is not None:
-            self._taken.append(judged.groups.take(kept, axis=0))
+        self.taken.append(self._described(entries, judged, judged.kept, among, source))
+        self.room -= len(judged.kept)
+        if self.room or self.removals is not None:
+            self._held += judged.groups.take(judged.kept, axis=0).ravel().tolist()
         if self.removals is not None:
-            reached = judged.verdict[: kept[-1] if len(kept) == room else None]
-            lost = np.flatnonzero((reached > KEPT) & (reached != self.rules.repeated))
-            for at, each in zip(
-                lost.tolist(), self._described(entries, judged, lost, among, source), strict=True
-            ):
-                self.removals.setdefault(each.id, Removal(each.id, self._rule(judged, at), each.source))
-        self.chosen += self._described(entries, judged, kept, among, source)
+            reached = judged.verdict[: None if self.room else judged.kept[-1]]
+            lost = np.flatnonzero((reached != PASSED) & (reached != self.rules.repeated))
+            removed = self._described(entries, judged, lost, among, source)
+            for at, id, source in zip(lost.tolist(), removed.ids, removed.sources(), strict=True):
+                self.removals.setdefault(id, Removal(id, self._rule(judged, at), source))
 
     def _described(
         self, entries: Entries, judged: Judged, wanted: np.ndarray, among: np.ndarray | None, source: str
-    ) -> list[Chosen]:
-        """An entry that no users back was borrowed by its name, and one that is not `personal` is a best-seller."""
+    ) -> Taken:
         places = wanted if judged.place is None else judged.place.take(wanted)
         places = places if among is None else among.take(places)
-        columns, count, index = entries.columns, len(wanted), self.index
-        keys, rows = judged.key.take(wanted).tolist(), judged.row.take(wanted).tolist()
+        index, keys = self.index, judged.key.take(wanted)
         if index.is_pooled and (catalogue := index.catalogue):
-            pairs = zip(places.tolist(), keys, strict=True)
+            pairs = zip(places.tolist(), keys.tolist(), strict=True)
             ids = [catalogue.ids[key] if key < index.missing else entries.ids[at] for at, key in pairs]
         else:
-            ids = list(map(entries.ids.__getitem__, places.tolist()))
-        numbers = columns["number"].take(places).tolist() if columns else [NO_NUMBER] * count
-        # By way of text, a float32 gets its shortest decimal, as in the exported tables.
-        scores = (
-            [0.0] * count
-            if judged.score is None
-            else [float(str(each)) for each in judged.score.take(wanted)]
-        )
-        users, sources = [0] * count, [source] * count
-        if "cooccurrence" in columns:
-            users = columns["cooccurrence"].take(places).tolist()
-            sources = [source if each else "content" for each in users]
-        if "personal" in columns:
-            personal = columns["personal"].take(places).tolist()
-            sources = [
-                each if is_personal else "popular"
-                for each, is_personal in zip(sources, personal, strict=True)
-            ]
-        return list(map(Chosen, ids, numbers, keys, rows, scores, sources, users))
+            ids = ids_at(entries.ids, places)
+        scores = None if judged.score is None else judged.score.take(wanted)
+        return Taken(ids, keys, source, places, entries.columns, scores)
 
     def _rule(self, judged: Judged, at: int) -> str:
         if judged.verdict[at] != HIDDEN:

@@ -80,11 +80,9 @@ class Prefetched:
     def __init__(self, snapshot: Snapshot, *, items: Mapping[Table, list[str]], users: list[str]) -> None:
         self.snapshot, self.id, self.parameters = snapshot, snapshot.id, snapshot.parameters
         self._customers = dict(zip(users, snapshot.rows(CUSTOMER, users), strict=True))
-        self._lists = {
-            (table.name, id): entries
-            for table, ids in items.items()
-            for id, entries in zip(ids, snapshot.item_lists(table, ids), strict=True)
-        }
+        self._lists: dict[tuple[str, str], Entries | None] = {}
+        for table, ids in items.items():
+            self.item_lists(table, ids)
 
     def rows(self, key: Ids, ids: Sequence[str]) -> Sequence[Row | None]:
         if key == CUSTOMER and self._customers.keys() >= set(ids):
@@ -92,10 +90,10 @@ class Prefetched:
         return self.snapshot.rows(key, ids)
 
     def item_lists(self, table: Table, ids: Sequence[str]) -> Sequence[Entries | None]:
-        try:
-            return [self._lists[table.name, id] for id in ids]
-        except KeyError:
-            return self.snapshot.item_lists(table, ids)
+        if missing := [id for id in ids if (table.name, id) not in self._lists]:
+            found = self.snapshot.item_lists(table, missing)
+            self._lists.update(((table.name, id), each) for id, each in zip(missing, found, strict=True))
+        return [self._lists[table.name, id] for id in ids]
 
     def ranking(self, table: Table) -> Entries:
         return self.snapshot.ranking(table)
