@@ -37,4 +37,17 @@ CREATE EXTERNAL TABLE IF NOT EXISTS results (
 )
 STORED AS PARQUET LOCATION {{ (root ~ '/results') | text }};
 
+CREATE EXTERNAL TABLE IF NOT EXISTS experiments (
+    experiment STRING,
+    arm STRING,
+    people BIGINT,
+    buyers BIGINT,
+    revenue DOUBLE,
+    per_person DOUBLE COMMENT 'capped revenue or, without prices, the share of buyers',
+    low DOUBLE COMMENT 'of per_person over the control',
+    high DOUBLE,
+    is_leader BOOLEAN
+)
+STORED AS PARQUET LOCATION {{ (root ~ '/experiments') | text }};
+
 SHOW TBLPROPERTIES events;

@@ -30,8 +30,9 @@ def test_hadoop_and_hive_give_a_local_runs_results(tmp_path, on_hadoop):
     assert results == Results.read(local.home / "results.json")
 
     Hive(settings := remote.settings()).stage(None)
-    [query] = re.findall(r"```sql\n(.*?);\n```", MANUAL.read_text(), re.DOTALL)
-    rows = hive_rows(settings, query.replace("alsobought.", ""))
+    queries = re.findall(r"(?m)^(SELECT .*);$", MANUAL.read_text())
+    rows, arms = (hive_rows(settings, query.replace("alsobought.", "")) for query in queries)
+    assert arms == [("trial", arm, *figures.values(), False) for arm, figures in sorted(expected[1].items())]
     assert rows == [(name, *figures.values()) for name, figures in sorted(expected[0].items())]
     by_day = hive_rows(settings, "SELECT * FROM results WHERE `day` IS NOT NULL")
     assert sorted((name, str(day), *rest) for name, day, *rest in by_day) == [

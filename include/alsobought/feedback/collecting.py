@@ -12,7 +12,7 @@ import polars as pl
 
 from alsobought.backends.jobs import Jobs
 from alsobought.core.home import Home
-from alsobought.feedback.journal import Event, Journal, Shown, in_parts
+from alsobought.feedback.journal import Event, Journal, Shown, days_kept, in_parts
 from alsobought.ingest import logs
 from alsobought.ingest.clean import Intake, store
 from alsobought.ingest.deliveries import FROM_API, Log
@@ -29,9 +29,6 @@ from alsobought_mr.parsing.guests import GUEST, VISITOR
 from alsobought_mr.parsing.layout import Layout
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Record, Task
-
-KEPT_DAYS = 3
-"""Stored events stay in the journal for so long, and count at once until a model has them."""
 
 
 def collect(settings: Settings, ledger: Ledger, *, jobs: Jobs, folder: Path) -> tuple[Intake | None, int]:
@@ -51,8 +48,9 @@ def collect(settings: Settings, ledger: Ledger, *, jobs: Jobs, folder: Path) -> 
             output.add(record)
         output.close()
         intake = store(settings, upload, output, ledger, jobs=jobs, force=True)
-    kept_days = min(KEPT_DAYS, settings.retention.event_days or KEPT_DAYS)
-    journal.settle(events=events, lists=lists, keep_since=time.time_ns() // 1000 - kept_days * times.DAY)
+    journal.settle(
+        events=events, lists=lists, keep_since=time.time_ns() // 1000 - days_kept(settings) * times.DAY
+    )
     return intake, len(lists)
 
 

@@ -9,11 +9,12 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Self
 
 from alsobought.core.documents import check_format
 from alsobought.core.errors import Problem
 from alsobought.core.home import Home
+from alsobought.settings import Settings
 from alsobought_mr.parsing.guests import VISITOR
 
 FORMAT = 1
@@ -46,6 +47,8 @@ ORDER BY time DESC, id DESC LIMIT :most
 """
 """`LIMIT -1` makes SQLite ask once for each visitor, and not for each event, whether the browser is shared."""
 MOST_NEWEST = 100
+KEPT_DAYS = 3
+"""Stored events stay in the journal for so long, and count at once until a model has them."""
 MAKE_ROOM = """
 DELETE FROM events WHERE id IN (
     SELECT id FROM events WHERE id <= (SELECT value FROM counters WHERE name = 'events') ORDER BY id LIMIT ?
@@ -86,7 +89,23 @@ class JournalFull(Problem):
     """The journal cannot be written just now."""
 
 
-class Journal:
+class AnyJournal(Protocol):
+    """What the API needs of a journal, which lies in the home, or in HBase where that serves."""
+
+    home: Home
+
+    def add_events(self, admitted: Callable[[], Sequence[Event]]) -> None: ...
+
+    def add_lists(self, admitted: Callable[[], Sequence[Shown]], *, dropped: int) -> int: ...
+
+    def newest(self, *, user: str | None, visitor: str | None, since: int) -> list[tuple[str, str]]: ...
+
+    def prepared(self, people: Sequence[str]) -> Self:
+        """Return a journal that has read ahead for these people, if that saves calls."""
+        return self
+
+
+class Journal(AnyJournal):
     """Each thread has its own connection. The file is made by the first write."""
 
     def __init__(self, home: Home, *, limit: int = 0) -> None:
@@ -233,6 +252,10 @@ class Journal:
                 db.execute("DROP TABLE gone")
         self._connection().execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return waiting
+
+
+def days_kept(settings: Settings) -> int:
+    return min(KEPT_DAYS, settings.retention.event_days or KEPT_DAYS)
 
 
 def stored_id(user: str, visitor: str) -> str:

@@ -83,3 +83,25 @@ class Results(Document):
         return pl.DataFrame(
             rows, {"placement": pl.String, "day": pl.Date, **counts, "revenue": pl.Float64}, orient="row"
         )
+
+    def arms(self) -> pl.DataFrame:
+        """Return the rows of Hive's `experiments` table."""
+        rows = [
+            (
+                name,
+                arm,
+                each.people,
+                each.buyers,
+                each.revenue,
+                each.per_person,
+                low,
+                high,
+                arm == found.leader,
+            )
+            for name, found in self.experiments.items()
+            for arm, each in found.arms.items()
+            for low, high in [each.interval or (None, None)]
+        ]
+        counts = {"experiment": str, "arm": str, "people": int, "buyers": int}
+        figures = dict.fromkeys(("revenue", "per_person", "low", "high"), float)
+        return pl.DataFrame(rows, {**counts, **figures, "is_leader": bool}, orient="row")

@@ -14,6 +14,11 @@ def day_of(id: str) -> dt.date:
     return dt.date.fromisoformat(id[:8])
 
 
+def planned_at(id: str) -> dt.datetime:
+    """Return when a generation's run chose its events."""
+    return dt.datetime.strptime(id[9:24], "%Y%m%dT%H%M%S").replace(tzinfo=dt.UTC)
+
+
 class Retirement(BaseModel):
     fate: Fate
     since: dt.datetime

@@ -10,7 +10,6 @@ import polars as pl
 
 from alsobought.core.errors import Problem
 from alsobought.core.home import Lock
-from alsobought.feedback.journal import Journal
 from alsobought.generations.archive import Archive
 from alsobought.generations.erasure import erase
 from alsobought.ingest import erasure, persons
@@ -18,6 +17,7 @@ from alsobought.ingest.forgotten import Forgotten
 from alsobought.pipeline.run import Run
 from alsobought.publishing.targets import targets_for
 from alsobought.settings import Settings
+from alsobought.stores import gathered
 from alsobought_mr.events import LISTS, SIGN_INS
 from alsobought_mr.parsing.guests import PREFIXES, VISITOR
 
@@ -42,7 +42,8 @@ def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
     archive, users, ledgers = Archive(settings.home), persons.stored_ids(users), persons.ledgers(settings)
     removed = Counter(events=0, rejected_rows=0, generations=0)
     lookalikes = {prefix + user for user in users for prefix in PREFIXES}  # `1001` may mean `order~1001`.
-    journal = Journal(archive.home) if archive.home.journal.exists() else None
+    settings = settings.model_copy(update={"backend": list(ledgers)[-1]})
+    journal = gathered(settings)
     with archive.home.locked(Lock.FORGETTING):
         forgotten = Forgotten(settings.home)
         forgotten.add(users)
@@ -65,9 +66,7 @@ def forget(settings: Settings, users: Sequence[str]) -> dict[str, int]:
             removed["events"] += journal.forget(users) if journal else 0
             forgotten.mark_erased()
         removed["generations"] = _from_generations(
-            settings.model_copy(update={"backend": list(ledgers)[-1]}),
-            forgotten,
-            [*users, *sorted(aliases - staying.found)],
+            settings, forgotten, [*users, *sorted(aliases - staying.found)]
         )
         # These go last, since a repeated call finds the guests by them.
         with archive.home.locked(Lock.EVENTS):

@@ -4,7 +4,7 @@ import datetime as dt
 import logging
 import secrets
 
-from alsobought.backends import Job, Outcome, output_of
+from alsobought.backends import Job, Outcome, output_of, sites
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Home, Lock
 from alsobought.feedback import collecting
@@ -18,6 +18,7 @@ from alsobought.ingest.in_place import clean_in_place
 from alsobought.ingest.output import CleanOutput
 from alsobought.ingest.upload import Upload, upload_logs
 from alsobought.pipeline.run import Run, step
+from alsobought.stores import gathered
 from alsobought_mr.events import PURCHASES, SIGN_INS, UNDOING
 
 log = logging.getLogger(__name__)
@@ -100,9 +101,15 @@ def clean(run: Run, uploaded: Uploaded) -> Cleaned:
     return Cleaned(intake=intake, counters=counters, job_id=outcome.job_id, url=outcome.url)
 
 
-@step(group=GROUP, after=[clean], applies=lambda settings: Home(settings.home).journal.exists())
+@step(
+    group=GROUP,
+    after=[clean],
+    applies=lambda settings: Home(settings.home).journal.exists() or bool(sites.hbase(settings)),
+)
 def collect(run: Run) -> Collected:
     """Stores the events that the API has collected, and the lists that it has recorded."""
+    if not gathered(run.settings):
+        return Collected(intake=None)
     intake, lists = collecting.collect(run.settings, run.ledger, jobs=run.jobs, folder=run.work / "collected")
     return Collected(
         intake=intake, counters={**(intake.rows | intake.changes if intake else {}), "lists": lists}

@@ -6,14 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from alsobought.core.home import Home
 from alsobought.feedback.journal import Event, Journal, Shown
 from alsobought.generations.tables import CUSTOMER, TABLES
 from alsobought.ingest import persons
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.rejected import read_rejected, rejected_files
 from alsobought.settings import Settings
-from alsobought.stores import store_for
+from alsobought.stores import gathered, store_for
 from alsobought.stores.reading import Unavailable
 from alsobought_mr.events import FIELDS, ITEMS_SEPARATOR, NAMES, SIGN_INS
 from alsobought_mr.model.people import guest_ids, order_rows
@@ -21,18 +20,21 @@ from alsobought_mr.model.people import guest_ids, order_rows
 
 def person(settings: Settings, user: str) -> dict[str, Any]:
     """Return what `alsobought person --json` prints. A shared browser's events may be another's, and are left out."""
-    ids, ledgers = persons.stored_ids([user]), persons.ledgers(settings).values()
-    seen = {guest for each in ledgers for guest in persons.guests_of(each, ids)}
-    journal, zone = Journal(Home(settings.home)), settings.input.timezone
-    pairs = journal.sign_ins() if journal.file.exists() else set()
+    ids, ledgers = persons.stored_ids([user]), persons.ledgers(settings)
+    seen = {guest for each in ledgers.values() for guest in persons.guests_of(each, ids)}
+    journal, zone = (
+        gathered(settings.model_copy(update={"backend": list(ledgers)[-1]})),
+        settings.input.timezone,
+    )
+    pairs = journal.sign_ins() if journal else set()
     seen |= {guest for customer, guest in pairs if customer in ids}
-    pairs |= {pair for each in ledgers for pair in _sign_ins(each, guests=seen)}
+    pairs |= {pair for each in ledgers.values() for pair in _sign_ins(each, guests=seen)}
     joined = sorted(
         {guest for customer, guest in pairs if customer in ids}
         - {guest for customer, guest in pairs if customer not in ids}
     )
-    found = [rows for each in ledgers for rows in _stored(each, [*ids, *joined], zone=zone)]
-    found += _waiting(journal, {*ids, *joined}) if journal.file.exists() else []
+    found = [rows for each in ledgers.values() for rows in _stored(each, [*ids, *joined], zone=zone)]
+    found += _waiting(journal, {*ids, *joined}) if journal else []
     readable = [row for rows in found for row in _readable(rows, zone=zone)]
     events = [
         {"item_id" if name == "item" else name: row.get(name) for name in (*FIELDS, "replaced")}

@@ -13,8 +13,6 @@ import polars as pl
 
 from alsobought.catalogue.products import Product
 from alsobought.core.errors import Problem, Refusal
-from alsobought.core.home import Home
-from alsobought.feedback.journal import Journal
 from alsobought.generations.archive import Archive
 from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, RECOMMENDATIONS, TABLES, Table
 from alsobought.serving import campaigns, explanations, search
@@ -25,7 +23,7 @@ from alsobought.serving.query import MAX_N, Event, Page, Query
 from alsobought.serving.reloading import Config, Reloader, known_ids
 from alsobought.serving.rules import Rules
 from alsobought.settings import Settings, load
-from alsobought.stores import store_for
+from alsobought.stores import journal_for, store_for
 from alsobought.stores.reading import Prefetched, Snapshot, Store, Unavailable
 from alsobought_mr.events import DISLIKE
 
@@ -50,7 +48,7 @@ class Recommender:
         settings = home if isinstance(home, Settings) else load(home)
         self.store = store or store_for(settings)
         self.reloader = Reloader(settings, partial(_live_ids, self.store), reread=reread)
-        self.journal = Journal(Home(settings.home), limit=settings.api.journal_limit)
+        self.journal = journal_for(settings, self.store)
         self._chosen = generation
         self._fixed: tuple[Snapshot, Config] | None = None
 
@@ -156,13 +154,11 @@ class Recommender:
 
     def prepared(self, queries: Sequence[Query]) -> "Recommender":
         """Return a copy that stays on one generation and has fetched what these queries read first, in shared calls."""
-        snapshot, config = self.state()
+        (snapshot, config), prepared = self.state(), copy.copy(self)
         if self.store.remote:
-            with suppress(
-                Unavailable
-            ):  # Perhaps only some rows are out of reach, so each query then tries alone.
+            with suppress(Unavailable):  # Only some rows may be out of reach, so each query then tries alone.
                 snapshot = _prefetched(snapshot, config, queries)
-        prepared = copy.copy(self)
+            prepared.journal = self.journal.prepared(list({id for each in queries for id in each.people}))
         prepared._fixed = snapshot, config
         return prepared
 

@@ -7,54 +7,23 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
-
-import polars as pl
 
 from alsobought.core.errors import Problem
-from alsobought.core.files import stamp
-from alsobought.feedback.journal import Event, Journal, JournalFull, Shown
-from alsobought.ingest.forgotten import Forgotten
-from alsobought_mr.parsing.guests import VISITOR
+from alsobought.feedback.admission import Admission
+from alsobought.feedback.journal import AnyJournal, Event, JournalFull, Shown
 
 log = logging.getLogger(__name__)
 
-Row = TypeVar("Row", Event, Shown)
 MOST_WAITING = 100_000
 """So many events, and so many lists, may wait for the disk."""
 FLUSH_SECONDS = 0.5
 
 
-class Admission:
-    """This keeps forgotten people out, and notes the visitors that are seen with one."""
-
-    def __init__(self, journal: Journal) -> None:
-        self.home, self._stamp = journal.home, stamp(journal.home.forgotten)
-        self._forgotten = Forgotten(self.home.path)
-
-    def __call__(self, rows: Sequence[Row]) -> Sequence[Row]:
-        if (now := stamp(self.home.forgotten)) != self._stamp:
-            self._forgotten, self._stamp = Forgotten(self.home.path), now
-        if not len(self._forgotten.hashes) or not rows:
-            return rows
-        ids = pl.Series([id for row in rows for id in (row.user, VISITOR + row.visitor)])
-        flags = list(zip(rows, self._forgotten.among(ids).to_numpy().reshape(-1, 2).tolist(), strict=True))
-        if met := {
-            VISITOR + row.visitor for row, (user, visitor) in flags if user and row.visitor and not visitor
-        }:
-            self._forgotten.add(met)
-        return [
-            row._replace(visitor="") if visitor else row
-            for row, (user, visitor) in flags
-            if not user and (row.user or not visitor)
-        ]
-
-
 class Collector:
     """The batches that arrive while one is being written share the next write."""
 
-    def __init__(self, journal: Journal) -> None:
-        self.journal, self.admit, self.thread = journal, Admission(journal), ThreadPoolExecutor(1)
+    def __init__(self, journal: AnyJournal) -> None:
+        self.journal, self.admit, self.thread = journal, Admission(journal.home), ThreadPoolExecutor(1)
         self._waiting: list[Event] = []
         self._next: asyncio.Task | None = None
         self._turn = asyncio.Lock()
@@ -62,7 +31,7 @@ class Collector:
     async def add(self, events: Sequence[Event]) -> None:
         """Return once the events are on disk."""
         if len(self._waiting) > MOST_WAITING:
-            raise JournalFull(f"Events come faster than {self.journal.file} takes them.")
+            raise JournalFull("Events come faster than the journal takes them.")
         self._waiting += events
         self._next = self._next or asyncio.create_task(self._write())
         await asyncio.shield(self._next)
@@ -78,8 +47,8 @@ class Collector:
 class Recorder:
     """A list that finds the queue or the disk full is dropped, and counted."""
 
-    def __init__(self, journal: Journal, *, on_drop: Callable[[int], None]) -> None:
-        self.journal, self.admit, self.on_drop = journal, Admission(journal), on_drop
+    def __init__(self, journal: AnyJournal, *, on_drop: Callable[[int], None]) -> None:
+        self.journal, self.admit, self.on_drop = journal, Admission(journal.home), on_drop
         self._queue: deque[Shown] = deque()
         self._drops: deque[int] = deque()
         self._stopping = threading.Event()

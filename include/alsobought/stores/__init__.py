@@ -1,10 +1,17 @@
 """The stores that hold generations, and the one that look-ups read."""
 
+import logging
+from typing import cast
+
 from alsobought.backends import sites
 from alsobought.core.errors import Refusal
+from alsobought.core.home import Home
+from alsobought.feedback.journal import AnyJournal, Journal
 from alsobought.generations.generation import Generation
 from alsobought.settings import Settings
-from alsobought.stores.reading import Store
+from alsobought.stores.reading import Store, Unavailable
+
+log = logging.getLogger(__name__)
 
 
 def store_for(settings: Settings) -> Store:
@@ -23,3 +30,26 @@ def store_for(settings: Settings) -> Store:
         fetch_customers(settings, generation)
 
     return EmbeddedStore(settings.home, fetch=fetch)
+
+
+def journal_for(settings: Settings, store: Store) -> AnyJournal:
+    """Return the journal that all readers of this store share."""
+    if store.remote and sites.hbase(settings):
+        from alsobought.stores.hbase.journal import HBaseJournal
+        from alsobought.stores.hbase.reader import HBaseStore
+
+        return HBaseJournal(settings, cast(HBaseStore, store))
+    return Journal(Home(settings.home), limit=settings.api.journal_limit)
+
+
+def gathered(settings: Settings) -> Journal | None:
+    """Return the home's journal, with what the API's hosts have left in HBase. There is none until they collect."""
+    if sites.hbase(settings):
+        from alsobought.stores.hbase.journal import HBaseJournal
+        from alsobought.stores.hbase.reader import HBaseStore
+
+        try:
+            HBaseJournal(settings, HBaseStore(settings)).gather()
+        except Unavailable as failure:
+            log.warning("Any events and lists that wait in HBase are left out for now. %s", failure)
+    return Journal(home) if (home := Home(settings.home)).journal.exists() else None

@@ -23,7 +23,6 @@ from alsobought.stores.target import Target
 from alsobought_mr.events import FIELDS
 
 FORMAT = 3
-RESULTS = "tables/results/results.parquet"
 
 
 class Hive(Target):
@@ -37,12 +36,14 @@ class Hive(Target):
         """Load only the events. The generation's partitions may replace live ones, so they wait for the switch."""
         with self.archive.home.locked(Lock.HIVE), session(self.settings) as hive:
             self._create_tables(hive)
-            if results := Results.of(self.archive.home):
+            results = Results.of(self.archive.home) or Results()
+            for table, rows in {"results": results.frame(), "experiments": results.arms()}.items():
+                if rows.is_empty():
+                    self.parquet.hdfs.delete(f"tables/{table}/{table}.parquet")
+                    continue
                 with tempfile.TemporaryDirectory(dir=self.settings.home) as folder:
-                    results.frame().write_parquet(file := Path(folder, "results.parquet"))
-                    self.parquet.hdfs.put(file, RESULTS)
-            else:
-                self.parquet.hdfs.delete(RESULTS)
+                    rows.write_parquet(file := Path(folder, table))
+                    self.parquet.hdfs.put(file, f"tables/{table}/{table}.parquet")
             return self._show_events(hive)
 
     def switch(self, live: Generation, days: Collection[dt.date]) -> Counters:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from alsobought_mr.hbase.cells import Put
@@ -19,7 +20,7 @@ CELL_OVERHEAD = 16
 
 
 class Writer:
-    """Each method returns its number of rows."""
+    """Each method returns its number of rows. With no `threads` it uses the connection of the one that calls it."""
 
     def __init__(self, gateway: Connections, *, threads: int, count_bytes: Callable[[int], None]) -> None:
         self.gateway, self.threads, self.count_bytes = gateway, threads, count_bytes
@@ -27,8 +28,8 @@ class Writer:
     def put(self, table: str, rows: Iterable[Put]) -> int:
         return self._send(table, _put, self._batches(rows))
 
-    def delete(self, table: str, keys: Iterable[bytes]) -> int:
-        return self._send(table, _delete, self._batches((key, {}) for key in keys))
+    def delete(self, table: str, keys: Iterable[bytes], *, family: bytes = b"cf") -> int:
+        return self._send(table, partial(_delete, family=family), self._batches((key, {}) for key in keys))
 
     def clear(self, table: str, generation: str, *, start: bytes = b"", stop: bytes = b"") -> int:
         """Delete a generation's rows in a range of keys. They are found by a scan, so a dead load is cleared too."""
@@ -68,9 +69,12 @@ class Writer:
         pending: deque[Future] = deque()
         count = 0
 
-        def send(batch: list[Put]) -> None:
+        def send(batch: list[Put]) -> int:
             self.gateway.on(table, lambda opened: write(opened, batch))
+            return len(batch)
 
+        if not self.threads:
+            return sum(map(send, batches))
         with ThreadPoolExecutor(self.threads) as pool:
             for batch in batches:
                 if len(pending) > 2 * self.threads:
@@ -106,7 +110,7 @@ def _put(table: Any, rows: list[Put]) -> None:
             batch.put(key, cells)
 
 
-def _delete(table: Any, rows: list[Put]) -> None:
+def _delete(table: Any, rows: list[Put], *, family: bytes) -> None:
     with table.batch() as batch:
         for key, _ in rows:
-            batch.delete(key, [b"cf"])
+            batch.delete(key, [family])

@@ -30,7 +30,7 @@ class HBaseStore:
 
     def __init__(self, settings: Settings) -> None:
         self.gateway = Gateway(settings, settings.hbase.timeout)
-        self.cached_lists = settings.hbase.cached_lists
+        self.cached_lists, self._collects = settings.hbase.cached_lists, False
         self._opened: dict[str | None, tuple[float, HBaseSnapshot]] = {}
         self._failure: tuple[float, str, object] = 0.0, "", None
         """Until when, with which message, and for which call if not for all."""
@@ -59,7 +59,13 @@ class HBaseStore:
         [pointer] = self.get(rows.POINTER, [rows.LIVE])
         if not pointer:
             raise self.gateway.empty()
+        self._collects = rows.COLLECTS in pointer
         return pointer[b"cf:generation"].decode()
+
+    def collects(self) -> bool:
+        """Tell whether any API host has written to the journal in HBase."""
+        self.snapshot()
+        return self._collects
 
     def get(self, table: str, keys: list[bytes], columns: list[bytes] | None = None) -> list[Cells]:
         """Read all the keys in one call. Just after a failure it fails at once, so that no queue builds up."""

@@ -26,7 +26,9 @@ from alsobought_mr.records import arrays
 FORMAT = 2
 ITEMS, USERS = "item_recommendations", "user_recommendations"
 GENERATIONS, POINTER = "recommendation_generations", "live_generation"
-LIVE = b"live"
+COLLECTED = "collected"
+LIVE, COLLECTS = b"live", b"cf:collects"
+"""The pointer's row, and its cell that says that the table of collected events is in use."""
 HBASE_TABLES = {ITEM: ITEMS, CUSTOMER: USERS}
 MAIN_TABLES = {ITEM: NEIGHBOURS, CUSTOMER: RECOMMENDATIONS}
 PAGE_ITEMS, PAGE_BYTES = 10_000, 1_000_000

@@ -28,6 +28,7 @@ from alsobought.settings import Settings
 from alsobought.stores.embedded import EmbeddedSnapshot
 from alsobought.stores.hbase import phoenix, rows, splitting
 from alsobought.stores.hbase.gateway import Gateway
+from alsobought.stores.hbase.journal import HBaseJournal
 from alsobought.stores.hbase.reader import TRUST_SECONDS, HBaseSnapshot, HBaseStore
 from alsobought.stores.lists import lists_of, over_lists, size_of
 from alsobought.stores.reading import Snapshot
@@ -222,6 +223,7 @@ class HBase(Target):
             return
         keys = [rows.key(user, id) for id in self.generations() for user in users]
         self.writer.delete(rows.USERS, keys)
+        HBaseJournal(self.settings, HBaseStore(self.settings)).forget(users)
 
     def _record(self, id: str, cells: Cells) -> None:
         self.gateway.on(rows.GENERATIONS, lambda table: table.put(id, cells))
