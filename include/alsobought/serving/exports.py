@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from alsobought_mr.records import tables
 
 BATCH_ENTRIES = 200_000
-FIRST_DEPTH = 32
-"""So many of a user's candidates are tried first, and then eight times as many each time."""
+FIRST_DEPTH = 64
+"""So many of a user's candidates are tried first, and then four times as many each time."""
 MOST_OFFERED = 2_000_000
 
 
@@ -87,7 +87,8 @@ class Export:
         if table != RECOMMENDATIONS or parameters.algorithm != "item":
             batch.take(everyone, offered)
             return batch
-        batch.take(everyone, offered, has_more=np.ones(len(numbers), bool))
+        if not rules.policy.boosts:  # A boost may lift an item from past the stored list's end.
+            batch.take(everyone, offered)
         short, depth = np.flatnonzero(batch.room > 0), max(FIRST_DEPTH, 2 * parameters.top_n)
         while len(short):
             has_more = np.zeros(len(numbers), bool)
@@ -96,7 +97,7 @@ class Export:
                     self.snapshot, numbers[some], depth=depth, items=len(self.keys)
                 )
                 batch.take(some, offered, has_more=has_more[some])
-            short, depth = np.flatnonzero(has_more & (batch.room > 0)), 8 * depth
+            short, depth = np.flatnonzero(has_more & (batch.room > 0)), 4 * depth
         return batch
 
     def _ids(self, numbers: np.ndarray, keys: np.ndarray) -> pl.Series:

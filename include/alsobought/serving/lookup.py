@@ -205,11 +205,9 @@ class LookUp:
 
     def cause(self, chosen: Chosen) -> str | None:
         """Return the person's item that did most for a chosen one, as the query named it if it did."""
-        if (
-            not self.person
-            or chosen.source not in ("cf", "content")
-            or not (cause := self.person.cause(chosen))
-        ):
+        if chosen.source not in ("cf", "content") or not self.person:
+            return None
+        if not (cause := self.person.cause(chosen, product=self.index.model_id(chosen.id))):
             return None
         standing = [id for id, _ in personal.standing(_coded(self.sent))[0]]
         return next((id for id in reversed(standing) if self.index.model_id(id) == cause), cause)

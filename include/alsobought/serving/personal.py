@@ -10,6 +10,7 @@ import numpy as np
 from alsobought.generations.tables import NEIGHBOURS, TABLES, Table
 from alsobought.generations.texts import LazyIds
 from alsobought.serving.taken import Chosen
+from alsobought.serving.votes import Votes
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.events import BUY, CART, CLICK, DISLIKE, RETURN, UNCART
 from alsobought_mr.model.weights import voter_weights
@@ -18,7 +19,6 @@ from alsobought_mr.records.arrays import Arrays
 
 if TYPE_CHECKING:
     from alsobought.serving.ranked import Ranked
-    from alsobought.serving.votes import Votes
 
 Event = tuple[str, int]
 """An item's id and a behaviour."""
@@ -146,19 +146,21 @@ class Person:
             return None
         return Ranked(self.snapshot, ranker, kind=kind, ids=self.items, history=self.facts)
 
-    def cause(self, chosen: Chosen) -> str | None:
-        """Return the person's item that did most for a chosen one."""
+    def cause(self, chosen: Chosen, *, product: str) -> str | None:
+        """Return the person's item that did most for a chosen one. The ranker may choose one of their own."""
         if chosen.source == "content" and self.voting_table.name == self.snapshot.parameters.voting_table:
             return self.pages.cause(chosen.number)
-        return (self.ranked or self.votes).cause(chosen.number)
+        if self.facts and product in self.items:
+            return product
+        return self.votes.cause(chosen.number) or (self.ranked.cause(chosen.number) if self.ranked else None)
 
     @lazy
-    def pages(self) -> "Votes":
+    def pages(self) -> Votes:
         """The lists on the pages of the person's items vote last."""
         return self._votes(NEIGHBOURS)
 
     @lazy
-    def votes(self) -> "Votes":
+    def votes(self) -> Votes:
         return self._votes(self.voting_table)
 
     def rankings(self, *, whole: bool, below: float | None = None) -> Iterator[Entries]:
@@ -178,9 +180,7 @@ class Person:
         if parameters.borrowing and self.voting_table.name == parameters.voting_table:
             yield from _below(below, self.pages.rankings(whole=whole))
 
-    def _votes(self, table: Table) -> "Votes":
-        from alsobought.serving.votes import Votes  # This loads numba, which a stored list does not need.
-
+    def _votes(self, table: Table) -> Votes:
         return Votes(self.snapshot, table, self.items, self.weights)
 
 

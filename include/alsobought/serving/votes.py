@@ -7,12 +7,10 @@ import numpy as np
 from alsobought.generations.tables import Table
 from alsobought.generations.texts import LazyIds
 from alsobought.stores.reading import Entries, Snapshot
-from alsobought_mr.model.scorer import Hidden, Voters, best_items
 from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Lists
 
 FIRST_DEPTH = 16
-NOTHING_HIDDEN = Hidden(bounds=np.zeros(2, np.int64), number=np.empty(0, np.int32))
 
 
 class Votes:
@@ -34,6 +32,9 @@ class Votes:
 
     def rankings(self, *, whole: bool) -> Iterator[Entries]:
         """Yield the items by score. Few are usually wanted, so they come in ever larger parts unless `whole`."""
+        from alsobought_mr.model.scorer import Hidden, Voters, best_items  # A cause needs no numba.
+
+        nothing = Hidden(bounds=np.zeros(2, np.int64), number=np.empty(0, np.int32))
         # The items are renumbered in the same order, which gives each a place in the arrays below.
         numbers, first, renumbered = np.unique(self.number, return_index=True, return_inverse=True)
         lists = Lists(start=self.bounds, size=self.size, number=renumbered.astype(np.int32), vote=self.vote)
@@ -42,7 +43,7 @@ class Votes:
         given = 0
         while given < len(numbers):
             length = len(numbers) if whole else min(max(FIRST_DEPTH, 8 * given), len(numbers))
-            best = best_items(voters, NOTHING_HIDDEN, users=slice(0, 1), length=length, items=len(numbers))
+            best = best_items(voters, nothing, users=slice(0, 1), length=length, items=len(numbers))
             found = best["number"][given:]
             columns = {"number": numbers[found], "score": best["score"][given:]}
             if "cooccurrence" in self.lists[0].columns:
