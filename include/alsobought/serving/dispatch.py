@@ -1,4 +1,4 @@
-"""Where a request's look-up runs: at once on the embedded store, in shared calls on HBase."""
+"""Answer the requests that arrive together in one go: in the event loop, or on HBase in a thread."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -30,9 +30,9 @@ class PendingLookUp:
 
 
 class Dispatcher:
-    """Requests share a call to HBase, which costs much more than a further row does.
+    """Requests share one look at what is live, and a call to HBase, which costs much more than a further row does.
 
-    It expects as many requests as were under way when the last call ended, so on a quiet server none waits.
+    On HBase it expects as many requests as were under way when the last call ended. On a quiet server none waits.
     """
 
     def __init__(self, recommender: Recommender) -> None:
@@ -45,14 +45,20 @@ class Dispatcher:
 
     async def ask(self, look_up: Callable[[Recommender], Result], *, queries: Sequence[Query] = ()) -> Result:
         """The `queries` say what the look-up will read first."""
-        if not self.recommender.store.remote:
-            return look_up(self.recommender)
-        if len(self.waiting) >= MOST_WAITING:
+        loop, is_remote = asyncio.get_running_loop(), self.recommender.store.remote
+        if is_remote and len(self.waiting) >= MOST_WAITING:
             raise Unavailable("More requests are waiting for HBase than it can answer in time.")
-        answer = asyncio.get_running_loop().create_future()
+        answer = loop.create_future()
         self.waiting.append(PendingLookUp(look_up, queries, answer))
-        self._gather()
+        if is_remote:
+            self._gather()
+        elif len(self.waiting) == 1:
+            loop.call_soon(self._answer_here)
         return await answer
+
+    def _answer_here(self) -> None:
+        batch, self.waiting = self.waiting, []
+        _hand_out(batch, self._answer(batch))
 
     def _gather(self) -> None:
         if not self.waiting or len(self.calls) == THREADS:
@@ -79,25 +85,29 @@ class Dispatcher:
     def _finish(self, call: asyncio.Future) -> None:
         self._stop_timer()
         self.expected = len(self.waiting) + sum(map(len, self.calls.values()))
-        batch = self.calls.pop(call)
-        results = [error] * len(batch) if (error := call.exception()) else call.result()
-        for pending, result in zip(batch, results, strict=True):
-            if pending.answer.cancelled():
-                continue
-            if isinstance(result, BaseException):
-                pending.answer.set_exception(result)
-            else:
-                pending.answer.set_result(result)
+        _hand_out(self.calls.pop(call), call.result())
         self._gather()
 
     def _answer(self, batch: list[PendingLookUp]) -> list[Any]:
-        recommender, results = (
-            self.recommender.prepared([query for each in batch for query in each.queries]),
-            [],
-        )
+        """Return each look-up's result or error."""
+        try:
+            recommender = self.recommender.prepared([query for each in batch for query in each.queries])
+        except Exception as error:
+            return [error] * len(batch)
+        results = []
         for pending in batch:
             try:
                 results.append(pending.look_up(recommender))
             except Exception as error:
                 results.append(error)
         return results
+
+
+def _hand_out(batch: list[PendingLookUp], results: list[Any]) -> None:
+    for pending, result in zip(batch, results, strict=True):
+        if pending.answer.cancelled():
+            continue
+        if isinstance(result, Exception):
+            pending.answer.set_exception(result)
+        else:
+            pending.answer.set_result(result)
