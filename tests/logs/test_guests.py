@@ -1,12 +1,13 @@
 """Rows with no customer count under another id, which no customer can have."""
 
+import re
 from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from alsobought_mr.parsing.guests import as_logged, spellings
+from alsobought_mr.parsing.guests import RESERVED, spellings
 
 T = 1623456789
 HEADER = "user_id,anonymous_id,session_id,order_id,item,time\n"
@@ -78,6 +79,6 @@ def test_different_people_never_share_an_id_and_each_can_be_forgotten(take, peop
     people = sorted(people)
     stored = users(take(log(*("," * kind + id + "," * (3 - kind) for kind, id in people))))
     assert len(set(stored)) == len(people)
-    assert [(spellings(user), as_logged(user)) for user in stored] == [
+    assert [(spellings(user), re.sub(RESERVED, "", user)) for user in stored] == [
         ([user], id) for user, (_, id) in zip(stored, people, strict=True)
     ]

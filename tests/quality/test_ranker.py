@@ -207,6 +207,19 @@ def test_a_visit_moves_a_stored_users_ranked_list(shop):
     assert sum(item["score"] for item in items) <= 1
 
 
+def test_lists_that_are_fetched_one_by_one_rank_as_the_whole_table_does(shop, monkeypatch):
+    def answers():
+        recommender = Recommender(shop.settings())
+        visits = [["i10", "i11", "i10"], ["i3", "unknown", "i150"], ["unknown"]]
+        return [
+            recommender.cart(visit, 120, user=user, explain=True) for visit in visits for user in (None, "u1")
+        ]
+
+    expected = answers()
+    monkeypatch.setattr(EmbeddedSnapshot, "whole", lambda self, table: None)
+    assert answers() == expected
+
+
 def test_the_rows_for_hbase_hold_the_whole_ranker(shop, monkeypatch):
     monkeypatch.setattr(hbase_rows, "PAGE_BYTES", 100)
     document, traits = shop.live.ranker()

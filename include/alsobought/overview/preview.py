@@ -81,7 +81,12 @@ class Preview:
         found, policy = self.found, self.found.rules.policy
         if not (policy.pinned or policy.boosts):
             return []
-        plain = LookUp(found.snapshot, Rules(replace(policy, pinned=(), boosts=()), found.index), found.query)
+        plain = LookUp(
+            found.snapshot,
+            Rules(replace(policy, pinned=(), boosts=()), found.index),
+            found.query,
+            past=found.past,
+        )
         told = {each.id for each in found.page} | {each.item for each in self.removals}
         return [
             Removal(each.id, "pushed down by pins or boosts", each.source)

@@ -64,7 +64,7 @@ def of(item: str, found: LookUp) -> Explanation:
 
 
 def _against(item: str, found: LookUp) -> str:
-    if found.table == BUY_AGAIN and (stored := found.row and found.row.entries(BUY_AGAIN)):
+    if found.table == BUY_AGAIN and (stored := found.past.row and found.past.row.entries(BUY_AGAIN)):
         product = found.index.model_id(item)
         bought = next((id for id in stored.ids if found.index.model_id(id) == product), item)
         if item not in (bought, product):

@@ -7,10 +7,11 @@ import numpy as np
 
 from alsobought.catalogue.products import Catalogue
 from alsobought.core.errors import Refusal
-from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, ITEM, RECOMMENDATIONS
+from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, ITEM, RECOMMENDATIONS
 from alsobought.generations.texts import ids_at
 from alsobought.serving import personal
 from alsobought.serving.answers import Answer, Item
+from alsobought.serving.past import Past
 from alsobought.serving.personal import Person
 from alsobought.serving.query import Query
 from alsobought.serving.rules import Rules
@@ -26,9 +27,7 @@ NARROWING = ("exclude", "category", "filter", "max_per_category", "one_per")
 
 
 class LookUp:
-    """`recent` has the item and behaviour of the person's events since the last run, and `shown` the keys of the items
-    in the page's other slots. With `trace`, the selection notes its removals.
-    """
+    """`shown` has the keys of the items in the page's other slots. With `trace`, the selection notes its removals."""
 
     def __init__(
         self,
@@ -36,36 +35,31 @@ class LookUp:
         rules: Rules,
         query: Query,
         *,
-        recent: Sequence[tuple[str, str]] = (),
+        past: Past,
         shown: Sequence[int] = (),
         trace: bool = False,
     ) -> None:
         self.snapshot, self.rules, self.query, self.index = snapshot, rules, query, rules.index
         self.table = rules.policy.table
         self.selection = Selection(snapshot, rules, length=query.offset + query.count, trace=trace)
-        self._find_person(recent)
+        self.past, self.sent = (
+            past,
+            [*past.recent, *((each.item_id, each.behaviour) for each in query.items or ())],
+        )
+        self.events = self._pooled(self.sent) if self.sent else []
         if query.candidates is not None:
             self._order(query.candidates)
             return
         self._hide(shown)
         self._select()
 
-    def _find_person(self, recent: Sequence[tuple[str, str]]) -> None:
-        """The user's history counts, or else the visitor's. What either hides stays hidden."""
-        query, snapshot = self.query, self.snapshot
-        rows = list(filter(None, snapshot.rows(CUSTOMER, people))) if (people := query.people) else []
-        self.row = rows[0] if rows else None
-        self.histories = [history for row in rows if (history := row.entries(HISTORIES))]
-        self.sent = [*recent, *((each.item_id, each.behaviour) for each in query.items or ())]
-        self.events = self._pooled(self.sent) if self.sent else []
-
     @lazy
     def person(self) -> Person | None:
         """Return whose items vote, which a list that the stored one fills never asks."""
         if self.table == RECOMMENDATIONS:
-            return Person.of(self.snapshot, self.histories[0] if self.histories else None, self.events)
+            return Person.of(self.snapshot, next(iter(self.past.histories), None), self.events)
         if self.table.key == ITEM and self.table.entry and self.query.item_id is None:
-            cart = self.sent[len(self.sent) - len(self.query.items or ()) :]
+            cart = self.sent[len(self.past.recent) :]
             return Person.of_cart(self.snapshot, self.table, self._pooled(cart))
         return None
 
@@ -89,7 +83,7 @@ class LookUp:
             selection.hide(index.products(index.keys_of(settled)), why="it has just been bought or returned")
             return
         is_joined = self.table == RECOMMENDATIONS and bool(self.events)  # New events may undo stored ones.
-        for history in self.histories[is_joined:]:
+        for history in self.past.histories[is_joined:]:
             selection.hide(index.products(index.keys(history)[history.columns["hidden"]]), why=OWNED)
         if self.events and self.table != RECOMMENDATIONS:
             hides = self.snapshot.parameters.hides
@@ -119,7 +113,7 @@ class LookUp:
             self.query.item_id,
         )
         if table == BUY_AGAIN:  # It names the variants that were bought, and is never filled.
-            if stored := self.row and self.row.entries(table):
+            if stored := self.past.row and self.past.row.entries(table):
                 products = {id: self.index.model_id(id) for id in stored.ids} if pinned else {}
                 own = [id for pin in pinned for id, product in products.items() if pin in (id, product)]
                 selection.take_ids(own, source="pinned", expand=False)
@@ -146,7 +140,7 @@ class LookUp:
         if (item := self.query.item_id) is not None:
             yield from filter(None, self.snapshot.item_lists(self.table, [self.index.model_id(item)]))
             return
-        stored = self.row.entries(self.table) if self.row and self.table.key == CUSTOMER else None
+        stored = self.past.row.entries(self.table) if self.past.row and self.table.key == CUSTOMER else None
         # The item-based model's stored list is only the start of the rankings, and spares working them out.
         is_start = self.snapshot.parameters.algorithm == "item" and self.table == RECOMMENDATIONS
         if stored and not (is_start and (self.events or whole)):

@@ -1,8 +1,8 @@
 """Rank one history on the spot, with the ranker of the nightly lists, so that both give the same result."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import compress
+from itertools import accumulate, compress
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from alsobought.generations.tables import VOTES
 from alsobought.generations.texts import LazyIds
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.model.scorer import Voters
+from alsobought_mr.ranking.lazy import lazy
 from alsobought_mr.ranking.profiles import Profiles
 from alsobought_mr.ranking.ranker import Ranker
 from alsobought_mr.ranking.sources import Batch
@@ -40,7 +41,7 @@ class Ranked:
         else:
             self._fetch_lists(ids)
 
-    @cached_property
+    @lazy
     def entries(self) -> Entries:
         """Return all of the ranker's candidates, best first."""
         top_n, every = self.snapshot.parameters.top_n, np.iinfo(np.int32).max
@@ -70,27 +71,29 @@ class Ranked:
 
     def _fetch_lists(self, ids: Sequence[str]) -> None:
         """A remote store is asked twice: for the voters' lists, and then for those of the second hop."""
-        names = dict(zip(self.profile.number.tolist(), ids, strict=True)) | self.ranker.ids
-        self.id_of = names.__getitem__
+        own = dict(zip(self.profile.number.tolist(), ids, strict=True))
+        self.id_of = lambda number: own.get(number) or self.ranker.ids.get(number) or self._listed_id(number)
         if not self.fetched:
             self._fetch([id for id, weight in zip(ids, self.profile.weight, strict=True) if weight])
-        self._lay_out(names)
-        self._fetch([names[number] for number in self.batch.second_voters.number.tolist()])
-        self._lay_out(names)
+        self._lay_out()
+        self._fetch(list(map(self.id_of, self.batch.second_voters.number.tolist())))
+        self._lay_out()
 
-    def _lay_out(self, names: dict[int, str]) -> None:
-        """Put the fetched lists into a table in which all others are empty, and note the ids of their items."""
+    def _listed_id(self, number: int) -> str:
+        place = int((self.batch.lists.columns["number"] == number).argmax())
+        owner = bisect_right(self._starts, place) - 1
+        return self.fetched[owner].ids[place - self._starts[owner]]
+
+    def _lay_out(self) -> None:
+        """Put the fetched lists into a table in which all others are empty."""
         start, size = (np.zeros(len(self.ranker.items.rows), dtype) for dtype in (np.int64, np.int32))
-        owners, sizes = (
-            [each.columns["number"][0] for each in self.fetched],
-            [len(each.ids) for each in self.fetched],
-        )
-        start[owners], size[owners] = arrays.offsets(sizes)[:-1], sizes
+        owners = [each.columns["number"].item(0) for each in self.fetched]
+        sizes = [len(each.ids) for each in self.fetched]
+        self._starts = list(accumulate(sizes, initial=0))
+        start[owners], size[owners] = self._starts[:-1], sizes
         nothing = {"number": np.empty(0, np.int32), "vote": np.empty(0, np.float32)}
         entries = arrays.joined([nothing, *(each.columns for each in self.fetched)])
         self._use(Lists(start=start, size=size, **entries))
-        for each in self.fetched:
-            names.update(zip(each.columns["number"].tolist(), each.ids, strict=True))
 
 
 def _giver(voters: Voters, number: int) -> int | None:

@@ -18,6 +18,7 @@ from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, RECOMM
 from alsobought.serving import campaigns, explanations, search
 from alsobought.serving.answers import Answer, Explanation, PageAnswer
 from alsobought.serving.lookup import LookUp
+from alsobought.serving.past import Past, past_of
 from alsobought.serving.policy import Requested, built_in
 from alsobought.serving.query import MAX_N, Event, Page, Query
 from alsobought.serving.reloading import Config, Reloader, known_ids
@@ -91,28 +92,25 @@ class Recommender:
         return self.look_up(query).answer()
 
     def answer_page(self, queries: Sequence[Query], *, distinct: bool) -> PageAnswer:
-        fixed = self if self._fixed or len(queries) == 1 else self.prepared([])
-        shown, slots = list[int](), []
+        (snapshot, config), shown, slots = self.state(), list[int](), []
+        pasts: dict[tuple[str | None, str | None], Past] = {}
         for query in queries:
-            slots.append((found := fixed.look_up(query, shown=shown)).answer())
+            if (person := (query.user, query.visitor)) not in pasts:
+                pasts[person] = past_of(query, snapshot=snapshot, journal=self.journal)
+            found = LookUp(snapshot, _rules(snapshot, config, query), query, past=pasts[person], shown=shown)
+            slots.append(found.answer())
             shown += found.keys() if distinct else []
-        return {"generation": slots[0]["generation"], "slots": slots}
+        return {"generation": snapshot.id, "slots": slots}
 
     def explain(self, item: str, query: Query) -> Explanation:
         return explanations.of(
             item, self.look_up(query.model_copy(update={"n": MAX_N, "offset": 0}), trace=True)
         )
 
-    def look_up(self, query: Query, *, shown: Sequence[int] = (), trace: bool = False) -> LookUp:
+    def look_up(self, query: Query, *, trace: bool = False) -> LookUp:
         snapshot, config = self.state()
-        recent = []
-        if query.user is not None or query.visitor is not None:
-            recent = self.journal.newest(
-                user=query.user, visitor=query.visitor, since=snapshot.parameters.now
-            )
-        return LookUp(
-            snapshot, _rules(snapshot, config, query), query, recent=recent, shown=shown, trace=trace
-        )
+        past = past_of(query, snapshot=snapshot, journal=self.journal)
+        return LookUp(snapshot, _rules(snapshot, config, query), query, past=past, trace=trace)
 
     def frame(self, placement: str = "for-you", *, guests: bool = False) -> pl.DataFrame:
         """Return all the lists of a placement as `alsobought export` writes them. `.to_pandas()` converts them."""

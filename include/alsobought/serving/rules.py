@@ -16,8 +16,8 @@ from alsobought.serving.policy import Policy
 from alsobought_mr.parsing.text import normalise_id
 from alsobought_mr.records import arrays
 
-PASSED, HIDDEN, DEFERRED, FIRST_RULE = range(4)
-"""The verdicts. From FIRST_RULE on, each has its name in `Rules.names`."""
+PASSED, HIDDEN, DEFERRED = range(3)
+"""The first verdicts. Each further one is a rule's, and has its name in `Rules.names`."""
 NEVER = 2**62
 """A list counts as holding so many of a hidden group, which is past any limit."""
 Numbers = Any

@@ -5,7 +5,6 @@ name of its kind, as in `order~1001`, so that it is never taken for customer 100
 own id already looks like that is stored after `customer~`, so the two can never meet.
 """
 
-import re
 
 from alsobought_mr.parsing.text import normalise_id
 
@@ -23,8 +22,3 @@ def spellings(id: str) -> list[str]:
     """Return the ways in which one user's id may be stored. Version 0.1.0 kept no-break spaces."""
     plain = normalise_id(id)
     return [plain, plain.replace(" ", "\xa0")] if " " in plain else [plain]
-
-
-def as_logged(user: str) -> str:
-    """Return a stored user's id as the log has it, which is without the name of its kind."""
-    return re.sub(RESERVED, "", user)
