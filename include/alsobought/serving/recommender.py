@@ -15,7 +15,7 @@ from alsobought.catalogue.products import Product
 from alsobought.core.errors import Problem, Refusal
 from alsobought.generations.archive import Archive
 from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, RECOMMENDATIONS, TABLES, Table
-from alsobought.serving import campaigns, explanations, search
+from alsobought.serving import explanations, search
 from alsobought.serving.answers import Answer, Explanation, PageAnswer
 from alsobought.serving.lookup import LookUp
 from alsobought.serving.past import Past, past_of
@@ -114,6 +114,8 @@ class Recommender:
 
     def frame(self, placement: str = "for-you", *, guests: bool = False) -> pl.DataFrame:
         """Return all the lists of a placement as `alsobought export` writes them. `.to_pandas()` converts them."""
+        from alsobought.serving import campaigns  # A look-up starts sooner without it.
+
         settings = self.reloader.current().settings
         generation = Archive(settings.home).get(self.generation)
         return pl.concat(campaigns.batches(settings, generation, placement, with_guests=guests))
