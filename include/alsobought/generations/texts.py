@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-MARKS = 2_048
+MARKS, CACHED_TEXTS = 2_048, 20_000
 
 
 def mapped(file: Path) -> pa.Array:
@@ -43,6 +43,7 @@ class Texts:
         """Return the way from a number to its text, given each number's position."""
         data, bounds, positions = self.data, self.bounds, position.data
 
+        @lru_cache(CACHED_TEXTS)  # Popular items are in most lists.
         def text_of(number: int) -> str:
             at = positions[number]
             return str(data[bounds[at] : bounds[at + 1]], "utf-8")
