@@ -15,7 +15,7 @@ from alsobought.core.errors import Refusal
 from alsobought.layouts import CatalogueLayout, fitting, fold_name
 from alsobought.settings.serving import Catalogue as Settings
 from alsobought_mr.parsing import ids
-from alsobought_mr.parsing.text import fold_word
+from alsobought_mr.parsing.text import NO_BREAK_SPACE, fold_word
 
 HEADERS = {
     "item_id": "itemid item productid stockcode sku variantsku asin articleid id itemcode productcode code product",
@@ -33,6 +33,7 @@ PLACE = (
     "(store|storeview|source|warehouse|location|branch|depot|site|website|locale|language)(code|id|name|no)?"
 )
 """A column of such a name tells the rows of one item apart."""
+TOTALS = r"(?i)(grand )?(totals?|sum):?"
 LONGEST_MEAN = 200
 """A further column with more characters than this in its average cell is prose, which no rule needs."""
 
@@ -185,6 +186,8 @@ def _items(rows: pl.DataFrame, settings: Settings, known_ids: Sequence[str]) -> 
     if not layout and id is not roles.get("item_id"):  # The column that was passed over may be the name.
         roles = _roles(rows, layout, settings.model_copy(update={"item_id": id.headers[0]}))
     roles["item_id"] = id
+    if _ends_with_totals(roles, known_ids):
+        return _items(rows.head(-1), settings, known_ids)
     items = _own_columns(roles, len(rows)).hstack(_further_columns(rows, roles)).drop_nulls("item_id")
     if items.is_empty():
         raise ValueError("it has no items")
@@ -197,6 +200,12 @@ def _items(rows: pl.DataFrame, settings: Settings, known_ids: Sequence[str]) -> 
     )
     own = {fold_word(roles[role].headers[0]): role for role in ("name", "item_id") if role in roles}
     return Items(items, _summary(items, layout, roles), {"name": "name"} | own)
+
+
+def _ends_with_totals(roles: dict[str, Found], known_ids: Sequence[str]) -> bool:
+    """Tell whether the last row is a spreadsheet's sums. A product with such an id has a name, or is in the logs."""
+    id, name = (roles[role].cells.last() if role in roles else None for role in ("item_id", "name"))
+    return bool(re.fullmatch(TOTALS, str(id))) and not name and id not in known_ids
 
 
 def _made_whole(rows: pl.DataFrame, layout: CatalogueLayout) -> pl.DataFrame:
@@ -226,6 +235,7 @@ def _own_columns(roles: dict[str, Found], length: int) -> pl.DataFrame:
         )
     cells |= {
         "item_id": item,
+        **{role: cells[role].str.replace_all(NO_BREAK_SPACE, " ") for role in ("name", "category")},
         "in_stock": stock.in_stock(cells["in_stock"]),
         "parent": ids.read_optional(parent.fill_null(""), is_plain=False),
         "is_published": roles["published"].cells if "published" in roles else blank != "",

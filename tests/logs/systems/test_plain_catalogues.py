@@ -22,3 +22,9 @@ def test_a_variant_without_a_name_goes_on_from_the_row_above(tmp_path):
     rows = "pen | Pen | | true", "pen | | fine", "ink | Ink | | false", "ink | | red", " | | odd"
     items = catalogue(tmp_path, table("handle | name | sku | visible", *rows))
     assert shown(items, "name", "parent") == {"fine": ("Pen", "pen"), "odd": ("", "")}
+
+
+def test_a_last_row_of_totals_is_no_item_but_a_product_called_total_is(tmp_path):
+    rows = "sku | name | stock", "pen | Fine\xa0pen | 2"
+    assert shown(catalogue(tmp_path, table(*rows, "Total | | 2")), "name") == {"pen": ("Fine pen",)}
+    assert "Total" in shown(catalogue(tmp_path, table(*rows, "Total | Toothpaste | 2")), "name")
