@@ -14,7 +14,7 @@ test: .venv/dev
 	$(BIN)/pytest -n 2 -m "not cluster and not slow and not site"
 
 test-cluster: .venv/hadoop
-	$(BIN)/pytest -m "cluster or slow" --durations 15
+	$(BIN)/pytest -n 2 --dist loadgroup -m "cluster or slow" --durations 15
 
 test-site: .venv/hadoop
 	$(BIN)/pytest -m site --durations 10

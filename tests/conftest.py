@@ -16,6 +16,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under `--dist loadgroup`, one worker has the cluster, and the tests of a file share its servers."""
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group("cluster" if "cluster" in item.fixturenames else item.path.name)
+        )
+
+
 @pytest.fixture(scope="session", autouse=True)
 def no_outside_settings():
     with pytest.MonkeyPatch.context() as patch:

@@ -53,11 +53,16 @@ def test_a_misspelt_path_does_not_cost_the_demo(shop, words):
 
 
 @pytest.mark.slow
-def test_the_demo_runs_the_dag_can_be_repeated_and_gives_way(shop):
+def test_the_demo_replaces_an_earlier_one_runs_the_dag_and_gives_way(shop):
     shop.always = []
-    first, again = shop.cli("demo"), shop.cli("demo")
+    home = Home(shop.home)
+    shop.run(
+        shop.log([(user, "stale", "buy", 1700000000) for user in "ab"], "../home/demo/logs/groceries-0.csv")
+    )
+    home.demo_settings.touch()
+    first = shop.cli("demo")
     assert first.returncode == 0, first.stderr
-    assert again.stdout == first.stdout
+    assert "stale" not in {item for _, item, *_ in shop.events()}
     [spaghetti] = (line for line in first.stdout.splitlines() if line.startswith("  Spaghetti"))
     assert "Pasta sauce" in spaghetti
     for readme in Path(__file__).parents[2].glob("README*.md"):

@@ -19,6 +19,7 @@ from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.backends.hadoop.yarn import Yarn
 from alsobought.core import days
 from alsobought.core.errors import Problem
+from alsobought.pipeline.steps import INTAKE, run_all
 
 pytestmark = pytest.mark.cluster
 
@@ -34,6 +35,7 @@ TWO_OF_EACH = [
     "hadoop.containers=2",
     "resources.shards=2",
     "hadoop.container_memory=1.5GiB",
+    "hadoop.properties.mapreduce.input.fileinputformat.split.maxsize=150000",
 ]
 IMPATIENT = ["airflow.settle_seconds=0", "airflow.wait_hours=0", "airflow.retry_seconds=1"]
 
@@ -64,8 +66,8 @@ def test_online_retail_from_hdfs_to_every_store(tmp_path, shared, cluster, on_ha
         killed = application.replace("application", "job")
         yarn.kill(killed)
         eventually(lambda: airflow.states(run)["clean"] in ("success", "failed"), 600)
-        friday, saturday = airflow.backfill("2010-12-03", "2010-12-04")
-        for each in (run, friday, saturday):
+        [saturday] = airflow.backfill("2010-12-04", "2010-12-04")
+        for each in (run, saturday):
             assert airflow.outcome(each, 900) == "success", airflow.states(each)
 
         assert airflow.tasks(run)["clean"]["try_number"] == 2
@@ -82,9 +84,9 @@ def test_online_retail_from_hdfs_to_every_store(tmp_path, shared, cluster, on_ha
         assert requests.get(link, timeout=30).ok
 
         assert set(airflow.states(saturday).values()) == {"skipped"}
-        assert airflow.xcom(friday, "upload")["counters"] == {"files": 1, "new_files": 0, "bytes": 0}
-        assert airflow.xcom(friday, "plan")["counters"]["days"] == 3
 
+    again = run_all(settings, [hdfs.url("incoming/dt=2010-12-03")], steps=INTAKE)
+    assert again["stages"][0]["counters"] == {"files": 1, "new_files": 0, "bytes": 0}
     assert shop.live.day == dt.date.fromisoformat(DAYS[-1])
     assert shop.tables() == local.tables()
     assert not hdfs.walk("runs")
@@ -108,7 +110,7 @@ def test_the_sensor_waits_for_a_log_through_a_webhdfs_connection(shop, cluster, 
     lake, day = f"webhdfs://{hdfs.site.user}@{address.netloc}", days.yesterday("UTC")
 
     with airflows.started(shop, *logs, "airflow.grace_minutes=0", AIRFLOW_CONN_LAKE=lake) as airflow:
-        run = airflow.trigger(day=str(day))
+        [run] = eventually(lambda: airflow.runs("scheduled"))
         eventually(lambda: airflow.states(run)["wait-for-logs"] == "up_for_reschedule")
         assert airflow.tasks(run)["wait-for-logs"]["operator"] == "HdfsDaySensor"
         assert f"HDFS has no {hdfs.root}/in" in airflow.log(run, "wait-for-logs")

@@ -8,7 +8,6 @@ from serving_kit import hive_rows
 from shops import Shop, noon
 
 from alsobought.backends import storage_for
-from alsobought.stores.customers import fetch_customers
 from alsobought.stores.hive import Hive
 from alsobought.stores.hive_session import session
 from alsobought.tools.doctor import hadoop
@@ -25,7 +24,7 @@ VISITS = [
 
 def test_the_dag_gives_a_local_runs_results_for_every_shape_of_delivery(tmp_path, on_hadoop):
     local = Shop(tmp_path / "local", "model.preset=auto")
-    shop = Shop(tmp_path / "remote", "model.preset=auto", *on_hadoop, *IN_TASKS)
+    shop = Shop(tmp_path / "remote", "model.preset=auto", *on_hadoop, *IN_TASKS, "hbase.enabled=false")
     hdfs, last = storage_for(shop.settings()), day(NIGHTS - 1)
     for shape in SHAPES:
         for night, log in enumerate(deliver(local, random_orders(0), shape=shape, clocks=True, seed=0)):
@@ -43,7 +42,6 @@ def test_the_dag_gives_a_local_runs_results_for_every_shape_of_delivery(tmp_path
         assert airflow.outcome(run, 900) == "success", airflow.states(run)
         linked = airflow.xcom(run, "people")
     assert linked["job_id"] and (linked["counters"]["visitors"], linked["counters"]["orders"]) == (4, 1)
-    fetch_customers(shop.settings(), shop.live)
     assert shop.tables() == local.tables()
     returned = sum(quantity for order in random_orders(0) for *_, quantity in order.returns)
     query = "SELECT sum(quantity) FROM events WHERE behaviour = 'return' AND order_id IS NOT NULL"

@@ -12,7 +12,7 @@ from shops import Shop
 
 from alsobought import Recommender
 from alsobought.backends import records_in, storage_for
-from alsobought.backends.local.runner import InStorage
+from alsobought.backends.local.runner import InStorage, LocalRunner
 from alsobought.core.errors import Problem
 from alsobought.generations.tables import published
 from alsobought.pipeline.forget import forget
@@ -25,6 +25,9 @@ from alsobought_mr.hbase.writing import Writer
 from alsobought_mr.records import keyed
 
 pytestmark = pytest.mark.cluster
+
+ON_THE_DRIVER = {"sample", "tune", "histories", "baskets", "similarity", "popularity", "borrow"}
+"""test_facts.py runs these as jobs."""
 
 
 def test_hadoop_and_hbase_rank_as_one_machine_does(tmp_path, on_hadoop, monkeypatch):
@@ -47,15 +50,11 @@ def test_hadoop_and_hbase_rank_as_one_machine_does(tmp_path, on_hadoop, monkeypa
     with monkeypatch.context() as patch, started(all_in_tasks, logs=[hdfs.url("logs")]) as run:
         patch.delattr(Writer, "_send")  # This process cannot load HBase or make files, so tasks must.
         patch.delattr(InStorage, "keep")
+        yarn, driver = run.runner, LocalRunner(run.settings.resources, run.storage)
         for step in STEPS:
             if step.applies(run.settings):
-                small = step.name in (
-                    "sample",
-                    "tune",
-                    "popularity",
-                    "borrow",
-                )  # Other tests run these as jobs.
-                run.settings = there.settings() if small else all_in_tasks
+                small = step.name in ON_THE_DRIVER
+                run.settings, run.runner = (there.settings(), driver) if small else (all_in_tasks, yarn)
                 results[step.name] = run.do(step)
     assert here.counters(report, "clean").items() <= results["clean"].counters.items()
     assert sorted(there.events()) == sorted(here.events())
