@@ -132,7 +132,7 @@ def hbase(home: Path) -> None:
         cluster = LocalCluster(settings)
         try:
             cluster.up()
-            store, began = HBase(settings), time.monotonic()
+            store, began = HBase(settings.read_again()), time.monotonic()
             for step in (store.stage, store.verify, lambda loaded: store.switch(loaded, days=())):
                 step(generation)
             print(f"load: {time.monotonic() - began:.1f} s")

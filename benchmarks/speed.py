@@ -152,7 +152,8 @@ def run_mahout(cluster: LocalCluster, root: str, folder: Path) -> Measured:
     subprocess.run(["mvn", "-B", "-q", "-f", HERE / "mahout" / "pom.xml", *fetch], check=True)
     jars = [str(jar) for jar in sorted(folder.iterdir()) if jar.name.startswith(MAHOUT_JARS)]
     return measure(
-        *cluster.hadoop_command("org.apache.mahout.cf.taste.hadoop.item.RecommenderJob", jars),
+        *("env", f"HADOOP_CLASSPATH={':'.join(jars)}"),
+        *cluster.hadoop_command("org.apache.mahout.cf.taste.hadoop.item.RecommenderJob"),
         *("-libjars", ",".join(jars), "-Dmapreduce.job.reduces=2"),
         *("-Dmapreduce.map.memory.mb=2048", "-Dmapreduce.reduce.memory.mb=2048"),
         *(

@@ -15,7 +15,6 @@ import pytest
 from shops import DAY, clicks, noon, random_rows
 
 from alsobought import Recommender
-from alsobought.backends import sites
 from alsobought.backends.local.runner import LocalRunner
 from alsobought.core.errors import Refusal
 from alsobought.generations.archive import Archive
@@ -98,7 +97,7 @@ def phoenix_list(settings, item):
     manual = (Path(__file__).parents[1] / "docs/hive-hbase.md").read_text()
     query = re.search(r'SELECT "items".*?(?=;)', manual, re.DOTALL)[0].replace("'85123A'", "?")
     with (
-        phoenixdb.connect(sites.phoenix(settings), autocommit=True) as connection,
+        phoenixdb.connect(settings.phoenix.url, autocommit=True) as connection,
         connection.cursor() as cursor,
     ):
         cursor.execute(query.replace('FROM "', f'FROM "{settings.hbase.prefix}'), [item])

@@ -47,7 +47,7 @@ def test_every_package_that_is_imported_is_declared():
 
 
 def test_the_job_that_cleans_whole_logs_needs_only_what_is_shipped_with_it():
-    shipped = {"alsobought", *PACKAGES, *CLIENTS}
+    shipped = {*PACKAGES, *CLIENTS}
     missing = [
         module
         for module, owners in importlib.metadata.packages_distributions().items()

@@ -2,6 +2,7 @@
 
 import getpass
 import itertools
+import os
 import random
 import shutil
 import socket
@@ -48,14 +49,14 @@ def httpfs(cluster, tmp_path_factory):
     (folder / "core-site.xml").write_text(original)
     (folder / "httpfs-signature.secret").write_text("for tests")
     jars = install("httpfs", find_jdk(), recipes=Path(__file__).parents[1] / "site")
-    java, *arguments = cluster.hadoop_command(
-        "org.apache.hadoop.fs.http.server.HttpFSServerWebServer", [folder, jars / "lib/*"]
-    )
+    command = cluster.hadoop_command("org.apache.hadoop.fs.http.server.HttpFSServerWebServer")
     flags = [f"-Dhttpfs.{name}.dir={folder}" for name in ("home", "config", "log", "temp")]
+    flags.append("--add-opens=java.base/java.lang=ALL-UNNAMED")
     log = folder / "server.log"
     with log.open("wb") as output:
         server = subprocess.Popen(
-            [java, "--add-opens=java.base/java.lang=ALL-UNNAMED", *flags, *arguments],
+            command,
+            env=os.environ | {"HADOOP_OPTS": " ".join(flags), "HADOOP_CLASSPATH": f"{folder}:{jars}/lib/*"},
             stdout=output,
             stderr=output,
         )

@@ -219,7 +219,8 @@ def test_a_second_cluster_survives_a_crash_and_stops_cleanly(cluster, tmp_path):
     second = LocalCluster(load(tmp_path, None, [f"cluster.port_offset={offset}"]))
     try:
         second.up(["hbase"])
-        assert (second.has("hbase"), second.has("hive")) == (True, False)
+        written = load(tmp_path, None, ["backend=hadoop"])
+        assert (written.has_hbase, written.has_hive, written.hbase.port) == (True, False, 9090 + offset)
         connection = happybase.Connection(*second.hbase, timeout=120_000)
         connection.create_table("kept", {"cf": {}})
         connection.table("kept").put(b"row", {b"cf:a": b"1"})

@@ -8,12 +8,17 @@ from urllib.parse import unquote, urlsplit
 from xml.etree import ElementTree
 
 from alsobought.core.errors import Refusal
+from alsobought.settings import Settings
 
 FILES = ("core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml")
 SUBSTITUTIONS = 20
 """Hadoop follows `${name}` through this many values at most."""
 XINCLUDE = "{http://www.w3.org/2001/XInclude}"
 RPC_PORT = 8020
+
+
+def installation(settings: Settings) -> Path | None:
+    return settings.hadoop.home and settings.home / settings.hadoop.home.expanduser()
 
 
 class Conf:
@@ -23,8 +28,9 @@ class Conf:
         self.properties = properties
 
     @classmethod
-    def of_this_machine(cls) -> "Conf":
-        folder = os.environ.get("HADOOP_CONF_DIR")
+    def of(cls, settings: Settings) -> "Conf":
+        home = installation(settings)
+        folder = home / "etc/hadoop" if home else os.environ.get("HADOOP_CONF_DIR")
         return cls.in_folder(Path(folder)) if folder else cls({})
 
     @classmethod

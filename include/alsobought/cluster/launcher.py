@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
@@ -53,6 +54,7 @@ class Launcher:
     def configure(self) -> None:
         values = {
             "folder": self.folder,
+            "jdk": self.jdk,
             "bundles": self.bundles,
             "port": ports_of(DAEMONS, self.offset),
             "has_leveldb": platform.machine() == "x86_64",
@@ -64,8 +66,18 @@ class Launcher:
             for path in templates:
                 template = jinja2.Template(path.read_text(encoding="utf-8"), undefined=jinja2.StrictUndefined)
                 replace_text(self.folder / "conf" / bundle / path.name, template.render(values))
-        for name in ("logs", "tmp"):
+        for name in ("logs", "tmp", "bin"):
             (self.folder / name).mkdir(exist_ok=True)
+        if "hadoop" in self.bundles:
+            self._lay_out_as_installation()
+
+    def _lay_out_as_installation(self) -> None:
+        """Give the folder the bin/ and etc/ that `hadoop.home` looks for."""
+        (self.folder / "conf/hadoop/client.sh").chmod(0o700)
+        links = {"bin/hadoop": "../conf/hadoop/client.sh", "bin/mapred": "hadoop", "etc": "conf"}
+        for name, target in links.items():
+            if not (self.folder / name).is_symlink():
+                (self.folder / name).symlink_to(target)
 
     def start(self, daemons: Sequence[Daemon]) -> None:
         """Start each as soon as the one it needs is ready. If any fails, stop those started here."""
@@ -83,6 +95,8 @@ class Launcher:
                     elif self._is_ready(daemon, started[name]):
                         if name == "namenode":
                             self._make_hdfs_private()
+                        elif name == "phoenix":
+                            self._connect_to_phoenix(daemon)
                         log.info("%s is up after %.0f s", name, time.monotonic() - began)
                         del unready[name]
                     elif time.monotonic() - began > START_SECONDS:
@@ -160,6 +174,16 @@ class Launcher:
         with connection.getresponse() as answer:
             if answer.status != 200:
                 raise Problem(f"Could not make HDFS private: {answer.read(500).decode(errors='replace')}")
+
+    def _connect_to_phoenix(self, daemon: Daemon) -> None:
+        """Its first connection makes its own tables, which is better done while Hive starts than in a run."""
+        with suppress(ImportError):  # Without the hadoop extra, no run can use it.
+            import phoenixdb
+
+            try:
+                phoenixdb.connect(f"http://127.0.0.1:{ports_of([daemon], self.offset)['phoenix']}").close()
+            except (phoenixdb.Error, OSError) as error:
+                log.warning("Phoenix did not take a first connection: %s", error)
 
     def _log(self, daemon: Daemon) -> Path:
         return self.folder / "logs" / f"{daemon.name}.log"

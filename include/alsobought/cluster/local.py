@@ -1,7 +1,6 @@
 """The cluster of one home: where its services are, and starting and stopping them."""
 
 import logging
-import os
 import shutil
 import time
 from collections.abc import Iterable
@@ -13,10 +12,12 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from alsobought.cluster import install, preflight, processes
+from alsobought.cluster.class_archive import archive_classes
 from alsobought.cluster.daemons import DAEMONS, PARTS, daemons_of, ports_of
 from alsobought.cluster.launcher import Launcher
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replace_text
+from alsobought.core.home import Home
 from alsobought.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -47,17 +48,13 @@ class Status:
 class LocalCluster:
     def __init__(self, settings: Settings) -> None:
         self.home = (settings.cluster.home or settings.home).expanduser().resolve()
-        self.folder = self.home / "cluster"
+        self.folder = Home(self.home).cluster
         self._asked_offset = settings.cluster.port_offset
 
     @property
     def exists(self) -> bool:
         """Whether `up` has been run for this home. The daemons may have stopped since."""
         return self._record() is not None
-
-    def has(self, part: str) -> bool:
-        record = self._record()
-        return record is not None and part in record.parts
 
     def port(self, name: str) -> int:
         record = self._record()
@@ -66,10 +63,6 @@ class LocalCluster:
     @property
     def webhdfs(self) -> str:
         return f"http://{HOST}:{self.port('webhdfs')}"
-
-    @property
-    def resourcemanager(self) -> str:
-        return f"http://{HOST}:{self.port('yarn_web')}"
 
     @property
     def history(self) -> str:
@@ -84,24 +77,9 @@ class LocalCluster:
         """The Thrift gateway."""
         return HOST, self.port("thrift")
 
-    @property
-    def phoenix(self) -> str:
-        return f"http://{HOST}:{self.port('phoenix')}"
-
-    def hadoop_command(self, main_class: str, extra_classpath: Iterable[str | Path] = ()) -> list[str]:
-        """What the `hadoop` script would run, in a JVM set to start quickly."""
-        record = self._record()
-        if not record or "hadoop" not in record.parts or not record.bundles["hadoop"].exists():
-            raise Problem(f"{self.home} has no Hadoop. Start one with `alsobought cluster up`.")
-        classpath = [self.folder / "conf/hadoop", record.bundles["hadoop"] / "lib/*", *extra_classpath]
-        return [
-            str(record.jdk / "bin/java"),
-            "-XX:+UseSerialGC",
-            "-XX:TieredStopAtLevel=1",
-            "-cp",
-            os.pathsep.join(map(str, classpath)),
-            main_class,
-        ]
+    def hadoop_command(self, *words: str) -> list[str]:
+        """Return a command of Hadoop's client: a class to run, and its arguments."""
+        return [str(self.folder / "bin/hadoop"), *words]
 
     def pid(self, daemon: str) -> int | None:
         process = processes.daemons(self.folder).get(daemon)
@@ -140,7 +118,7 @@ class LocalCluster:
             processes.stop(running.pop(name) for name in stuck)
             wanted = daemons_of(parts)
             missing = [daemon for daemon in wanted if daemon.name not in running]
-            if not missing:
+            if not missing and Home(self.home).cluster_settings.exists():
                 return
             preflight.check_ports(missing, offset)
             preflight.check_disk(self.folder)
@@ -150,8 +128,11 @@ class LocalCluster:
             launcher.configure()
             record = ClusterRecord(port_offset=offset, parts=sorted(parts), jdk=jdk, bundles=bundles)
             replace_text(self.folder / "cluster.json", record.model_dump_json(indent=2))
-            log.info("Starting %s", ", ".join(daemon.name for daemon in missing))
+            replace_text(Home(self.home).cluster_settings, self._settings(parts))
+            log.info("Starting %s", ", ".join(daemon.name for daemon in missing) or "nothing")
             launcher.start(missing)
+            if "hadoop" in parts:
+                archive_classes(self.folder, jdk=jdk, bundle=bundles["hadoop"])
 
     def down(self) -> None:
         """Stop every daemon and container, and wait until they are gone. The data stays."""
@@ -176,6 +157,16 @@ class LocalCluster:
         finally:
             self.down()
         raise Problem(f"Stopped: {', '.join(stopped)}. The logs are in {self.folder / 'logs'}.")
+
+    def _settings(self, parts: Iterable[str]) -> str:
+        sections = {
+            "hadoop": f'home = "{self.folder}"',
+            "hive": f'host = "{HOST}"\nport = {self.port("hive")}',
+            "hbase": f'host = "{HOST}"\nport = {self.port("thrift")}',
+            "phoenix": f'url = "http://{HOST}:{self.port("phoenix")}"',
+        }
+        head = "# Written by `alsobought cluster up`. Your own settings go in alsobought.toml.\n"
+        return head + "".join(f"\n[{part}]\n{sections[part]}\n" for part in sorted(parts))
 
     def _lock(self) -> FileLock:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -42,6 +42,8 @@ class Home:
         self.journal = path / "journal.db"
         self.results = path / "results.json"
         self.airflow = path / "airflow"
+        self.cluster = path / "cluster"
+        self.cluster_settings = self.cluster / "alsobought-cluster.toml"
         self.demo = path / "demo"
         self.demo_settings = self.demo / "alsobought-demo.toml"
 

@@ -27,6 +27,7 @@ from alsobought_mr.records import files
 from alsobought_mr.records.streaming import Record, Task, already_sharded, main
 
 CLIENTS = (
+    "alsobought",
     *("annotated-types", "pydantic", "pydantic-core", "typing-extensions", "typing-inspection"),
     *("backports-zstd", "cramjam", "et-xmlfile", "fastavro", "openpyxl", "pyarrow"),
     *("filelock", "psutil", "tzdata"),

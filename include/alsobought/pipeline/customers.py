@@ -1,6 +1,6 @@
 """Collect the output of a model's last stage on Hadoop: all of it, or a survey if HBase will serve it from HDFS."""
 
-from alsobought.backends import Job, output_of, records_in, sites
+from alsobought.backends import Job, output_of, records_in
 from alsobought.generations.manifest import InHdfs
 from alsobought.generations.tables import ITEM, TABLES
 from alsobought.models.collectors import Build, CustomersCollector
@@ -10,7 +10,7 @@ from alsobought_mr.records.tables import Dictionary
 
 
 def may_stay_in_hdfs(run: Run) -> bool:
-    return run.settings.api.store != "embedded" and bool(sites.hbase(run.settings))
+    return run.settings.api.store != "embedded" and run.settings.has_hbase
 
 
 def collect_or_survey(run: Run, build: Build, *, output: str, generation: str) -> InHdfs | None:

@@ -4,7 +4,7 @@ import datetime as dt
 import logging
 import secrets
 
-from alsobought.backends import Job, Outcome, output_of, sites
+from alsobought.backends import Job, Outcome, output_of
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Home, Lock
 from alsobought.feedback import collecting
@@ -104,7 +104,7 @@ def clean(run: Run, uploaded: Uploaded) -> Cleaned:
 @step(
     group=GROUP,
     after=[clean],
-    applies=lambda settings: Home(settings.home).journal.exists() or bool(sites.hbase(settings)),
+    applies=lambda settings: Home(settings.home).journal.exists() or settings.has_hbase,
 )
 def collect(run: Run) -> Collected:
     """Stores the events that the API has collected, and the lists that it has recorded."""

@@ -4,8 +4,8 @@ import datetime as dt
 import logging
 import shutil
 from collections.abc import Callable
+from operator import attrgetter
 
-from alsobought.backends import sites
 from alsobought.core.home import Lock
 from alsobought.generations.archive import Archive
 from alsobought.generations.generation import Generation
@@ -88,8 +88,8 @@ STAGING = (
     staging(
         "parquet", "Writes the generation to HDFS as Parquet.", lambda settings: settings.backend == "hadoop"
     ),
-    staging("hive", "Creates Hive's tables and loads new and changed events.", sites.hive),
-    staging("hbase", "Loads the generation into HBase, beside the live one.", sites.hbase),
+    staging("hive", "Creates Hive's tables and loads new and changed events.", attrgetter("has_hive")),
+    staging("hbase", "Loads the generation into HBase, beside the live one.", attrgetter("has_hbase")),
 )
 
 

@@ -1,6 +1,5 @@
 """Where generations are published. To add a store, implement `stores.target.Target` and list it here."""
 
-from alsobought.backends import sites
 from alsobought.backends.jobs import Jobs
 from alsobought.core.home import Home
 from alsobought.settings import Settings
@@ -16,11 +15,11 @@ def targets_for(settings: Settings, jobs: Jobs | None = None) -> dict[str, Targe
 
         targets["customers"] = Customers(settings)
         targets["parquet"] = Parquet(settings, jobs)
-    if sites.hbase(settings):
+    if settings.has_hbase:
         from alsobought.stores.hbase.target import HBase
 
         targets["hbase"] = HBase(settings, jobs)
-    if sites.hive(settings):
+    if settings.has_hive:
         from alsobought.stores.hive import Hive
 
         targets["hive"] = Hive(settings, jobs)

@@ -28,6 +28,8 @@ PREFIX = "ALSOBOUGHT_"
 NOT_SETTINGS = re.compile(r"ALSOBOUGHT_(HOME$|CONFIG$|(\w+_)?(SERVICE_(HOST|PORT)|PORT_\d+_(TCP|UDP|SCTP)))")
 KUBERNETES_LINK = re.compile(r"(tcp|udp|sctp)://")
 """Kubernetes sets such variables for each service whose name begins with ours, and gives NAME_PORT this form."""
+SERVERS = {"hadoop": "webhdfs", "hive": "host", "hbase": "host", "phoenix": "url"}
+"""The key with which each of these sections names its server."""
 
 
 class Settings(Section):
@@ -78,6 +80,18 @@ class Settings(Section):
         if len({each.placement for each in self.experiments.values()}) < len(self.experiments):
             raise ValueError("a placement can have only one experiment at a time")
         return self
+
+    @property
+    def has_hive(self) -> bool:
+        return self.backend == "hadoop" and self.hive.enabled and bool(self.hive.host)
+
+    @property
+    def has_hbase(self) -> bool:
+        return self.backend == "hadoop" and self.hbase.enabled and bool(self.hbase.host)
+
+    @property
+    def has_phoenix(self) -> bool:
+        return self.has_hbase and self.phoenix.enabled and bool(self.phoenix.url)
 
     @property
     def file(self) -> Path:
@@ -131,7 +145,8 @@ def load(
     if "home" in values:
         raise Refusal("home is not a setting: give --home or ALSOBOUGHT_HOME.")
     try:
-        settings = Settings.model_validate({**values, "home": home})
+        cluster = Settings.model_validate({"home": home, "cluster": values.get("cluster", {})}).cluster
+        settings = Settings.model_validate({**over_cluster(values, home=cluster.home or home), "home": home})
         saved = Settings.model_validate(
             {"home": home, **{k: in_file.get(k, {}) for k in ("model", "retention")}}
         )
@@ -144,6 +159,18 @@ def load(
     elif "window_days" in saved.model.model_fields_set:
         settings._days_in_file = (saved.model.window_days,)
     return settings
+
+
+def over_cluster(values: dict[str, Any], *, home: Path) -> dict[str, Any]:
+    """Fill in the settings that `cluster up` wrote in a home, for each section that names no server of its own."""
+    written = _read_if_there(Home(home.expanduser()).cluster_settings)
+    for section, key in SERVERS.items():
+        own = values.get(section, {})
+        if isinstance(own, dict) and not own.get(key) and not own.get("home"):
+            values = values | {section: own | written.get(section, {})}
+        elif section == "hbase":  # Phoenix lives inside its HBase.
+            written.pop("phoenix", None)
+    return values
 
 
 def _read_if_there(path: Path) -> dict[str, Any]:

@@ -35,9 +35,12 @@ class Retention(Section):
 
 
 class Hadoop(Section):
+    home: Path | None = None
+    """An installation of Hadoop. Its `bin/` is used in place of the `PATH`, and its `etc/hadoop/` in place of
+    `$HADOOP_CONF_DIR`. A relative path starts at the home. `cluster up` sets it."""
     webhdfs: str = ""
-    """The web address of the NameNode or of HttpFS, or several joined by `;`. Empty means the local cluster's if the
-    home has one, and otherwise those in `$HADOOP_CONF_DIR`."""
+    """The web address of the NameNode or of HttpFS, or several joined by `;`. Empty means those in Hadoop's
+    configuration."""
     resourcemanager: str = ""
     """The ResourceManager's web address, or several joined by `;`. Empty means as for `hadoop.webhdfs`."""
     user: str = ""
@@ -68,7 +71,7 @@ class Hadoop(Section):
     properties: dict[str, str] = {}
     """Further `-D` properties for every job, such as `mapreduce.job.queuename`."""
 
-    @field_validator("keytab", "ca_file", mode="before")
+    @field_validator("home", "keytab", "ca_file", mode="before")
     @classmethod
     def _empty_is_none(cls, path: object) -> object:
         return path or None

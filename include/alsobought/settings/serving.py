@@ -53,9 +53,9 @@ class Catalogue(Section):
 
 class HBase(Section):
     enabled: bool = True
-    """With `backend=hadoop`, publish to HBase if `hbase.host` is set or the local cluster has it."""
+    """With `backend=hadoop`, publish to HBase if `hbase.host` is set."""
     host: str = ""
-    """The Thrift 1 gateway. Empty means the local cluster's."""
+    """The Thrift 1 gateway. `cluster up` sets it."""
     port: int = Field(9090, ge=1, le=65_535)
     """The port of `hbase.host`."""
     framed: bool = False
@@ -77,9 +77,9 @@ class HBase(Section):
 
 class Hive(Section):
     enabled: bool = True
-    """With `backend=hadoop`, publish to Hive if `hive.host` is set or the local cluster has it."""
+    """With `backend=hadoop`, publish to Hive if `hive.host` is set."""
     host: str = ""
-    """HiveServer2. Empty means the local cluster's."""
+    """HiveServer2. `cluster up` sets it."""
     port: int = Field(10_000, ge=1, le=65_535)
     """The port of `hive.host`."""
     auth: Literal["NONE", "NOSASL", "LDAP", "KERBEROS"] | None = None
@@ -96,6 +96,6 @@ class Hive(Section):
 
 class Phoenix(Section):
     enabled: bool = True
-    """Map the HBase tables as Phoenix views if `phoenix.url` is set or the local cluster has Phoenix."""
+    """Map the HBase tables as Phoenix views if `phoenix.url` is set."""
     url: str = ""
-    """The query server, such as `http://phoenix:8765`. Empty means the local cluster's."""
+    """The query server, such as `http://phoenix:8765`. `cluster up` sets it."""

@@ -3,7 +3,6 @@
 import logging
 from typing import cast
 
-from alsobought.backends import sites
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Home
 from alsobought.feedback.journal import AnyJournal, Journal
@@ -16,7 +15,7 @@ log = logging.getLogger(__name__)
 
 def store_for(settings: Settings) -> Store:
     """Return the store that look-ups read."""
-    if settings.api.store != "embedded" and sites.hbase(settings):
+    if settings.api.store != "embedded" and settings.has_hbase:
         from alsobought.stores.hbase.reader import HBaseStore
 
         return HBaseStore(settings)
@@ -34,7 +33,7 @@ def store_for(settings: Settings) -> Store:
 
 def journal_for(settings: Settings, store: Store) -> AnyJournal:
     """Return the journal that all readers of this store share."""
-    if store.remote and sites.hbase(settings):
+    if store.remote and settings.has_hbase:
         from alsobought.stores.hbase.journal import HBaseJournal
         from alsobought.stores.hbase.reader import HBaseStore
 
@@ -44,7 +43,7 @@ def journal_for(settings: Settings, store: Store) -> AnyJournal:
 
 def gathered(settings: Settings) -> Journal | None:
     """Return the home's journal, with what the API's hosts have left in HBase. There is none until they collect."""
-    if sites.hbase(settings):
+    if settings.has_hbase:
         from alsobought.stores.hbase.journal import HBaseJournal
         from alsobought.stores.hbase.reader import HBaseStore
 

@@ -3,7 +3,7 @@
 import datetime as dt
 from pathlib import PurePosixPath
 
-from alsobought.backends import Storage, sites
+from alsobought.backends import Storage
 from alsobought.backends.jobs import Jobs, Order, lent_or_own
 from alsobought.core.home import Home, Lock
 from alsobought.ingest.deliveries import Part, volume
@@ -27,7 +27,7 @@ def copy_events(settings: Settings, storage: Storage, jobs: Jobs | None = None) 
         days = {file.parent for file in parts}
         for stale in {file if file.parent in days else file.parent for file in present - parts.keys()}:
             storage.delete(str(stale))
-        new = [part for file, part in parts.items() if file not in present] if sites.hive(settings) else []
+        new = [part for file, part in parts.items() if file not in present] if settings.has_hive else []
         if new:
             with lent_or_own(jobs, settings, storage, folder=FOLDER) as jobs:
                 _write(new, jobs)

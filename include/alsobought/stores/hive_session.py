@@ -6,7 +6,6 @@ from contextvars import ContextVar
 from typing import Any
 
 import alsobought_hql
-from alsobought.backends import sites
 from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 
@@ -27,7 +26,7 @@ def connecting(connect: Connect) -> Iterator[None]:
 
 @contextmanager
 def session(settings: Settings) -> Iterator["Session"]:
-    if not sites.hive(settings):
+    if not settings.has_hive:
         raise Refusal("There is no Hive. It needs backend=hadoop, and hive.host or `alsobought cluster up`.")
     from alsobought.stores.hiveserver import cursor_of
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from alsobought.backends import sites
 from alsobought.backends.hadoop.security import NEEDS_EXTRA, distrust_in
 from alsobought.backends.hadoop.site import Site
 from alsobought.core.errors import Problem, Refusal
@@ -51,9 +50,7 @@ def cursor_of(settings: Settings, connect: Callable[[str], Any] | None = None) -
         ):
             yield cursor
     except (exc.Error, TException, KrbError, ConnectionError) as error:
-        remedy = "Run `alsobought cluster up`"
-        if settings.hive.host:
-            remedy = "Check the hive.* settings, such as hive.auth and hive.tls"
+        remedy = "Check that it is running, and the hive.* settings, such as hive.auth and hive.tls"
         if not connect and _tls_guards_password(settings):
             remedy = (
                 "LDAP signs in over TLS. Check the hive.* settings and that the server has hive.server2.use.SSL, "
@@ -74,9 +71,7 @@ def _in_database(connect: Callable[[str], Any], settings: Settings) -> Any:
 
 def _connect(settings: Settings, site: Site, database: str) -> hive.Connection:
     """PyHive's own transports have no TLS, and fail with a server that encrypts through Kerberos."""
-    address = sites.hive(settings)
-    assert address, "callers ask sites.hive first"
-    host, port = address
+    host, port = settings.hive.host, settings.hive.port
     if settings.hive.tls or _tls_guards_password(settings):
         trust = ssl.create_default_context(cafile=site.security.ca_file)
         socket = TlsSocket(host, port, ssl_context=trust, socket_keepalive=True)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from alsobought.backends import Counters, sites
+from alsobought.backends import Counters
 from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.backends.jobs import Jobs, lent_or_own
 from alsobought.core.documents import Document
@@ -83,7 +83,7 @@ class Parquet(Target):
         for id in ids:
             self.hdfs.delete(f"generations/{id}/index.json")
             self.hdfs.delete(f"generations/{id}")
-        if not sites.hive(self.settings):  # Otherwise Hive has done this.
+        if not self.settings.has_hive:  # Otherwise Hive has done this.
             copy_events(self.settings, self.hdfs)
         return {}
 

@@ -27,9 +27,8 @@ MB = 2**20
 HEAP_MB = 512
 JVM_MB = HEAP_MB + 256
 """A container's limit covers the JVM and its Python child together."""
-SPLIT_BYTES = (MB // 16, 512 * MB)
-MAPPER_BYTES = MB
-"""Less input than this is not worth a further container."""
+SPLIT_BYTES = (MB, 512 * MB)
+"""Less input than the first is not worth a further container."""
 
 
 class HadoopRunner:
@@ -111,8 +110,7 @@ class HadoopRunner:
 
     def _properties(self, job: Job) -> dict[str, object]:
         size = sum(entry.size for entry in job.inputs)
-        mappers = min(self.tasks, max(2, size // MAPPER_BYTES))
-        split = min(max(math.ceil(size / mappers), SPLIT_BYTES[0]), SPLIT_BYTES[1])
+        split = min(max(math.ceil(size / self.tasks), SPLIT_BYTES[0]), SPLIT_BYTES[1])
         # A mapper's blocks leave half of its task's memory free, and a reducer has a quarter more than it.
         mapper_excess = sum(map(_memory_for, job.side)) - self.task_memory // 2
         reducer_excess = job.beyond_shard - self.task_memory // 4

@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from alsobought.backends import sites
+from alsobought.backends.hadoop_conf import Conf
 from alsobought.core.errors import Problem, Refusal
 from alsobought.settings import Settings
 
@@ -24,7 +24,7 @@ class Security:
         self.ca_file = _file(settings, hadoop.ca_file, "hadoop.ca_file")
         self.kerberos = hadoop.kerberos
         if self.kerberos is None:
-            self.kerberos = bool(self.keytab) or sites.conf(settings).kerberos
+            self.kerberos = bool(self.keytab) or Conf.of(settings).kerberos
         if self.kerberos:
             for logger in map(logging.getLogger, LOGGERS_OF_SECRETS):
                 logger.setLevel(max(logger.getEffectiveLevel(), logging.INFO))

@@ -1,4 +1,4 @@
-"""Which cluster to use: the one in the settings, else that of `cluster up`, else that of $HADOOP_CONF_DIR."""
+"""Which cluster to use: the addresses in the settings, else those in Hadoop's configuration."""
 
 import getpass
 import os
@@ -8,34 +8,25 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from alsobought.backends import sites
 from alsobought.backends.hadoop.security import Security
-from alsobought.backends.hadoop_conf import Conf
+from alsobought.backends.hadoop_conf import Conf, installation
 from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 
-CLASSES = {
-    "streaming": "org.apache.hadoop.streaming.HadoopStreaming",
-    "job": "org.apache.hadoop.mapred.JobClient",
-}
+JOB_CLIENT = "org.apache.hadoop.mapred.JobClient"
 LOGGING = Path(__file__).with_name("log4j.properties")
 
 
 class Site:
     def __init__(self, settings: Settings) -> None:
         self.hadoop = hadoop = settings.hadoop
-        self.local, self.conf = sites.local_hadoop(settings), sites.conf(settings)
+        self.installation, self.conf = installation(settings), Conf.of(settings)
         self.security = Security(settings)
         given = urlsplit(hadoop.root) if hadoop.root.startswith("hdfs://") else None
         named = given and self.conf.service_at(given.netloc)
         self._hdfs = named or self.conf.default_hdfs or self.conf.only_hdfs
-        if self.local:
-            self.namenodes, self.resourcemanagers = [self.local.webhdfs], [self.local.resourcemanager]
-            self.remedy = "Start it with `alsobought cluster up`."
-        else:
-            self.namenodes = _addresses(hadoop.webhdfs) or self.conf.namenodes(self._hdfs)
-            self.resourcemanagers = _addresses(hadoop.resourcemanager) or self.conf.resourcemanagers()
-            self.remedy = "Check the hadoop.* settings and HADOOP_CONF_DIR."
+        self.namenodes = _addresses(hadoop.webhdfs) or self.conf.namenodes(self._hdfs)
+        self.resourcemanagers = _addresses(hadoop.resourcemanager) or self.conf.resourcemanagers()
         if not self._hdfs and self.conf.default_hdfs is None:
             raise Refusal(
                 "fs.defaultFS is not HDFS, and HADOOP_CONF_DIR does not name just one. "
@@ -59,20 +50,15 @@ class Site:
 
     def command(self, tool: str) -> list[str]:
         """Return the command for `mapred streaming` or `mapred job`."""
-        if self.local:
-            return self.local.hadoop_command(CLASSES[tool])
-        if self.hadoop.streaming_jar and shutil.which("hadoop"):
-            return (
-                ["hadoop", "jar", self.hadoop.streaming_jar]
-                if tool == "streaming"
-                else ["hadoop", CLASSES[tool]]
+        folder, jar = self.installation and self.installation / "bin", self.hadoop.streaming_jar
+        if not (client := shutil.which("hadoop" if jar else "mapred", path=folder)):
+            raise Refusal(
+                f"No Hadoop client is {f'in {folder}' if folder else 'on the PATH'}. A run needs `mapred`, or "
+                "`hadoop` and the setting hadoop.streaming_jar."
             )
-        if not self.hadoop.streaming_jar and shutil.which("mapred"):
-            return ["mapred", tool]
-        raise Refusal(
-            "No Hadoop client is on the PATH. Add the folder of `mapred`, or that of `hadoop` and set "
-            "hadoop.streaming_jar."
-        )
+        if not jar:
+            return [client, tool]
+        return [client, "jar", jar] if tool == "streaming" else [client, JOB_CLIENT]
 
     def environment(self) -> dict[str, str]:
         """The variables of Hadoop's client. It logs by our rules, since its log holds the job's id and counters."""
@@ -81,6 +67,7 @@ class Site:
         return {
             **os.environ,
             **keytab,
+            **({"HADOOP_CONF_DIR": f"{self.installation}/etc/hadoop"} if self.installation else {}),
             **({"HADOOP_USER_NAME": self.hadoop.user} if self.hadoop.user else {}),
             "JAVA_TOOL_OPTIONS": java.strip(),
         }
@@ -95,8 +82,7 @@ class Site:
         return int(self._job_property("yarn.app.mapreduce.am.resource.mb", "1536"))
 
     def _job_property(self, name: str, default: str) -> str:
-        conf = Conf.in_folder(self.local.folder / "conf/hadoop") if self.local else self.conf
-        return self.hadoop.properties.get(name) or conf.get(name, default)
+        return self.hadoop.properties.get(name) or self.conf.get(name, default)
 
     @property
     def python(self) -> str:

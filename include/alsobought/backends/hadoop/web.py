@@ -59,7 +59,8 @@ class WebService:
         self.session = session or requests.Session()
         own_authority = isinstance(self.session.verify, str) and self.session.verify
         self.verify = own_authority or site.security.ca_file or True
-        self.session.trust_env = not site.local  # A proxy cannot reach this machine's loopback address.
+        # A proxy cannot reach this machine's loopback address.
+        self.session.trust_env = urlsplit(self.master).hostname not in ("localhost", "127.0.0.1")
         if site.security.kerberos:
             self.session.auth, self.session.params = _spnego, {}
         else:
@@ -100,7 +101,10 @@ class WebService:
             raise self.absent(url, "It is not an active master") from None
 
     def absent(self, url: str, cause: str) -> Absent:
-        return Absent(self.name, origin(url), cause=cause, remedy=self.site.remedy)
+        remedy = (
+            "Check the hadoop.* settings, and that the cluster is running. `alsobought doctor` does both."
+        )
+        return Absent(self.name, origin(url), cause=cause, remedy=remedy)
 
     def _refusal(self, response: requests.Response) -> Failure:
         try:

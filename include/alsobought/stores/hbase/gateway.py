@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from alsobought.backends import sites
 from alsobought.backends.hadoop.security import NEEDS_EXTRA, NotSignedIn, Security
 from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
@@ -26,9 +25,7 @@ class Gateway(Connections):
     failures = (*Connections.failures, KrbError, NotSignedIn)
 
     def __init__(self, settings: Settings, timeout: float) -> None:
-        address = sites.hbase(settings)
-        assert address, "callers ask sites.hbase first"
-        self.host, self.port = address
+        self.host, self.port = settings.hbase.host, settings.hbase.port
         self.hbase, self.security = settings.hbase, Security(settings)
         self.kerberos = self.hbase.kerberos
         if self.kerberos is None:  # HBase offers no Kerberos over the framed transport.
@@ -80,9 +77,7 @@ class Gateway(Connections):
     def _explained(self, error: Exception) -> Unavailable:
         said = getattr(error, "message", None) or str(error) or type(error).__name__
         cause = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
-        remedy = "Run `alsobought cluster up`"
-        if self.hbase.host:
-            remedy = f"Check it and the hbase.* settings; hbase.kerberos is {str(self.kerberos).lower()}"
+        remedy = f"Check it and the hbase.* settings; hbase.kerberos is {str(self.kerberos).lower()}"
         return Unavailable(
             f"HBase at {self.host}:{self.port} failed: {cause.splitlines()[0][:200].rstrip('.')}. {remedy}."
         )

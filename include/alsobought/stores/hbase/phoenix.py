@@ -8,7 +8,6 @@ from urllib.parse import parse_qs, urlsplit
 import requests
 
 import alsobought_hql
-from alsobought.backends import sites
 from alsobought.backends.hadoop.security import Security, distrust_in
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
@@ -16,14 +15,14 @@ from alsobought.settings import Settings
 
 def address_of(settings: Settings) -> str:
     """Return the query server's URL without its query, which may hold a password."""
-    return str(sites.phoenix(settings)).partition("?")[0]
+    return settings.phoenix.url.partition("?")[0]
 
 
 @contextmanager
 def cursor_of(settings: Settings) -> Iterator[Any]:
     import phoenixdb
 
-    url, security = str(sites.phoenix(settings)), Security(settings)
+    url, security = settings.phoenix.url, Security(settings)
     chosen = parse_qs(urlsplit(url).query)
     options = {"verify": security.ca_file or chosen.get("truststore", [None])[0]}
     if security.kerberos and "authentication" not in chosen:
@@ -43,7 +42,7 @@ def cursor_of(settings: Settings) -> Iterator[Any]:
 
 
 def create_views(settings: Settings) -> None:
-    if not sites.phoenix(settings):
+    if not settings.has_phoenix:
         return
     with cursor_of(settings) as cursor:
         # Phoenix 5.2.1 loops for ever on CREATE VIEW IF NOT EXISTS of a mapped view that does exist.

@@ -35,7 +35,8 @@ def create_statement(table: str, points: Sequence[bytes]) -> str:
 def create_split(settings: Settings, samples: dict[str, Sequence[str]]) -> None:
     """Try to create each table from a sample of its ids. The caller creates any that is still missing."""
     points = {table: found for table, sample in samples.items() if (found := split_points(sample))}
-    if not points or not settings.hbase.host:  # The local cluster has one region server.
+    # An HBase on loopback has one region server, and an `hbase` on the PATH would lead to another cluster.
+    if not points or settings.hbase.host == "127.0.0.1":
         return
     cause = "there is no `hbase` on the PATH"
     if shutil.which("hbase"):

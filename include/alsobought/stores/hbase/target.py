@@ -10,6 +10,7 @@ import itertools
 import json
 import time
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from operator import methodcaller
 from typing import Any
@@ -41,7 +42,7 @@ GRACE_SECONDS = 3
 """Answers begun just before a switch get this long. Unlike mapped files, HBase's rows vanish under a reader."""
 TIMEOUT_SECONDS = 600
 SAMPLE = 200
-WARM_ITEMS, WARM_BATCH = 60_000, 4
+WARM_ITEMS = 60_000
 TABLES = (rows.ITEMS, rows.USERS, rows.GENERATIONS, rows.POINTER)
 FAMILY = {"max_versions": 1, "block_cache_enabled": True, "bloom_filter_type": "ROW"}
 CLIENTS = (
@@ -81,12 +82,13 @@ class HBase(Target):
     def _warm_up(self, generation: Generation) -> None:
         """Read the most popular items as the API will, so that the first shoppers do not meet a cold HBase.
 
-        This fills its block cache, and has a server that was just started compile its code for reading.
+        This fills its block cache. One that has never served gets many small calls, so that it compiles its code.
         """
         items, cells = generation.dictionary(ITEM.dictionary), rows.item_cells(NEIGHBOURS)
         keys = [rows.key(id, generation.id) for id in items.text(np.arange(min(len(items), WARM_ITEMS)))]
-        for at in range(0, len(keys), WARM_BATCH):
-            found = self.gateway.on(rows.ITEMS, methodcaller("rows", keys[at : at + WARM_BATCH], cells))
+        batch = 100 if self.live() else 4
+        for at in range(0, len(keys), batch):
+            found = self.gateway.on(rows.ITEMS, methodcaller("rows", keys[at : at + batch], cells))
             TRAFFIC.add(sum(len(cell) for _, row in found for cell in row.values()))
 
     def missing_tables(self) -> list[str]:
@@ -101,8 +103,11 @@ class HBase(Target):
         texts, prefix = EmbeddedSnapshot(generation.at_home()).texts, self.settings.hbase.prefix
         samples = {prefix + name: _sample(texts[key.dictionary]) for key, name in rows.HBASE_TABLES.items()}
         splitting.create_split(self.settings, {name: ids for name, ids in samples.items() if name in missing})
-        for name in self.missing_tables():
-            self.gateway.call(lambda connection, name=name: connection.create_table(name, {"cf": FAMILY}))  # type: ignore[misc]
+        with ThreadPoolExecutor(len(TABLES)) as pool:  # HBase takes over a second for each.
+            list(pool.map(self._create_table, self.missing_tables()))
+
+    def _create_table(self, name: str) -> None:
+        self.gateway.call(lambda connection: connection.create_table(name, {"cf": FAMILY}))
 
     def live(self) -> str | None:
         pointer = self.gateway.on(rows.POINTER, lambda table: table.row(rows.LIVE))

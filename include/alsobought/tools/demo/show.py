@@ -11,14 +11,15 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from alsobought.backends import sites
+from alsobought.backends.hadoop_conf import Conf, installation
+from alsobought.cluster import LocalCluster
 from alsobought.core import days
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replace_text
 from alsobought.core.home import Home, Lock
 from alsobought.serving.answers import Answer
 from alsobought.serving.recommender import Recommender
-from alsobought.settings import Settings, load
+from alsobought.settings import SERVERS, Settings, load, over_cluster
 from alsobought.tools import demo
 from alsobought.tools.airflow.environment import PYTHON, SettingsOptions, environment
 from alsobought.tools.demo import groceries
@@ -67,13 +68,13 @@ def check_room(settings: Settings) -> None:
     theirs = [
         f"the {name} settings" for name in ("input", "sql") if getattr(settings, name) != getattr(plain, name)
     ]
-    if settings.backend == "hadoop" and (
-        settings.hadoop.webhdfs
-        or sites.conf(settings).properties
-        or settings.hive.host
-        or settings.hbase.host
-        or settings.cluster.home
-    ):
+    own_cluster = over_cluster({}, home=home)
+    others = (
+        getattr(getattr(settings, section), key) not in ("", own_cluster.get(section, {}).get(key))
+        for section, key in SERVERS.items()
+    )
+    foreign_conf = installation(settings) != LocalCluster(plain).folder and Conf.of(settings).properties
+    if settings.backend == "hadoop" and (any(others) or foreign_conf or settings.cluster.home):
         theirs.append("a cluster that is not this home's")
     if settings.airflow.hdfs_conn_id or settings.airflow.hive_conn_id or demo.in_the_way(settings):
         theirs.append("the airflow settings")

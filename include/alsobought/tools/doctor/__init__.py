@@ -9,7 +9,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Literal
 
-from alsobought.backends import sites
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
 from alsobought.tools.doctor import hadoop, jobs, machine, stores
@@ -44,11 +43,11 @@ def checks_for(settings: Settings) -> list[Check]:
         Check("python", jobs.python, ("home", "streaming", "hdfs", "yarn"), seconds=None),
         Check("kill", jobs.kill, ("python",), seconds=None),
     ]
-    if sites.hive(settings):
+    if settings.has_hive:
         checks.append(Check("hive", stores.hive, ("hdfs",), seconds=300))
-    if sites.hbase(settings):
+    if settings.has_hbase:
         checks.append(Check("hbase", stores.hbase))
-    if sites.phoenix(settings):
+    if settings.has_phoenix:
         checks.append(Check("phoenix", stores.phoenix, ("hbase",)))
     return checks
 

@@ -11,6 +11,7 @@ from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.backends.hadoop.site import Site
 from alsobought.backends.hadoop.web import Refused
 from alsobought.backends.hadoop.yarn import Yarn, room_beside_master
+from alsobought.cluster import LocalCluster
 from alsobought.cluster.preflight import check_disk
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
@@ -19,41 +20,32 @@ MB = 2**20
 
 
 def cluster(settings: Settings) -> str:
-    site = Site(settings)
-    if not site.local:
+    site, local = Site(settings), LocalCluster(settings)
+    if site.installation != local.folder:
         user = f"{site.security.sign_in()} by Kerberos" if site.security.kerberos else site.user
         return f"Your site's, at {' and '.join(site.namenodes)}, as {user}."
-    entries = site.local.status()
+    entries = local.status()
     if down := [entry.daemon for entry in entries if entry.state != "running"]:
         raise Problem(
-            f"Not running: {', '.join(down)}. Run `alsobought cluster up --home {site.local.home}`. "
-            f"The logs in {site.local.folder / 'logs'} say why they stopped."
+            f"Not running: {', '.join(down)}. Run `alsobought cluster up --home {local.home}`. "
+            f"The logs in {local.folder / 'logs'} say why they stopped."
         )
-    check_disk(site.local.folder)
-    return f"All {len(entries)} daemons of {site.local.home} are running."
+    check_disk(local.folder)
+    return f"All {len(entries)} daemons of {local.home} are running."
 
 
 def java(settings: Settings) -> str:
     """Hadoop's scripts may choose a Java of their own, so ask through them."""
-    site = Site(settings)
-    if site.local:
-        command = site.local.hadoop_command("org.apache.hadoop.util.VersionInfo")
-        remedy = "Install a JDK 17, then run `alsobought cluster down` and `alsobought cluster up`."
-    else:
-        command = [site.command("streaming")[0], "version"]
-        remedy = "Install the Java that your Hadoop needs, and set JAVA_HOME to it."
+    command = [Site(settings).command("streaming")[0], "version"]
+    remedy = "Install the Java that your Hadoop needs, and set JAVA_HOME to it."
     version = _expect(command, r"^Hadoop \S+", "Hadoop's client does not start", remedy)
     return f"It runs the client of {version}."
 
 
 def streaming(settings: Settings) -> str:
-    site = Site(settings)
-    remedy = (
-        "Delete alsobought's cache folder, then run `alsobought cluster down` and `alsobought cluster up`."
-        if site.local
-        else "Set hadoop.streaming_jar to your site's share/hadoop/tools/lib/hadoop-streaming-*.jar."
-    )
-    _expect([*site.command("streaming"), "-help"], r"-mapper", "The Streaming jar does not load", remedy)
+    command = [*Site(settings).command("streaming"), "-help"]
+    remedy = "Set hadoop.streaming_jar to your site's share/hadoop/tools/lib/hadoop-streaming-*.jar."
+    _expect(command, r"-mapper", "The Streaming jar does not load", remedy)
     return "The jar loads."
 
 

@@ -5,7 +5,6 @@ import platform
 import re
 from dataclasses import replace
 
-from alsobought.backends import sites
 from alsobought.backends.hadoop.failure import JobFailed, Node
 from alsobought.backends.hadoop.runner import HadoopRunner
 from alsobought.backends.hadoop.shipping import PACKAGES
@@ -40,7 +39,7 @@ def _every_kind(settings: Settings) -> dict[str, object]:
     """Have the test job load what the jobs that read logs and fill the stores load, too."""
     modules = [clean_whole.__name__, "alsobought_mr.hive_events", "fastavro", "openpyxl"]
     clients: tuple[str, ...] = clean_whole.CLIENTS
-    if sites.hbase(settings):
+    if settings.has_hbase:
         from alsobought.stores.hbase.target import CLIENTS
 
         modules, clients = [*modules, "alsobought_mr.hbase_load"], (*clients, *CLIENTS)

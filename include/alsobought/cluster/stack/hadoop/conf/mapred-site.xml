@@ -3,13 +3,15 @@
   <property><name>mapreduce.application.classpath</name><value>{{ folder }}/conf/hadoop,{{ bundles.hadoop }}/lib/*</value></property>
   <!-- Each job's master has no setting for its address. -->
   <property><name>yarn.app.mapreduce.am.admin-command-opts</name><value>-javaagent:{{ bundles.loopback }}/loopback.jar</value></property>
+  <property><name>yarn.app.mapreduce.am.admin.user.env.JDK_JAVA_OPTIONS</name><value>@{{ folder }}/conf/hadoop/java.options</value></property>
+  <property><name>mapreduce.admin.user.env.JDK_JAVA_OPTIONS</name><value>@{{ folder }}/conf/hadoop/java.options</value></property>
 
   <!-- The defaults suit thousands of nodes. On one, they are mostly waiting. -->
   <property><name>yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms</name><value>100</value></property>
   <property><name>mapreduce.client.completion.pollinterval</name><value>200</value></property>
   <property><name>mapreduce.client.progressmonitor.pollinterval</name><value>200</value></property>
   <property><name>yarn.app.mapreduce.am.resource.mb</name><value>1024</value></property>
-  <property><name>yarn.app.mapreduce.am.command-opts</name><value>-Xmx768m -XX:+UseSerialGC -XX:TieredStopAtLevel=1</value></property>
+  <property><name>yarn.app.mapreduce.am.command-opts</name><value>-Xmx768m</value></property>
   <property><name>mapreduce.map.speculative</name><value>false</value></property>
   <property><name>mapreduce.reduce.speculative</name><value>false</value></property>
 

@@ -9,6 +9,9 @@
   <property><name>phoenix.queryserver.jmxjsonendpoint.disabled</name><value>true</value></property>
   <!-- Otherwise a TTL does not hide rows written through Thrift once Phoenix knows the table. -->
   <property><name>phoenix.table.ttl.enabled</name><value>false</value></property>
+  <!-- Phoenix sleeps this long after it changes a table, as it does for each view. The default is 5 s. -->
+  <property><name>phoenix.schema.change.delay</name><value>100</value></property>
+  <property><name>phoenix.schema.change.retries</name><value>500</value></property>
 
   <!-- Loopback only. -->
   <property><name>hbase.master.hostname</name><value>localhost</value></property>
