@@ -5,7 +5,6 @@ name of its kind, as in `order~1001`, so that it is never taken for customer 100
 own id already looks like that is stored after `customer~`, so the two can never meet.
 """
 
-
 from alsobought_mr.parsing.text import normalise_id
 
 KINDS = ("visitor", "session", "order")
