@@ -132,7 +132,7 @@ def test_no_web_page_can_send_events(client):
     assert client.post("/api/events", content="{}", headers={"Content-Type": "text/plain"}).status_code == 415
 
 
-def test_what_was_accepted_outlives_a_kill_and_a_full_journal_and_needs_the_write_token(tmp_path):
+def test_what_was_accepted_outlives_a_kill_and_a_full_disk_or_journal_and_needs_the_write_token(tmp_path):
     shop, port, accepted = built(tmp_path), free_port(), []
     options = ["api.workers=1", "api.token=read", "api.write_token=write", "api.journal_limit=400KB"]
     server = psutil.Popen(shop.command("serve", "--port", port, *(f"--set={each}" for each in options)))
@@ -161,9 +161,15 @@ def test_what_was_accepted_outlives_a_kill_and_a_full_journal_and_needs_the_writ
     try:
         eventually(is_up)
         assert (send(reader, GOOD).status_code, writer.get("/api/popular").status_code) == (401, 401)
+        for room, status in ((0, 503), (psutil.RLIM_INFINITY, 200)):
+            for worker in server.children():
+                worker.rlimit(psutil.RLIMIT_FSIZE, (room, psutil.RLIM_INFINITY))
+            assert send(writer, GOOD).status_code == status
+            assert ids(reader.get("/api/recommend/tea?user=zed&n=1").json()) == ["milk"]
+        accepted.append("zed")
         for sender in senders:
             sender.start()
-        eventually(lambda: accepted)
+        eventually(lambda: accepted[1:])
         run_all(shop.settings(), force=True)
         eventually(lambda: 503 in accepted)
         assert reader.get("/api/users/u1/recommend").is_success

@@ -16,6 +16,8 @@ from alsobought.settings import Settings
 log = logging.getLogger(__name__)
 
 MOST_WORKERS = 4
+MEMORY = "/dev/shm"
+"""The metrics' files lie here. They are mapped, so on a full disk a new count would kill its worker."""
 RETRY_SECONDS = 5
 """The server pauses this long after a replacement has failed to start."""
 STOP_SECONDS = 10
@@ -55,7 +57,10 @@ def serve(settings: Settings, host: str, port: int) -> None:
         )
     listen(host, port, shared=False).close()  # The workers would share another server's port in silence.
     count = settings.api.workers or min(os.cpu_count() or 1, MOST_WORKERS)
-    with tempfile.TemporaryDirectory(prefix="alsobought-metrics-") as metrics, suppress(KeyboardInterrupt):
+    folder = tempfile.TemporaryDirectory(
+        prefix="alsobought-metrics-", dir=MEMORY if os.access(MEMORY, os.W_OK) else None
+    )
+    with folder as metrics, suppress(KeyboardInterrupt):
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
         try:
             workers = [Worker(settings, host, port) for _ in range(count)]
