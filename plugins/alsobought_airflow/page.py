@@ -42,11 +42,13 @@ def wrong_address(_: Request, error: RequestValidationError) -> HTMLResponse:
 
 @app.exception_handler(HTTPException)
 def refused(_: Request, error: HTTPException) -> HTMLResponse:
+    """Airflow also answers 403 to a token that it no longer knows."""
     from alsobought.overview import render
 
-    return HTMLResponse(
-        render.problem(f"{error.detail}. Reload Airflow to sign in again."), error.status_code
-    )
+    if error.status_code == 401 or "token" in error.detail.lower():
+        return HTMLResponse(render.signed_out(), error.status_code)
+    remedy = f"The page is for those who may read the XComs of the DAG {DAG_ID}. Ask Airflow's administrator."
+    return HTMLResponse(render.problem(f"{error.detail}. {remedy}"), error.status_code)
 
 
 def _last_good_settings() -> tuple[Settings, list[str]]:

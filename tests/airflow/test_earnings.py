@@ -1,17 +1,23 @@
 """The page's results, its pictures, and its tools for trying a rule and asking why."""
 
+import csv
 import json
 import shutil
 import tomllib
+from pathlib import Path
 
+import polars as pl
 import pytest
 from pages import Page
 from serving_kit import ids
 from shops import Shop, clicks
 from storefronts import simulate
 
+import alsobought
 from alsobought import Recommender
+from alsobought.feedback.journal import JournalFull
 from alsobought.overview import render
+from alsobought.serving.api import create_app
 from alsobought.settings import load
 
 CATALOGUE = """id,name,price,image,status
@@ -85,6 +91,9 @@ def test_why_finds_a_product_as_people_type_it(small, words, answer):
 def test_a_restored_home_goes_on_and_a_second_host_waits_for_a_whole_generation(shop, tmp_path):
     shop.run("u1:A,B; u2:A,B")
     second = Recommender(load(shutil.copytree(shop.home, tmp_path / "second")))
+    (tmp_path / "second/ledger-local.db").unlink()
+    with pytest.raises(JournalFull, match="no run would take in"):
+        second.journal.add_events(list)
     shop.home = shop.home.rename(tmp_path / "restored")
     assert ids(second.similar("A")) == ["B"]
     shop.run(shop.log(clicks("u3:A,C; u4:A,C; u5:A,C"), "more.csv"))
@@ -92,3 +101,57 @@ def test_a_restored_home_goes_on_and_a_second_host_waits_for_a_whole_generation(
     assert ids(second.similar("A")) == ["B"]
     shutil.copytree(shop.home / "generations" / shop.live.id, tmp_path / "second/generations" / shop.live.id)
     assert ids(second.similar("A")) == ["C", "B"]
+
+
+def test_every_item_that_a_filter_takes_from_a_cart_is_counted_with_the_best_sellers(shop):
+    folder = Path(__file__).parents[2] / "docs/shop"
+    shop.always += ["model.preset=auto", f"catalogue.path={folder}/products_export.csv"]
+    shop.run(folder / "orders_export.csv")
+    asked = {"kind": "visit", "visit": ["cart:frother"], "placement": "bought-together"}
+    reader, page = Recommender(shop.settings()), Page.of(shop.settings(), **asked, rules=["filter:price<=20"])
+    before = reader.cart(
+        [{"item_id": "frother", "behaviour": "cart"}], 10, placement="bought-together", fields="price"
+    )
+    dear = [each for each in before["items"] if float(each["fields"]["price"]) > 20]
+    assert "popular" in {each["source"] for each in dear}
+    assert {page.removed[each["name"]] for each in dear} == {"placements.bought-together.filter: price<=20"}
+    assert f"removed {len(page.removed)} items" in page.text
+
+    # The model knows these items by their products' handles, and the page by their SKUs.
+    users = dict(shop.table("popularity").rows())
+    assert f"Items{len(users)}" in page.text
+    assert page.rows("best-sellers")[0][1] == f"{max(users.values())} users"
+    teas = sorted(["sencha", "jasmine", "gyokuro"], key=lambda id: -users.get(f"{id}-green-tea", 0))
+    assert Page.of(shop.settings(), q="green tea").items["matches"] == teas
+
+
+def test_a_name_that_is_a_script_or_a_formula_stays_text_on_the_page_and_in_each_download(shop):
+    nasty = ["<script>alert(1)</script>", "=1+1"]
+    rows = [("id", "name", "category"), ("A", "Apple", "Fruit"), *((each,) * 3 for each in nasty)]
+    shop.always.append(f"catalogue.path={shop.log(rows, '../c.csv')}")
+    shop.run(shop.log(clicks(f"u1:A,{','.join(nasty)}; =2+2:A")))
+    page, report = Page.of(shop.settings(), q="A", why=nasty[0]), Page(render.report(shop.settings()))
+    assert (page.served, page.tags.count("script"), report.tags.count("script")) == (nasty, 1, 0)
+    assert all(each in report.within("best-sellers") for each in nasty)
+    out = shop.folder / "out.csv"
+    for words in (["export", "for-you"], ["buyers", "=1+1"]):
+        assert shop.cli(*words, "--out", out).returncode == 0
+        cells = [cell for row in csv.reader(out.read_text().splitlines()) for cell in row]
+        assert "'=2+2" in cells and not [cell for cell in cells if cell.startswith("=")]
+
+
+def test_the_docs_explain_each_parameter_and_force_no_length(small):
+    described = create_app(small.settings()).openapi()["paths"]["/api/recommend"]["post"]
+    assert all(each["description"] for each in described["parameters"])
+    assert [each["schema"].get("default") for each in described["parameters"] if each["name"] == "n"] == [
+        None
+    ]
+
+
+def test_a_frame_is_built_with_a_catalogue_that_is_a_frame_or_a_relative_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    events = pl.DataFrame(clicks("u1:A,B; u2:A,B"), ["user", "item", "event", "time"], orient="row")
+    (products := pl.DataFrame({"id": ["A", "B"], "name": ["Apple", "Bread"]})).write_csv("products.csv")
+    for catalogue in (products, "products.csv"):
+        built = alsobought.build(events, catalogue=catalogue, settings={"model.preset": "classic"})
+        assert built.similar("A")["items"][0]["name"] == "Bread"

@@ -159,6 +159,12 @@ def test_a_person_signs_in_triggers_the_dag_and_looks_up_an_item(airflow, night_
     browser.wait_for_url(lambda url: unquote(url) == f"{airflow.url}/dags/alsobought/runs/{run}")
     expect(browser.locator("iframe")).to_have_count(0)
 
+    browser.get_by_role("link", name="Also bought").click()
+    page.get_by_role("link", name="The shop").wait_for()
+    browser.context.clear_cookies()
+    page.get_by_role("link", name="The shop").click()
+    browser.locator("input[name=password]").wait_for()
+
     report = tmp_path / "report.html"
     report.write_text(render.report(night_shop.settings()), encoding="utf-8")
     for scheme in ("light", "dark"):
@@ -212,6 +218,9 @@ def test_the_page_outlives_a_mistake_in_the_settings_file(airflow, night_shop):
         assert "Cannot read the settings" in page and "rules.block" in page
     finally:
         settings.unlink()
+    for is_paused in (True, False):
+        airflow.http.patch(airflows.DAG, json={"is_paused": is_paused}).raise_for_status()
+        assert (">Paused<" in airflow.http.get("/alsobought/").text) == is_paused
 
 
 @pytest.mark.slow

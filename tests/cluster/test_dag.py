@@ -114,6 +114,9 @@ def test_the_sensor_waits_for_a_log_through_a_webhdfs_connection(shop, cluster, 
         eventually(lambda: airflow.states(run)["wait-for-logs"] == "up_for_reschedule")
         assert airflow.tasks(run)["wait-for-logs"]["operator"] == "HdfsDaySensor"
         assert f"HDFS has no {hdfs.root}/in" in airflow.log(run, "wait-for-logs")
+        eventually(
+            lambda: f"is waiting</a>.\n  HDFS has no {hdfs.root}/in" in airflow.http.get("/alsobought/").text
+        )
         hdfs.put(shop.log(clicks("u1:A,B", day)), f"in/dt={day}/part-0")
         assert airflow.outcome(run, 900) == "success", airflow.states(run)
     assert ids(Recommender(shop.settings()).similar("A")) == ["B"]

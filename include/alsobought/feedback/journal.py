@@ -134,6 +134,15 @@ class Journal(AnyJournal):
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
         """All that is written inside is on disk at the end, or else none of it is."""
+        if (
+            not self.file.exists()
+            and self.home.register.exists()
+            and not any(self.home.path.glob("ledger-*"))
+        ):
+            raise JournalFull(
+                f"{self.home.path} has only copies of generations, so no run would take in its events and lists. "
+                "Use the host that has the run's home for those, or serve from HBase."
+            )
         try:
             with (db := self._connection()):
                 db.execute("BEGIN IMMEDIATE")

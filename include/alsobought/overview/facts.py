@@ -10,7 +10,7 @@ from alsobought.core import days
 from alsobought.generations import history
 from alsobought.generations.generation import Generation
 from alsobought.generations.manifest import Quality
-from alsobought.generations.tables import PLACEMENTS
+from alsobought.generations.tables import PLACEMENTS, POPULARITY
 from alsobought.ingest.rejected import read_rejected, rejected_file
 from alsobought.serving.recommender import ALWAYS_BUILT
 from alsobought.settings import Settings
@@ -36,6 +36,11 @@ class Facts:
     def count(self, counter: str, *steps: str) -> int | None:
         found = (stage.counters.get(counter) for stage in self.manifest.stages if stage.name in steps)
         return next((int(count) for count in found if count is not None), None)
+
+    @property
+    def item_count(self) -> int:
+        """Return how many items have users. A product's variants are one."""
+        return len(self.live.ranking(POPULARITY)["number"])
 
     @property
     def funnel(self) -> dict[str, int]:

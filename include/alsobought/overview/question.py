@@ -1,7 +1,7 @@
 """What a visitor of the page asks to see. It all stands in the page's address, so a preview can be shared."""
 
 from typing import Annotated, Any, Literal
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pydantic import BaseModel, Field, StringConstraints
 
@@ -62,7 +62,8 @@ class Question(BaseModel):
         return self.but(q=item)
 
     def fields(self, without: str) -> list[tuple[str, str]]:
-        return parse_qsl(self.link(**{without: Question.model_fields[without].default})[1:])
+        return parse_qsl(urlsplit(self.link(**{without: Question.model_fields[without].default})).query)
 
     def link(self, **changes: Any) -> str:
-        return "?" + urlencode(self.but(**changes).model_dump(exclude_defaults=True), doseq=True)
+        """It leads to the preview, which lies below the results."""
+        return f"?{urlencode(self.but(**changes).model_dump(exclude_defaults=True), doseq=True)}#lookup"

@@ -78,6 +78,10 @@ def problem(message: str) -> str:
     return TEMPLATES.get_template("base.html").render(warnings=[message])
 
 
+def signed_out() -> str:
+    return TEMPLATES.get_template("signed_out.html").render(warnings=[], nonce=secrets.token_urlsafe())
+
+
 def _overview(settings: Settings, *, best_sellers: int) -> dict[str, Any]:
     """The figures come from the home, so they are still shown when no list can be served."""
     status, warnings = Status(settings), []

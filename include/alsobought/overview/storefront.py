@@ -4,6 +4,7 @@ from functools import cached_property
 
 from alsobought.generations.tables import PLACEMENTS
 from alsobought.serving import search
+from alsobought.serving.index import ItemIndex
 from alsobought.serving.query import PLACEMENTS_FOR, Question
 from alsobought.serving.recommender import Recommender
 from alsobought.settings import Settings
@@ -34,8 +35,16 @@ class Storefront:
         suitable = [name for name, shown in self.lists.items() if shown in PLACEMENTS_FOR[kind]]
         return sorted(suitable, key=lambda name: name != PLACEMENTS_FOR[kind][0])
 
+    def users_of(self, item: str) -> int:
+        """A variant has its product's."""
+        return self.users.get(self._index.model_id(item), 0)
+
+    @property
+    def _index(self) -> ItemIndex:
+        return self.served.reloader.current().rules(self.snapshot, "popular").index
+
     def name(self, item: str) -> str:
-        index = self.served.reloader.current().rules(self.snapshot, "popular").index
+        index = self._index
         return (index.catalogue and index.catalogue.label(index.row(item))[0]) or item
 
     def cell(self, item: str, header: str) -> str:

@@ -32,6 +32,11 @@ def matches(words: str, *, catalogue: Catalogue | None, users: dict[str, int]) -
         [list(users), list(users.values())], {"id": pl.String, "users": pl.Int64}, orient="col"
     )
     named = catalogue.frame() if catalogue else pl.DataFrame(schema={"id": pl.String, "name": pl.String})
+    if catalogue and "parent" in catalogue.columns:  # The model counts the users of a variant's product.
+        variants = catalogue.parents().drop_nulls()
+        unnamed = variants.join(named, left_on="parent", right_on="id", how="anti")["parent"].implode()
+        pooled = variants.join(items.rename({"id": "parent"}), on="parent").drop("parent")
+        items = pl.concat([items.filter(~pl.col("id").is_in(unnamed)), pooled]).unique("id", keep="first")
     text = pl.col("text")
     are_whole = (text.str.contains(rf"(^|\W){pl.escape_regex(word)}($|\W)") for word in wanted)
     found = (

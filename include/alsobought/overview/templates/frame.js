@@ -14,4 +14,7 @@ if (window.frameElement) {
       parent.dispatchEvent(new PopStateEvent("popstate"));
     }
   });
+
+  // Airflow copies the frame's address into its own when it has loaded, so this must come after that.
+  addEventListener("load", () => setTimeout(() => document.getElementById("sign-in")?.click()));
 }
