@@ -95,6 +95,9 @@ def test_nothing_is_open_to_strangers(airflow):
     for path in ("/alsobought/", "/alsobought/?kind=user&q=u1", "/api/v2/dags"):
         assert httpx.get(airflow.url + path, timeout=60, trust_env=False).status_code == 401
         assert airflow.http.get(path).status_code == 200
+    assert (
+        "You are signed out" in airflow.http.get("/alsobought/", headers={"Authorization": "Bearer old"}).text
+    )
 
 
 @pytest.mark.slow

@@ -66,8 +66,9 @@ def test_a_run_that_died_before_it_settled_the_journal_counts_nothing_twice(shop
         patch.setattr(Journal, "settle", lambda *_, **__: None)
         earned(shop)
     journal.add_events(lambda: [click("bob")])
+    journal.add_lists(lambda: [shown(request="t")] * 2, dropped=0)  # So a batch from HBase may come twice.
     found = earned(shop)
-    assert (found.lists, found.clicks, found.revenue) == (2, 1, 10)
+    assert (found.lists, found.clicks, found.revenue) == (3, 1, 10)
 
 
 def test_events_that_a_run_rejects_do_not_stop_it(shop):
