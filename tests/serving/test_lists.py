@@ -251,7 +251,7 @@ def test_a_page_and_why_by_every_interface(shop, reader):
     ]
     page = reader.page(slots, user="eve")
     products = [id.split("-s")[0].split("-l")[0] for slot in page["slots"] for id in ids(slot)]
-    assert len(set(products)) == len(products) >= 5 and "phone-b" not in products
+    assert len(set(products)) == len(products) >= 3 and not {"phone-a", "phone-b", "belt"} & set(products)
     assert page["slots"][0]["items"][0]["fields"] == {"price": "9", "name": "Cover"}
     assert reader.page(slots, distinct=False)["slots"][2] == reader.popular(2)
     with serving(shop) as client:

@@ -27,7 +27,7 @@ NARROWING = ("exclude", "category", "filter", "max_per_category", "one_per")
 
 
 class LookUp:
-    """`shown` has the keys of the items in the page's other slots. With `trace`, the selection notes its removals."""
+    """`shown` has the keys of the items that are elsewhere on the page. With `trace`, the selection notes its removals."""
 
     def __init__(
         self,
@@ -231,6 +231,15 @@ class LookUp:
             item["name"], item["category"] = catalogue.label(row)
             if cells:
                 item["fields"] = {name: cell(row) or None for name, cell in cells.items()}
+
+
+def own_items(queries: Sequence[Query]) -> list[str]:
+    """Return what a page shows of itself: its slots' items, and what is in their carts."""
+    ids = [query.item_id for query in queries if query.item_id is not None]
+    for query in queries:
+        events = _coded([(each.item_id, each.behaviour) for each in query.items or ()])
+        ids += (id for id, behaviour in personal.standing(events)[0] if behaviour in (CART, BUY))
+    return ids
 
 
 def _coded(sent: Sequence[tuple[str, str]]) -> list[personal.Event]:

@@ -17,7 +17,7 @@ from alsobought.generations.archive import Archive
 from alsobought.generations.tables import BUY_AGAIN, CUSTOMER, HISTORIES, RECOMMENDATIONS, TABLES, Table
 from alsobought.serving import explanations, search
 from alsobought.serving.answers import Answer, Explanation, PageAnswer
-from alsobought.serving.lookup import LookUp
+from alsobought.serving.lookup import LookUp, own_items
 from alsobought.serving.past import Past, past_of
 from alsobought.serving.policy import Requested, built_in
 from alsobought.serving.query import MAX_N, Event, Page, Query
@@ -93,6 +93,8 @@ class Recommender:
 
     def answer_page(self, queries: Sequence[Query], *, distinct: bool) -> PageAnswer:
         (snapshot, config), shown, slots = self.state(), list[int](), []
+        if distinct:
+            shown += map(_rules(snapshot, config, queries[0]).index.key, own_items(queries))
         pasts: dict[tuple[str | None, str | None], Past] = {}
         for query in queries:
             if (person := (query.user, query.visitor)) not in pasts:
