@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import time
@@ -132,7 +133,8 @@ def test_a_token_guards_lists_and_an_empty_home_gives_503(shop):
             }
         assert client.get("/health").status_code == 503
         assert "token" in client.get("/openapi.json").json()["components"]["securitySchemes"]
-        assert client.get("/docs/files/swagger-ui.css").status_code == 200
+        addresses = re.findall(r"""(?:href=|src=|url: )["'](.+?)["']""", client.get("/docs").text)
+        assert [client.get(client.base_url.join(each)).status_code for each in addresses] == [200] * 4
         right = {"Authorization": "Bearer sésame".encode()}
         refused = client.get("/api/popular", headers=right)
         assert (refused.status_code, str(shop.home) in refused.text) == (503, False)

@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl
 
 import orjson
 from fastapi import FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
@@ -89,6 +90,7 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
         title="alsobought",
         version=version("alsobought"),
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         static_url=DOCS_FILES,
@@ -224,6 +226,17 @@ def create_app(settings: Settings) -> FastAPI:
     @app.get("/", include_in_schema=False)
     async def front_page(request: Request) -> Response:
         return RedirectResponse("docs")
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs(request: Request) -> Response:
+        """FastAPI's own route would need its middleware. Relative addresses also work under a proxy's prefix."""
+        return get_swagger_ui_html(
+            title=app.title,
+            openapi_url="openapi.json",
+            swagger_js_url=f".{DOCS_FILES}/swagger-ui-bundle.js",
+            swagger_css_url=f".{DOCS_FILES}/swagger-ui.css",
+            swagger_favicon_url=f".{DOCS_FILES}/favicon.png",
+        )
 
     # Routes are tried in order, so ours go before those of the docs.
     app.router.routes.sort(key=lambda route: isinstance(route, BareRoute), reverse=True)
