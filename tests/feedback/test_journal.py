@@ -9,8 +9,10 @@ from alsobought import Recommender
 from alsobought.core import days
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Home
+from alsobought.feedback.admission import Admission
 from alsobought.feedback.journal import Event, Journal, JournalFull, Shown
 from alsobought.feedback.results import Results
+from alsobought.ingest.forgotten import Forgotten
 from alsobought.pipeline.attribution import attribute
 from alsobought.pipeline.forget import forget
 from alsobought.pipeline.person import person
@@ -43,6 +45,13 @@ def test_a_request_with_both_ids_joins_the_visitor_to_the_customer(shop):
     assert earned(shop).clicks == 1
     assert len(person(shop.settings(), "ann")["events"]) == 1
     assert forget(shop.settings(), ["ann"])["events"] == 1
+
+
+def test_a_forgotten_customer_takes_along_the_signed_out_events_of_the_same_batch(shop):
+    Forgotten(shop.home).add(["ann"])
+    assert Admission(Home(shop.home))([click(visitor="v1"), click("ann", "v1"), click("bob")]) == [
+        click("bob")
+    ]
 
 
 def test_a_placeholder_for_a_customer_leaves_the_list_to_the_visitor(shop):

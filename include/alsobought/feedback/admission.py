@@ -32,6 +32,7 @@ class Admission:
             VISITOR + row.visitor for row, (user, visitor) in flags if user and row.visitor and not visitor
         }:
             self._forgotten.add(met)
+            return self(rows)  # Those visitors may have other rows among these.
         return [
             row._replace(visitor="") if visitor else row
             for row, (user, visitor) in flags
