@@ -106,6 +106,23 @@ def test_arms_are_steady_and_may_be_best_sellers_or_nothing(client):
     assert "experiment" not in ask()
 
 
+def test_every_arm_keeps_the_pages_own_product_out_of_its_other_slots(client):
+    slots = [{"item_id": "soap", "placement": "page", "n": 1}, {"placement": "popular"}]
+    pages = [client.post("/api/page", json={"slots": slots, "visitor": f"w{n}"}).json() for n in range(20)]
+    assert len({page["slots"][0]["experiment"]["arm"] for page in pages}) == 3
+    for page in pages:
+        assert sorted(id for slot in page["slots"] for id in ids(slot)) == ["milk", "tea", "towel"]
+
+
+def test_the_arm_without_a_list_returns_candidates_as_they_came(client):
+    asked = {"item_id": "soap", "placement": "page", "candidates": ["tea", "towel"]}
+    answers = [client.post("/api/recommend", json=asked | {"visitor": f"w{n}"}) for n in range(20)]
+    assert {(each.json()["experiment"]["arm"], *ids(each.json())) for each in answers if each.is_success} == {
+        ("page", "towel", "tea"),
+        ("none", "tea", "towel"),
+    }
+
+
 GOOD = {"user": "zed", "item_id": "tea", "behaviour": "click"}
 
 

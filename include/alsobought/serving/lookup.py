@@ -17,6 +17,7 @@ from alsobought.serving.query import Query
 from alsobought.serving.rules import Rules
 from alsobought.serving.selection import Selection
 from alsobought.serving.taken import Chosen, Taken
+from alsobought.settings.placements import NO_LIST
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.events import BUY, CART, DISLIKE, NAMES, RETURN
 from alsobought_mr.parsing.text import normalise_id
@@ -27,7 +28,7 @@ NARROWING = ("exclude", "category", "filter", "max_per_category", "one_per")
 
 
 class LookUp:
-    """`shown` has the keys of the items that are elsewhere on the page. With `trace`, the selection notes its removals."""
+    """`shown` has the keys of the items elsewhere on the page. With `trace`, the selection notes its removals."""
 
     def __init__(
         self,
@@ -137,7 +138,7 @@ class LookUp:
 
     def _rankings(self, *, whole: bool) -> Iterator[Entries]:
         """Yield the item's or the person's candidates, best first. Unless `whole`, they come in growing parts."""
-        if (item := self.query.item_id) is not None:
+        if (item := self.query.item_id) is not None and self.table.key == ITEM:
             yield from filter(None, self.snapshot.item_lists(self.table, [self.index.model_id(item)]))
             return
         stored = self.past.row.entries(self.table) if self.past.row and self.table.key == CUSTOMER else None
@@ -164,7 +165,7 @@ class LookUp:
         ranking, rows = next(iter(self._whole_ranking()), None), index.rows(keys)
         places = {id: at for at, id in reversed(list(enumerate(ranking.ids)))} if ranking else {}
         pins, ranked = {}, {}
-        for number, id in enumerate(ids):
+        for number, id in enumerate(ids if self.query.arm != NO_LIST else ()):
             product = index.model_id(id)
             if product in hidden or (index.catalogue and not index.catalogue.in_stock[rows[number]]):
                 continue

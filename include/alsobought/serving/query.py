@@ -15,7 +15,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from alsobought.core.errors import Refusal
-from alsobought.settings.placements import BoostText, ConditionText, Text
+from alsobought.settings.placements import NO_LIST, BoostText, ConditionText, Text
 from alsobought_mr.events import NAMES, WORDS
 from alsobought_mr.parsing.guests import VISITOR
 from alsobought_mr.parsing.text import fold_word, normalise_id
@@ -31,6 +31,8 @@ PLACEMENTS_FOR: dict[Question, tuple[str, ...]] = {
     "shop": ("popular", "trending"),
 }
 """The built-in placements that can answer each question. The first is its default."""
+ANYWHERE = PLACEMENTS_FOR["user"] + PLACEMENTS_FOR["shop"]
+"""These need no item, so an experiment may put them in place of any list."""
 BEHAVIOURS = {word: name for word, name in (WORDS | {"pv": "click"}).items() if name != "cancel"}
 
 
@@ -159,23 +161,25 @@ class Query(Options):
     """Order exactly these ids."""
     question: SkipJsonSchema[Question | None] = None
     """What a route or a method asks about. Without it, that follows from the other fields."""
-    is_blank: SkipJsonSchema[bool] = False
-    """Whether to show nothing, as an experiment's arm may."""
+    arm: SkipJsonSchema[str] = Field("", max_length=0)
+    """The arm of an experiment that answers, which no caller may choose."""
 
     @property
     def count(self) -> int:
-        return 0 if self.is_blank else self.n or (USUAL_N if self.candidates is None else MAX_N)
+        if self.candidates is not None:
+            return self.n or MAX_N
+        return 0 if self.arm == NO_LIST else self.n or USUAL_N
 
     @property
     def suitable(self) -> tuple[str, ...]:
         """Return the built-in placements that can answer, with the default first."""
         if self.item_id is not None:
-            return PLACEMENTS_FOR["item"]
-        if self.items is not None or self.candidates is not None:
-            return PLACEMENTS_FOR["visit"]
-        if self.question in ("user", "shop"):
-            return PLACEMENTS_FOR[self.question]
-        return (*PLACEMENTS_FOR["user"], *PLACEMENTS_FOR["shop"])
+            own = PLACEMENTS_FOR["item"]
+        elif self.items is not None or self.candidates is not None:
+            own = PLACEMENTS_FOR["visit"]
+        else:
+            own = PLACEMENTS_FOR[self.question] if self.question in ("user", "shop") else ANYWHERE
+        return tuple(dict.fromkeys(own + ANYWHERE)) if self.arm and self.candidates is None else own
 
 
 def _without_nulls(given: Any) -> Any:

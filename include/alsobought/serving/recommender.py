@@ -170,8 +170,8 @@ def _prefetched(snapshot: Snapshot, config: Config, queries: Sequence[Query]) ->
     for query in queries:
         ids = [each.item_id for each in query.items or ()] if query.item_id is None else [query.item_id]
         with suppress(Refusal):  # A wrong query is left for its own look-up to refuse.
-            if ids and (rules := _rules(snapshot, config, query)).policy.table != BUY_AGAIN:
-                table = rules.policy.table
+            rules = _rules(snapshot, config, query)
+            if ids and (table := rules.policy.table).entry and table != BUY_AGAIN:
                 voting = TABLES[snapshot.parameters.voting_table] if table == RECOMMENDATIONS else table
                 items[voting] += map(rules.index.model_id, ids)
     return Prefetched(snapshot, items=items, users=list({id for each in queries for id in each.people}))

@@ -8,7 +8,6 @@ from alsobought.feedback.experiments import arm_of
 from alsobought.feedback.journal import Shown
 from alsobought.serving.answers import Answer
 from alsobought.serving.incoming import named
-from alsobought.serving.policy import built_in
 from alsobought.serving.query import Query
 from alsobought.settings import Settings
 from alsobought.settings.placements import NO_LIST
@@ -17,24 +16,23 @@ from alsobought_mr.events import ITEMS_SEPARATOR
 
 class Assignment(NamedTuple):
     query: Query
-    """The query to answer, which has the arm's placement."""
+    """The query to answer, which has the arm and its placement."""
     experiment: str = ""
-    arm: str = ""
 
     def shown(self, answer: Answer) -> Shown:
         """Give the answer its `request` and its `experiment`, and return the record of it."""
         query = self.query
         answer["request"] = secrets.token_hex(12)
         if self.experiment:
-            answer["experiment"] = {"name": self.experiment, "arm": self.arm}
+            answer["experiment"] = {"name": self.experiment, "arm": query.arm}
         return Shown(
             user=named(query.user),
             visitor=named(query.visitor),
             request=answer["request"],
             time=time.time_ns() // 1000,
-            placement="" if self.arm == NO_LIST else query.placement or query.suitable[0],
+            placement="" if query.arm == NO_LIST else query.placement or query.suitable[0],
             experiment=self.experiment,
-            arm=self.arm,
+            arm=query.arm,
             items=ITEMS_SEPARATOR.join([item["item_id"] for item in answer["items"]]),
         )
 
@@ -46,10 +44,5 @@ def assign(query: Query, settings: Settings) -> Assignment:
     if not name or not person:
         return Assignment(query)
     arm = arm_of(name, settings.experiments[name].arms, person)
-    changes: dict[str, object] = {"is_blank": True} if arm == NO_LIST else {"placement": arm}
-    if (
-        arm != NO_LIST and built_in(settings, arm) not in query.suitable
-    ):  # It may be best-sellers, for any question.
-        own = [*filter(None, [query.item_id]), *(each.item_id for each in query.items or ())]
-        changes |= {"item_id": None, "items": None, "question": None, "exclude": (*query.exclude, *own)}
-    return Assignment(query.model_copy(update=changes), name, arm)
+    changes = {"arm": arm, "placement": placement if arm == NO_LIST else arm}
+    return Assignment(query.model_copy(update=changes), name)
