@@ -44,8 +44,8 @@ class Page(HTMLParser):
         self.text = self.within(None)
 
     @classmethod
-    def of(cls, settings, **question):
-        return cls(render.page(settings, Question(**question)))
+    def of(cls, settings, may_show_users=True, **question):
+        return cls(render.page(settings, Question(**question), may_show_users=may_show_users))
 
     def within(self, id):
         return " ".join(self.texts[id].split())

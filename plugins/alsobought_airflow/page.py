@@ -1,9 +1,9 @@
-"""The page in Airflow's UI. It shows what people bought, so it is for those who may read the DAG's XComs."""
+"""The page in Airflow's UI. It is for those who may read the DAG's XComs, and shows users only to its editors."""
 
 from typing import Annotated
 
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
-from airflow.api_fastapi.core_api.security import requires_access_dag
+from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
 from fastapi import Depends, FastAPI, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
@@ -20,13 +20,26 @@ app = FastAPI(
 app.state.settings = None
 
 
+def may_edit(request: Request, user: GetUserDep) -> bool:
+    """Airflow's Viewer role may read all there is, so no right to read can guard what people bought."""
+    try:
+        requires_access_dag("PUT", None, DAG_ID)(request, user)
+    except HTTPException:
+        return False
+    return True
+
+
 @app.get("/")
-def overview(question: Annotated[Question, Query()]) -> HTMLResponse:
+def overview(
+    question: Annotated[Question, Query()], is_editor: Annotated[bool, Depends(may_edit)]
+) -> HTMLResponse:
     from alsobought.overview import render  # This slow import must not block Airflow's event loop.
 
     try:
         settings, warnings = _last_good_settings()
-        html = render.page(settings, question, runs=latest_runs(), warnings=warnings)
+        html = render.page(
+            settings, question, may_show_users=is_editor, runs=latest_runs(), warnings=warnings
+        )
     except Problem as problem:
         html = render.problem(str(problem))
     return HTMLResponse(html, headers={"Cache-Control": "no-store"})

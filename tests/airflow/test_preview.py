@@ -162,6 +162,15 @@ def test_a_list_of_best_sellers_has_its_true_reason(shop):
     assert "too few events of this item" in Page.of(settings, q="unsold").text
 
 
+def test_a_mere_viewer_sees_neither_a_users_items_nor_a_rejected_row(shop):
+    shop.run(shop.log([*random_rows(1), *clicks("ann:A,B; bob:A,B"), ["cy@example.com cut"]]))
+    for question in ({"kind": "user", "q": "ann"}, {"kind": "visit", "user": "ann"}):
+        for is_editor in (True, False):
+            text = Page.of(shop.settings(), may_show_users=is_editor, **question).text
+            assert ("newest items" in text, "cy@example.com" in text) == (is_editor, is_editor)
+    assert Page.of(shop.settings(), may_show_users=False, q="A").served[0] == "B"
+
+
 def test_a_bad_cell_leaves_the_last_good_catalogue_in_use_with_a_warning(shop):
     shop.run("u1:A,B; u2:A,B")
     bad, good = (f"id,name,in_stock\nA,Apple,1\nB,Bread,{stock}\n" for stock in ("perhaps", 1))
@@ -170,5 +179,5 @@ def test_a_bad_cell_leaves_the_last_good_catalogue_in_use_with_a_warning(shop):
     catalogue(shop, good)
     assert "as last read" not in Page.of(settings).text
     catalogue(shop, bad)
-    for html in (render.page(settings, Question(q="A")), render.report(settings)):
+    for html in (render.page(settings, Question(q="A"), may_show_users=True), render.report(settings)):
         assert "Bread" in html and re.search("perhaps.*The catalogue as last read stays in use", html)

@@ -65,10 +65,21 @@ def report(settings: Settings) -> str:
     return TEMPLATES.get_template("report.html").render(overview, now=dt.datetime.now(dt.UTC))
 
 
-def page(settings: Settings, question: Question, *, runs: Any = None, warnings: Sequence[str] = ()) -> str:
+def page(
+    settings: Settings,
+    question: Question,
+    *,
+    may_show_users: bool,
+    runs: Any = None,
+    warnings: Sequence[str] = (),
+) -> str:
     """`runs` says how the DAG's latest runs went."""
     overview = _overview(settings, best_sellers=BEST_SELLERS_ON_THE_PAGE)
+    overview["may_show_users"] = may_show_users
     overview["warnings"] += warnings
+    if not may_show_users and (question.kind == "user" or question.user):
+        overview["warnings"].append("Only those who may edit the DAG can look up a user.")
+        question = Question()
     if overview["storefront"]:
         overview |= _look_up(overview["storefront"], question, status=overview["status"])
     return TEMPLATES.get_template("page.html").render(overview, runs=runs, nonce=secrets.token_urlsafe())
