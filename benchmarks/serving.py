@@ -51,8 +51,12 @@ function pages()
   return post("/api/page", [[{{"user":"%s","slots":[{{"item_id":"%s"}},{{"item_id":"%s","placement":"also-viewed"}},
     {{"placement":"for-you"}},{{"placement":"popular"}}]}}]], user(), id, id)
 end
-function events()
-  return post("/api/events", '{{"events":[{{"user":"%s","item_id":"%s","behaviour":"click"}}]}}', user(), item())
+function event() return string.format('{{"user":"%s","item_id":"%s","behaviour":"click"}}', user(), item()) end
+function events() return post("/api/events", '{{"events":[%s]}}', event()) end
+function hundred_events()
+  local batch = {{}}
+  for at = 1, 100 do batch[at] = event() end
+  return post("/api/events", '{{"events":[%s]}}', table.concat(batch, ","))
 end
 function storefront() return ({{pages, pages, visits, events, events}})[math.random(5)]() end
 """
@@ -88,7 +92,8 @@ def storefront(home: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(shutil.copytree(home, Path(scratch) / "home"))
         with server(copy, "api.record=true") as url:
-            wrk(url, "storefront")
+            for kind in ("items", "events", "hundred_events", "storefront"):
+                wrk(url, kind, label="with recording")
             before = Archive(copy).register().live
             with subprocess.Popen([*COMMAND, "run", "--home", copy], stdout=subprocess.DEVNULL) as run:
                 while run.poll() is None:
