@@ -59,7 +59,7 @@ def test_the_demo_replaces_an_earlier_one_runs_the_dag_and_gives_way(shop):
     shop.run(
         shop.log([(user, "stale", "buy", 1700000000) for user in "ab"], "../home/demo/logs/groceries-0.csv")
     )
-    home.demo_settings.touch()
+    home.demo_settings.write_text(show.SETTINGS.format(logs=json.dumps(str(home.demo / "logs"))))
     first = shop.cli("demo")
     assert first.returncode == 0, first.stderr
     assert "stale" not in {item for _, item, *_ in shop.events()}
