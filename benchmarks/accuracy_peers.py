@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+from scipy import linalg, sparse
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 """From some users' numbers to their scores for every item."""
 Peer = Callable[[sparse.csr_matrix], Scorer]
 BATCH = 1_000
 NEGATIVES = 3
+EASE_ITEMS = 4_000
 
 
 class Matrix:
@@ -66,6 +67,17 @@ def als(matrix: sparse.csr_matrix, **settings: float) -> Scorer:
     return lambda users: model.user_factors[users] @ model.item_factors.T
 
 
+def ease(matrix: sparse.csr_matrix, *, penalty: float) -> Scorer:
+    """Steck's model as published, on the most popular items. The penalty is in units of their mean number of users."""
+    head = np.argsort(-matrix.getnnz(axis=0), kind="stable")[:EASE_ITEMS]
+    gram = (matrix[:, head].T @ matrix[:, head]).toarray()
+    gram[np.diag_indices(len(head))] += penalty * gram.diagonal().mean()
+    inverse = linalg.inv(gram, overwrite_a=True, assume_a="pos")
+    weights = np.zeros((len(head), matrix.shape[1]), np.float32)
+    weights[:, head] = np.eye(len(head), dtype=np.float32) - inverse / inverse.diagonal()
+    return lambda users: matrix[users][:, head] @ weights
+
+
 def surprise_svd(matrix: sparse.csr_matrix, **settings: float) -> Scorer:
     """Surprise predicts ratings, so a purchase is rated 1 and some random items 0.
 
@@ -102,8 +114,10 @@ PEERS: dict[str, list[Peer]] = {
         for k1, b in ((1.2, 0.25), (1.2, 0.75), (100, 0.5))
     ],
     "implicit ALS": [
-        partial(als, factors=128, alpha=alpha, regularization=penalty)
+        partial(als, factors=factors, alpha=alpha, regularization=penalty)
+        for factors in (16, 128)
         for alpha, penalty in ((1, 10), (10, 10), (10, 100), (50, 100))
     ],
+    "EASE": [partial(ease, penalty=penalty) for penalty in (2, 10, 50)],
     "Surprise SVD": [partial(surprise_svd, reg_all=penalty) for penalty in (0.005, 0.03)],
 }

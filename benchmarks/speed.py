@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated
 
@@ -86,6 +87,39 @@ def local(
             [round(r.seconds, 1) for r in done],
         )
     show_stages(runs["alsobought"][-1])
+
+
+@app.command()
+def ratios(rounds: int = 1) -> None:
+    """The default preset's first run and later night, and classic with both exports, as shares of similaripy's time.
+
+    The later night brings 250,000 events and does not train. The kernels are compiled beforehand.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        logs, later, small = (Path(scratch, name) for name in ("logs", "later", "small"))
+        generate(logs)
+        generate(later, events=250_000, days=2)
+        generate(small, events=100_000, users=5_000, items=2_000)
+        ours(small, Path(scratch, "warm"), [])
+        seconds, night = defaultdict(list), ["quality.min_volume_share=0"]
+        for _ in range(rounds):
+            with tempfile.TemporaryDirectory() as out:
+                runs = {
+                    "similaripy": measure(
+                        sys.executable, HERE / "peers.py", "similaripy", logs, f"{out}/peer"
+                    ),
+                    "default, first run": ours(logs, Path(out, "auto"), []),
+                    "default, later night": ours(max(later.iterdir()), Path(out, "auto"), night),
+                    "classic with exports": ours(
+                        logs, Path(out, "classic"), JOB, "--export", f"{out}/tables"
+                    ),
+                }
+            for name, run in runs.items():
+                seconds[name].append(run.seconds)
+    peer = statistics.median(seconds["similaripy"])
+    for name, run in runs.items():
+        own = statistics.median(seconds[name])
+        print(f"{name:22}{own:6.1f} s {own / peer:5.2f} x {run.memory / 1e9:5.2f} GB")
 
 
 @app.command()

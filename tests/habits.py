@@ -29,7 +29,7 @@ def habits(seed=0, users=900, day=DAY, days=8):
 
 
 def learn_quickly(patch):
-    """Let so small a shop learn a ranker, after a short search."""
+    """Let so small a shop learn a ranker, from few queries."""
     patch.setattr("alsobought.evaluation.learning.FEWEST_EVENTS", 0)
-    patch.setattr("alsobought.evaluation.learning.MOST_CANDIDATES", 30_000)
-    patch.setattr("alsobought.evaluation.tune.WORK_PER_EVENT", 2)
+    patch.setattr("alsobought.evaluation.holdout.MOST_VISITS", 1_500)
+    patch.setattr("alsobought.evaluation.learning.ENOUGH_QUERIES", 400)

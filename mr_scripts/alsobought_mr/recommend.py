@@ -12,7 +12,7 @@ import polars as pl
 from alsobought_mr.model import repeats, variants
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
-from alsobought_mr.model.scorer import Hidden, Voters, best_items, entry_weights
+from alsobought_mr.model.scorer import Hidden, Voters, as_shares, best_items, entry_weights
 from alsobought_mr.ranking.profiles import Profiles
 from alsobought_mr.ranking.ranker import BUY_AGAIN, USERS, Ranker
 from alsobought_mr.records import arrays
@@ -52,6 +52,8 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
                 best = ranker.rank(USERS, profiles.only(users), neighbours, top_n=top_n, length=top_n)
             else:
                 best = best_items(voters, hidden, users=users, length=top_n, items=len(dictionary))
+                if parameters.scores_shares:
+                    best = as_shares(best, voters, users=users)
             yield with_recommendations(task, block, best)
 
 

@@ -72,14 +72,14 @@ def test_a_categorys_lift_is_its_share_of_the_history_over_its_share_of_the_shop
     split = Split(frame(rows), cut=2 * DAY, threads=1, catalogue=catalogue)
     parameters = replace(PARAMETERS, exclude="none")
     backtest = Backtest(split, holdout.of_kind(USERS, split, parameters).among(True, 1))
-    [found] = backtest.candidates(parameters, sources=[])
+    [found] = backtest.candidates(parameters, sources=[], features=[])
     names = backtest.item_id.gather(split.fit(parameters).position[found.number])
     lifts = dict(zip(names, found.features(["category_lift", "parent_lift"]).T, strict=True))
     assert lifts["cola"] == pytest.approx([(1 / 4) / (1 / 8), (3 / 4) / (5 / 8)], rel=0.03)
     assert lifts["soap"] == pytest.approx([(1 / 4) / (3 / 8)] * 2, rel=0.03)
 
 
-def test_where_no_trees_can_be_grown_the_blend_serves_tastes_that_lie_past_the_cap(monkeypatch):
+def test_the_blend_serves_tastes_that_lie_past_the_cap(monkeypatch):
     """Each day a user buys an item of their own aisle, and then one at random, which alone is within the cap."""
     rng = random.Random(0)
     rows = [
@@ -88,8 +88,8 @@ def test_where_no_trees_can_be_grown_the_blend_serves_tastes_that_lie_past_the_c
         for day in range(0, 20, 2)
         for later, item in enumerate([f"i{user % 5}-{rng.randrange(20)}", f"any{rng.randrange(60)}"])
     ]
-    monkeypatch.setattr(learning, "FEWEST_EVENTS", 0)
-    monkeypatch.setattr(learning, "_training_set", lambda *_: None)
+    monkeypatch.setattr(learning, "MOST_PERIODS", 1)
+    monkeypatch.setattr("alsobought.evaluation.examples.FEWEST_QUERIES", 100)
     learned = learning.learn(frame(rows), replace(PARAMETERS, max_items_per_user=1), threads=1)[USERS]
     assert learned.trees["leaf"] == []
     assert learned.ranked > 0.06  # Ten items at random score about half of that.

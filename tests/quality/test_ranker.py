@@ -73,16 +73,36 @@ def test_the_compiled_trees_agree_with_the_library():
     wanted = features[:, 0] * features[:, 5] + (features[:, 9] > 1) + rng.normal(0, 0.1, len(features))
     options = {"max_depth": ranking.DEPTH, "base_score": 0, "min_child_weight": 100, "nthread": 1}
     booster = xgboost.train(options, xgboost.DMatrix(features, wanted), 10)
-    trees = Trees.of(json.loads(json.dumps(boosting.plain(booster, sources=[]))))
+    trees = Trees.of(
+        json.loads(
+            json.dumps(boosting.of_weights({"lift": 2}, sources=[]) | boosting.plain(booster, [*FEATURES]))
+        )
+    )
     used = features.T[[[*FEATURES].index(name) for name in trees.features]]
-    ours = ranking.tree_sums(used, trees.split, trees.threshold, trees.leaf)
-    assert ours == pytest.approx(booster.inplace_predict(features), abs=1e-5)
+    ours = ranking.tree_sums(used, trees.blend, trees.split, trees.threshold, trees.leaf)
+    lift = features[:, [*FEATURES].index("lift")]
+    assert ours == pytest.approx(booster.inplace_predict(features) + 2 * lift / (1 + lift), abs=1e-5)
+
+
+def test_the_blend_finds_the_weights_by_which_people_choose_and_drops_what_does_not_help():
+    rng, names = np.random.default_rng(0), [*FEATURES]
+    features = rng.random((len(names), 3000, 41), np.float32)
+    votes, linear = features[0], features[names.index("linear")]
+    features[names.index("two_hop_votes")] *= 0
+    odds = np.sqrt(votes + 0.05) * np.exp(3 * linear / (1 + linear))
+    labels = rng.multinomial(1, odds.astype(float) / odds.sum(1, float, keepdims=True)).ravel()
+    examples = boosting.TrainingSet.drawn(
+        features.reshape(len(names), -1), sizes=np.full(3000, 41), labels=labels, queries=np.ones(3000, bool)
+    )
+    model = boosting.blend([examples], sources=[*SOURCES])
+    assert model["blend"]["linear"] == pytest.approx(3, abs=0.6) and abs(model["blend"]["votes"]) < 0.6
+    assert model["sources"] == ["votes", "linear", "best_sellers"]
 
 
 def test_the_candidates_votes_are_the_sums_of_their_lists():
     split = next(splits(frame(habits(users=150, days=2)), threads=1))
     asked = holdout.of_kind(USERS, split, PARAMETERS).among(True, 1)
-    [found] = Backtest(split, asked).candidates(PARAMETERS, sources=SOURCES)
+    [found] = Backtest(split, asked).candidates(PARAMETERS, sources=SOURCES, features=FEATURES)
     own = split.fit(PARAMETERS).numbers(
         asked.known.sort("time", descending=True)["item"].unique(maintain_order=True)
     )
@@ -168,7 +188,7 @@ def test_a_new_source_and_a_new_feature_reach_training_the_nightly_lists_and_req
     shop = Shop(tmp_path, *SETTINGS, "model.top_n=200")
     shop.run(shop.log([*habits(), ("loner", "zither", "buy", noon() - 7 * 86_400)]))
     trees = json.loads(shop.live.ranker()[0])["trees"]
-    assert all("goes_back" in trees[kind]["features"] for kind in (USERS, VISITS))
+    assert all("goes_back" in Trees.of(trees[kind]).features for kind in (USERS, VISITS))
     assert "zither" in dict(shop.lists("recommendations")["u1"])
     snapshot = EmbeddedSnapshot(shop.live)
     visit = {name: np.zeros(1, np.int32) for name in ("visits_ago", "days_ago", "events", "behaviour")}
@@ -192,7 +212,9 @@ def test_a_ranker_of_a_newer_format_is_refused(shop):
 @pytest.mark.parametrize("snapshot_of", [EmbeddedSnapshot, Remote])
 def test_an_item_past_the_cap_still_leads_to_others_and_is_their_reason(shop, snapshot_of):
     snapshot = snapshot_of(shop.live)
-    blend = replace(snapshot.ranker(), trees={USERS: Trees.of(boosting.no_trees(sources=[*SOURCES]))})
+    blend = replace(
+        snapshot.ranker(), trees={USERS: Trees.of(boosting.of_weights({"linear": 3}, sources=[*SOURCES]))}
+    )
     history = {name: np.zeros(1, np.int32) for name in ("visits_ago", "days_ago", "events", "behaviour")}
     history |= {"weight": np.zeros(1, np.float32), "hidden": np.ones(1, bool)}
     ranked = Ranked(snapshot, blend, kind=USERS, ids=["i110"], history=history)
@@ -250,6 +272,8 @@ def test_it_can_be_turned_off_and_rolls_back_with_its_generation(shop):
     before = recommender.cart(["i10", "i11"])
     shop.run(shop.folder / "logs", "model.ranker=false", force=True)
     assert shop.live.ranker() is None and ids(recommender.cart(["i10", "i11"])) != ids(before)
+    for with_ranker, without in zip(before["items"], recommender.cart(["i10", "i11"])["items"], strict=True):
+        assert 1 / 10 < with_ranker["score"] / without["score"] < 10
     assert shop.cli("rollback", ranked.id).returncode == 0
     assert recommender.cart(["i10", "i11"]) == before
 

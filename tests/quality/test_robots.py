@@ -1,8 +1,9 @@
-"""A robot changes nothing in tuning or evaluation, so each case is compared with the same shop without it."""
+"""A robot changes nothing in training or evaluation, so each case is compared with the same shop without it."""
 
 import datetime as dt
 
 import pytest
+from habits import learn_quickly
 from journeys import ITEMS, journeys
 from shops import DAY, Shop, noon
 
@@ -27,14 +28,14 @@ def sample_counters(report):
     [
         (500_000, 1, 500_000, DAY),
         (3000, 20, 6500, DAY),  # The shop alone needs no sampling, and no file shows the robot.
-        (3000, 1, 4000, MONDAY),  # The shop is sampled, and the robot is among the days tuned on.
+        (3000, 1, 4000, MONDAY),  # The shop is sampled, and the robot is among the days trained on.
     ],
 )
 def test_a_crawler_changes_neither_the_choice_nor_the_figures(
     tmp_path, monkeypatch, clicks, files, full_sample, day
 ):
     monkeypatch.setattr("alsobought.evaluation.sample.FEWEST_EVENTS", full_sample)
-    monkeypatch.setattr("alsobought.evaluation.tune.WORK_PER_EVENT", 300)
+    learn_quickly(monkeypatch)
     plain, crawled = (Shop(tmp_path / name, "model.preset=auto") for name in ("plain", "crawled"))
     rows = journeys(users=1000, day=MONDAY) + journeys(1, users=20, days=2, prefix="late")
     plain.run(plain.log(rows))
@@ -42,7 +43,7 @@ def test_a_crawler_changes_neither_the_choice_nor_the_figures(
         crawled.log(crawl(clicks, day)[file::files], f"crawl-{file}.csv")
     report = crawled.run(crawled.log(rows).parent)
 
-    assert plain.live.manifest.quality["tuning"]["choice"] == "tuned"
+    assert plain.live.manifest.quality["tuning"]["day"] == str(MONDAY)
     for figures in ("tuning", "holdout", "evaluation"):
         assert crawled.live.manifest.quality[figures] == plain.live.manifest.quality[figures]
     assert crawled.live.manifest.model == plain.live.manifest.model

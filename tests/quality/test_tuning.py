@@ -1,10 +1,13 @@
 import datetime as dt
 import random
+from statistics import fmean
 
 import pytest
+from habits import habits, learn_quickly
 from journeys import journeys
 from shops import DAY, Shop
 
+from alsobought import Recommender
 from alsobought.evaluation.tune import tuning_days
 
 MONDAY = dt.date(2024, 2, 26)
@@ -15,57 +18,54 @@ def auto(tmp_path):
     return Shop(tmp_path, "model.preset=auto")
 
 
-def trials(report):
-    return next(stage["counters"]["trials"] for stage in report["stages"] if stage["name"] == "tune")
-
-
-def tuning(shop):
-    return shop.live.manifest.quality["tuning"]
+def queries(report):
+    return next(stage["counters"]["queries"] for stage in report["stages"] if stage["name"] == "tune")
 
 
 def test_it_finds_what_classic_misses_and_leaves_set_keys_alone(auto):
-    auto.run(auto.log(journeys()), "model.shrinkage=7")
+    assert queries(auto.run(auto.log(journeys()), "model.shrinkage=7")) == 0
     ndcg = {row["model"]: row for row in auto.live.manifest.quality["evaluation"] if row["metric"] == "ndcg"}
-    assert tuning(auto)["choice"] == "tuned" and "held-out users" in tuning(auto)["reason"]
     assert ndcg["model"]["low"] > ndcg["classic"]["high"]
     assert auto.live.manifest.model.shrinkage == 7
 
 
-def test_it_stays_classic_where_there_is_nothing_to_gain(auto, tmp_path):
-    classic, rows = Shop(tmp_path / "classic"), journeys(aimless=True)
-    for shop in (auto, classic):
-        shop.run(shop.log(rows), "model.exclude=seen", "model.min_shared_users=1", "model.min_voter_users=1")
-    assert tuning(auto)["choice"] == "classic"
-    assert classic.tables().items() <= auto.tables().items()
+def test_without_a_ranker_a_score_is_the_share_of_the_votes_stored_or_not(auto):
+    auto.run(auto.log(journeys(users=100)), "model.exclude=none", "model.top_n=3")
+    recommender = Recommender(auto.settings())
+    for user, stored in list(auto.lists("recommendations").items())[:10]:
+        listed = recommender.recommend(user, 200)["items"]
+        scores = [item["score"] for item in listed if item["source"] == "cf"]
+        assert scores[:3] == pytest.approx([score for _, score in stored], abs=1e-5)
+        assert sum(scores) == pytest.approx(1, abs=1e-3)
 
 
-def test_too_little_data_gets_fixed_weights(auto):
-    assert trials(auto.run(auto.log(journeys(users=50)))) == 0
-    assert tuning(auto)["choice"] == "fixed"
-
-
-def test_a_choice_lasts_the_week_and_equals_that_of_a_fresh_home_without_the_future(auto, tmp_path):
+def test_a_ranker_lasts_the_week_and_its_successor_hardly_changes_idle_customers_lists(
+    auto, tmp_path, monkeypatch
+):
+    learn_quickly(monkeypatch)
     next_monday = MONDAY + dt.timedelta(7)
-    rows = journeys(day=MONDAY) + journeys(1, users=20, day=next_monday, prefix="late")
-    log = auto.log(rows)
-    assert trials(auto.run(log, day=MONDAY)) > 0
-    assert trials(auto.run(log, day=DAY, force=True)) == 0
+    rows = habits(users=600, day=MONDAY, days=6)
+    late = [(f"late{user}", *rest) for user, *rest in habits(1, users=20, day=next_monday, days=1)]
+    log = auto.log(rows + late)
+    assert queries(auto.run(log, day=MONDAY)) > 0
+    assert queries(auto.run(log, day=DAY, force=True)) == 0
 
     fresh = Shop(tmp_path / "fresh", "model.preset=auto", "resources.cores=3")
-    known = [row for row in rows if dt.datetime.fromtimestamp(row[3], dt.UTC).date() <= DAY]
-    random.Random(0).shuffle(known)
-    assert trials(fresh.run(fresh.log(known))) > 0
+    random.Random(0).shuffle(rows)
+    assert queries(fresh.run(fresh.log(rows), day=DAY, force=True)) > 0
     assert fresh.live.manifest.model == auto.live.manifest.model and fresh.tables() == auto.tables()
-    assert trials(auto.run(log, day=next_monday, force=True)) > 0
+
+    assert queries(auto.run(log, day=next_monday, force=True)) > 0
+    before, after = fresh.lists("recommendations"), auto.lists("recommendations")
+    assert fmean(len(dict(before[user]).keys() & dict(after[user])) for user in before) > 9
+    assert 0.5 < fmean(after[user][0][1] / before[user][0][1] for user in before) < 2
 
 
-def test_a_sample_is_bounded_and_still_tunes(auto, monkeypatch):
+def test_a_sample_is_bounded(auto, monkeypatch):
     monkeypatch.setattr("alsobought.evaluation.sample.FEWEST_EVENTS", 3000)
-    monkeypatch.setattr("alsobought.evaluation.tune.WORK_PER_EVENT", 300)
     report = auto.run(auto.log(journeys(users=2000, day=MONDAY)))
     drawn = next(stage["counters"]["events"] for stage in report["stages"] if stage["name"] == "sample")
     assert drawn == pytest.approx(3000, rel=0.15)
-    assert 0 < trials(report) < 30 and tuning(auto)["choice"] == "tuned"
 
 
 @pytest.mark.parametrize(

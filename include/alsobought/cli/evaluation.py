@@ -46,8 +46,6 @@ def _show(found: dict[str, Any]) -> None:
 
     subject = f"Generation {found['generation']}" if found["generation"] else "These settings (not published)"
     print(f"{subject}, for {found['day']}, with the {found['model']['preset']} preset.")
-    if "tuning" in found:
-        print(found["tuning"]["reason"])
     if holdout := found["holdout"]:
         carts = ", newcomers among them shown half of their items" if holdout["carts"] else ""
         print(f"\nTop ten of {holdout['users']:,} users after {holdout['cut']}{carts}; 95% intervals.")
@@ -67,7 +65,7 @@ def _show(found: dict[str, Any]) -> None:
         ]
         show_table(["placement", "questions", "model", "best-sellers"], figures)
     if learned := found.get("tuning", {}).get("ranker"):
-        print("\nNDCG@10 with and without the ranker, on questions from after those that it learned from.")
+        print("\nNDCG@10 with and without the ranker, on the newest tenth of its training sample.")
         show_table(
             ["asked for", "questions", "ranked", "unranked", "ranker"],
             (

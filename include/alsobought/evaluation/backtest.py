@@ -1,6 +1,6 @@
 """The one backtest: fit a model on a split's past, and put a holdout's queries to it.
 
-Tuning, the ranker's training and the quality gate all measure through it.
+The ranker's training and the quality gate both measure through it.
 """
 
 from collections.abc import Collection, Iterator
@@ -33,8 +33,6 @@ class Backtest:
         self.item_id = split.past["item"].unique().sort()
         self.target_user = holdout.targets["user"].rle_id().to_numpy().astype(np.int64)
         self.target_item = self.item_id.search_sorted(holdout.targets["item"], side="left").to_numpy()
-        self.work = 0
-        """The pairs counted and votes added so far. Unlike time, this is the same on every machine."""
         self._asked: dict[Fit, tuple[Interactions, np.ndarray]] = {}
 
     def hits(self, lists: np.ndarray) -> Hits:
@@ -47,7 +45,7 @@ class Backtest:
         if not len(fit.counted):
             return np.full((self.users, length), END)
         if trees:
-            batches = self.candidates(parameters, sources=trees.sources)
+            batches = self.candidates(parameters, sources=trees.sources, features=trees.features)
             found = arrays.joined([trees.order(each, length=length) for each in batches])
         elif self.holdout.kind == BUY_AGAIN:
             rates = repeats.repeat_rates(fit.by_number(fit.count_purchases(parameters.now)))
@@ -56,7 +54,6 @@ class Backtest:
             assert purchases is not None
             found = repeats.lists(sizes=asked.histories.size, items=items, purchases=purchases, rates=rates)
         else:
-            self.work += int(fit.pairs[np.unique(items[asked.histories.counted])].sum())
             voters = MODELS[parameters.algorithm].voters(fit, asked.histories, items, parameters)
             found = self._most_voted(voters, parameters, length)
         return _matrix(found, fit, length)
@@ -74,14 +71,16 @@ class Backtest:
         voters = Voters(np.arange(self.users + 1), np.zeros(self.users, np.int32), ones, ranking)
         return _matrix(self._most_voted(voters, parameters, length), fit, length)
 
-    def candidates(self, parameters: Parameters, *, sources: Collection[str]) -> Iterator[Candidates]:
+    def candidates(
+        self, parameters: Parameters, *, sources: Collection[str], features: Collection[str]
+    ) -> Iterator[Candidates]:
         fit, asked, items = self._fit(parameters)
         parameters = replace(parameters, now=self.split.now)
         return candidates(
             self.holdout.kind,
             Profiles.of(asked.histories, items=items, parameters=parameters),
             lists=fit.tables(parameters)[parameters.voting_table],
-            items=fit.items(parameters),
+            items=fit.items(parameters, features=features),
             sources=sources,
             top_n=AT,
         )
@@ -102,7 +101,6 @@ class Backtest:
             users = slice(self.users * thread // threads, self.users * (thread + 1) // threads)
             return best_items(voters, hidden, users=users, length=length, items=len(self.item_id))
 
-        self.work += int(voters.lists.size[voters.number].sum())
         return in_threads(score, threads)
 
 

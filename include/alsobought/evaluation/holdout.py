@@ -14,11 +14,11 @@ from alsobought_mr.model import groups
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.ranking.ranker import BUY_AGAIN, USERS, VISITS
 
-ENOUGH_USERS, MOST_QUERIES = 200, 25_000
+ENOUGH_USERS, MOST_QUERIES, MOST_VISITS = 200, 25_000, 12_000
 LONGEST_VISIT = 50
 """Only so many events of a visit are asked about, which bounds the work that a very long one makes."""
 RESERVED = pl.col("lot") % 4 == 0
-"""The people whom tuning and training never see, so that they can judge the result."""
+"""The people whom training never sees, so that they can judge the result."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +90,7 @@ def _visits(split: Split) -> tuple[pl.DataFrame, pl.DataFrame]:
     )
     name = pl.format("{}/{}/{}", "person", "time", "place")
     stops = events.filter(pl.col("place") > 0).select("group", user=name, stop="place", then="time")
-    rows, is_past = _drawn(stops, MOST_QUERIES).join(events, on="group"), pl.col("place") < pl.col("stop")
+    rows, is_past = _drawn(stops, MOST_VISITS).join(events, on="group"), pl.col("place") < pl.col("stop")
     known = rows.filter(is_past).with_columns(time=split.now + pl.col("place")).select(REQUIRED)
     return known, rows.filter(~is_past, pl.col("time") == pl.col("then"))
 

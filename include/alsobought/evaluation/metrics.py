@@ -55,7 +55,7 @@ class Hits:
         return (self.found[:, :at] * gains).sum(1) / np.cumsum(gains)[np.minimum(self.wanted, at) - 1]
 
     def objective(self) -> np.ndarray:
-        """Return what tuning and training go by. Places below the tenth make it less noisy than NDCG@10 alone."""
+        """Return what a ranker is judged by. Places below the tenth make it less noisy than NDCG@10 alone."""
         return (self.ndcg() + self.ndcg(DEPTH)) / 2
 
     def recall(self) -> np.ndarray:

@@ -1,18 +1,28 @@
-"""Grow the ranker's trees with XGBoost, and write them down plainly. Nothing else needs that library."""
+"""Fit a ranker's blend, and grow the trees that correct it. Only this needs XGBoost.
+
+Both learn to give each query's chosen candidates a large share of its odds. They return what `Trees.of` reads.
+"""
 
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from alsobought_mr.kernels.ranking import DEPTH, NODES
 from alsobought_mr.ranking.features import FEATURES
-from alsobought_mr.ranking.ranker import prior_odds
+from alsobought_mr.ranking.ranker import Trees
 from alsobought_mr.records import arrays
 
+THINNING = 4
+"""Training keeps one in so many of the candidates that were not chosen, and that one stands for them all."""
+BLENDED = ("votes", "events")
+OPTIONAL = ("two_hop_votes", "linear", "embedding_match", "category_lift", "parent_lift")
+"""These cost time in every request. One that does not help the blend is left out, of the trees as well."""
+SOURCE_OF = {"two_hop_votes": "two_hop", "linear": "linear"}
+LEAST_WEIGHT = 0.2
+PENALTY, NEWTON_STEPS = 1, 8
 TREES = 40
-LINEAR_SHARE = 0.5
 OPTIONS: dict[str, Any] = {
     "max_depth": DEPTH,
     "learning_rate": 0.3,
@@ -26,64 +36,102 @@ OPTIONS: dict[str, Any] = {
 
 class TrainingSet(NamedTuple):
     features: np.ndarray
-    """Each candidate has a row, with all FEATURES."""
+    """Each of FEATURES has a row, and each candidate a column."""
     sizes: np.ndarray
     """The number of each query's candidates."""
-    labels: np.ndarray
+    wanted: np.ndarray
     """It is 0 for a candidate that was not chosen."""
 
+    @classmethod
+    def drawn(
+        cls, features: np.ndarray, *, sizes: np.ndarray, labels: np.ndarray, queries: np.ndarray
+    ) -> Self:
+        """Take the marked `queries`. Each counts by the root of its labels, so that large baskets do not decide."""
+        owner = np.repeat(np.arange(len(sizes)), sizes)
+        kept = queries[owner] & ((labels > 0) | (np.arange(len(labels)) % THINNING == 0))
+        wanted = labels / np.sqrt(np.maximum(np.bincount(owner, labels), 1))[owner]
+        return cls(features[:, kept], np.bincount(owner[kept], minlength=len(sizes))[queries], wanted[kept])
 
-def grow(sets: Sequence[TrainingSet], *, sources: list[str]) -> dict[str, Any]:
-    """Learn to give each query's chosen candidates a large share of its odds.
+    @classmethod
+    def joined(cls, sets: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate(each, axis=-1) for each in zip(*sets, strict=True)))
 
-    A query with many answers counts by the root of their labels, so that large baskets do not decide all.
-    """
+    def rows(self, names: Sequence[str]) -> np.ndarray:
+        return self.features[[[*FEATURES].index(name) for name in names]]
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, arrays.offsets(self.sizes)[:-1], axis=-1)
+
+    def odds(self, model: dict[str, Any]) -> np.ndarray:
+        trees = Trees.of(model)
+        return trees.odds(self.rows(trees.features)) * np.where(self.wanted > 0, 1, THINNING)
+
+    def expected(self, odds: np.ndarray) -> np.ndarray:
+        """Share out what each query wanted by its candidates' odds."""
+        return odds * np.repeat(self.sums(self.wanted) / self.sums(odds), self.sizes)
+
+
+def blend(sets: Sequence[TrainingSet], *, sources: list[str]) -> dict[str, Any]:
+    """Weigh a few features, by a conditional logit model."""
+    examples, names = TrainingSet.joined(sets), [*BLENDED, *OPTIONAL]
+    while True:
+        weights = _fitted(examples, names)
+        if not (weak := {name for name in OPTIONAL if weights.get(name, np.inf) < LEAST_WEIGHT}):
+            break
+        names = [name for name in names if name not in weak]
+    unused = {source for name, source in SOURCE_OF.items() if name not in names}
+    return of_weights(weights, sources=[name for name in sources if name not in unused])
+
+
+def of_weights(weights: dict[str, float], *, sources: list[str]) -> dict[str, Any]:
+    """Return a blend, which is a model with no trees."""
+    return {"sources": sources, "blend": weights, "split": [], "threshold": [], "leaf": []}
+
+
+def _fitted(examples: TrainingSet, names: list[str]) -> dict[str, float]:
+    """This is Newton's method. `einsum` adds in one order on any number of cores, as a matrix product may not."""
+    values, prior = examples.rows(names).astype(np.float64), examples.odds(of_weights({}, sources=[]))
+    values /= 1 + values
+    weights, mass = np.zeros(len(names)), examples.sums(examples.wanted)
+    for _ in range(NEWTON_STEPS):
+        expected = examples.expected(prior * np.exp(np.einsum("f,fc->c", weights, values)))
+        means = examples.sums(weighed := values * expected)
+        curvature = np.einsum("fc,gc->fg", weighed, values) - np.einsum("fq,gq->fg", means / mass, means)
+        slope = np.einsum("fc,c->f", values, examples.wanted - expected) - PENALTY * weights
+        step = np.linalg.solve(curvature + PENALTY * np.eye(len(names)), slope)
+        weights += step / max(1, np.abs(step).max() / 3)  # A long step could overshoot.
+        if np.abs(step).max() < 0.01:
+            break
+    return dict(zip(names, weights.round(2).tolist(), strict=True))
+
+
+def grow(sets: Sequence[TrainingSet], blended: dict[str, Any]) -> dict[str, Any]:
     import xgboost  # It takes a second to load, which only a day that trains should pay.
 
-    features, sizes, labels = map(np.concatenate, zip(*sets, strict=True))
-    starts = arrays.offsets(sizes)[:-1]
-    wanted = labels / np.repeat(np.sqrt(np.maximum(np.add.reduceat(labels, starts), 1)), sizes)
-    weight = np.add.reduceat(wanted, starts)
-
-    votes, linear = (features[:, [*FEATURES].index(name)] for name in ("votes", "linear"))
-
-    def likelihood(share: float) -> float:
-        odds = prior_odds(votes, linear, linear_share=share).astype(np.float64)
-        return (wanted * np.log(odds / np.repeat(np.add.reduceat(odds, starts), sizes))).sum()
-
-    # Where the linear model adds nothing to the votes, the trees do without it, and no request pays for it.
-    share = max((0, LINEAR_SHARE), key=likelihood)
-    if not share:
-        sources, linear[:] = [name for name in sources if name != "linear"], 0
-    prior = prior_odds(votes, linear, linear_share=share)
+    examples = TrainingSet.joined(sets)
+    names = [name for name in FEATURES if name in blended["blend"] or name not in OPTIONAL]
+    prior, wanted = examples.odds(blended), examples.wanted
 
     def slopes(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
-        odds = prior * np.exp(scores, dtype=np.float64)
-        expected = odds * np.repeat(weight / np.add.reduceat(odds, starts), sizes)
+        expected = examples.expected(prior * np.exp(scores, dtype=np.float64))
         # The true curvature is tiny where a wanted item scores low, which would make the first steps too long.
         return expected - wanted, np.maximum(expected, (expected + wanted) / 2)
 
-    data = xgboost.QuantileDMatrix(features, max_bin=OPTIONS["max_bin"], nthread=1)
-    rising = tuple(int(each.rising) for each in FEATURES.values())
+    data = xgboost.QuantileDMatrix(examples.rows(names).T, max_bin=OPTIONS["max_bin"], nthread=1)
+    rising = tuple(int(FEATURES[name].rising) for name in names)
     booster = xgboost.train(OPTIONS | {"monotone_constraints": rising}, data, TREES, obj=slopes)
-    return plain(booster, sources=sources) | {"linear_share": share}
+    return blended | plain(booster, names)
 
 
-def no_trees(*, sources: list[str]) -> dict[str, Any]:
-    """Return a model that goes by the prior odds alone."""
-    empty: dict[str, Any] = {name: [] for name in ("features", "split", "threshold", "leaf")}
-    return {"sources": sources, "linear_share": LINEAR_SHARE, **empty}
-
-
-def plain(booster: Any, *, sources: list[str]) -> dict[str, Any]:
-    """Return what `Trees.of` reads. A branch that ends early is filled out with copies of its leaf."""
+def plain(booster: Any, names: Sequence[str]) -> dict[str, Any]:
+    """Write the trees down. A branch that ends early is filled out with copies of its leaf."""
     trees: dict[str, Any] = {"split": [], "threshold": [], "leaf": []}
     for dump in booster.get_dump(dump_format="json"):
         nodes = [json.loads(dump)]
         for at in range(NODES):
             nodes += nodes[at].get("children", [nodes[at]] * 2)
         inner, leaves = nodes[:NODES], nodes[NODES:]
-        trees["split"].append([[*FEATURES][int(node.get("split", "f0")[1:])] for node in inner])
+        trees["split"].append([names[int(node.get("split", "f0")[1:])] for node in inner])
         trees["threshold"].append([node.get("split_condition", 0) for node in inner])
         trees["leaf"].append([node["leaf"] for node in leaves])
-    return {"sources": sources, "features": sorted(set().union(*trees["split"])), **trees}
+    return trees

@@ -1,6 +1,6 @@
-"""Fit a model in memory, with the stages' own kernels, on few enough events that a search can try many."""
+"""Fit a model in memory, with the stages' own kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -58,9 +58,8 @@ class Fit(Interactions):
         self.all_users = np.bincount(histories.item)[self.position]
         self.counted = self.number[histories.item[histories.counted]]
         self.postings = self._postings(self.counted, histories)
-        self.pairs = np.bincount(self.counted, np.repeat(histories.kept, histories.kept), len(self.number))
         self._tables: dict[Parameters, dict[str, Lists]] = {}
-        self._items: dict[Parameters, Items] = {}
+        self._items: dict[tuple[Parameters, tuple[str, ...]], Items] = {}
 
     def numbers(self, ids: pl.Series) -> np.ndarray:
         return self.number[self.histories.item_id.search_sorted(ids, side="left").to_numpy()]
@@ -107,14 +106,14 @@ class Fit(Interactions):
         counts = trending.count(self.events, items=len(self.number), parameters=parameters)
         return trending.ranking(pl.DataFrame(self.by_number(counts)), parameters)["number"].to_numpy()
 
-    def items(self, parameters: Parameters) -> Items:
-        """Return what a ranker would know of the items."""
-        if parameters not in self._items:
+    def items(self, parameters: Parameters, *, features: Collection[str]) -> Items:
+        """Return what a ranker with these features would know of the items."""
+        if (key := (parameters, tuple(features))) not in self._items:
             totals = self.by_number(tallies(self.histories, parameters)) | {"all_users": self.all_users}
             categories = category_codes(self.histories.item_id.gather(self.position), self.catalogue)
-            models = ItemModels.fit(self.histories, parameters)
-            self._items[parameters] = models.items(totals, numbers=self.numbers, categories=categories)
-        return self._items[parameters]
+            models = ItemModels.fit(self.histories, parameters, features=features)
+            self._items[key] = models.items(totals, numbers=self.numbers, categories=categories)
+        return self._items[key]
 
     def _postings(self, item: np.ndarray, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
         return pairs.postings(_with_ends({"item": item}, histories)["item"], 0, 1, len(self.number))

@@ -22,8 +22,9 @@ FIXED = Parameters(
     vote_power=0.8,
     voter_decay=1,
     own_vote=1,
+    scores_shares=True,
 )
-"""The search starts here, and `auto` uses these values when there is too little data to search."""
+"""The weights of `auto`. Searching others for each shop gains nothing once the ranker has learned from it."""
 AUTO_RULES: dict[str, Any] = {
     "exclude": "bought",
     "min_shared_users": 2,
@@ -31,7 +32,7 @@ AUTO_RULES: dict[str, Any] = {
     "borrowing": 10,
     "placements": ("bought-together", "also-viewed", "buy-again", "trending"),
 }
-"""These hold under `auto` whichever weights it chooses."""
+"""These hold under `auto` for the user-based model too, which has no weights."""
 
 
 def resolve(settings: ModelSettings, preset: Parameters) -> Parameters:
@@ -46,5 +47,5 @@ def baseline(parameters: Parameters) -> Parameters:
 
 def rank_alike(one: Parameters, other: Parameters) -> bool:
     """Tell whether two models give users the same votes, from the same events."""
-    beside_the_point = ("preset", "top_n", "now", "ranker", "placements", "borrowing", "trending_days")
+    beside_the_point = ["preset", "top_n", "now", "ranker", "placements", "borrowing", "trending_days", "scores_shares"]
     return replace(one, **{key: getattr(other, key) for key in beside_the_point}) == other

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.ranking import FORMAT
 from alsobought_mr.ranking.items import Items, best_sellers, described
-from alsobought_mr.ranking.linear import lists_of
+from alsobought_mr.ranking.linear import EMPTY, lists_of
 from alsobought_mr.records import arrays
 from alsobought_mr.records.arrays import Arrays
 from alsobought_mr.records.tables import Dictionary
@@ -26,16 +26,20 @@ from alsobought_mr.records.tables import Dictionary
 class ItemModels(BaseModel):
     """What the driver learns of the popular items from the sample. All else is counted on the whole window."""
 
-    embedded: list[str]
-    embeddings: list[list[int]]
-    linear: dict[str, Any]
+    embedded: list[str] = []
+    embeddings: list[list[int]] = []
+    linear: dict[str, Any] = EMPTY
 
     @classmethod
-    def fit(cls, histories: Histories, parameters: Parameters) -> Self:
-        ids, vectors = embeddings.fit(histories, parameters)
-        return cls(
-            embedded=ids.to_list(), embeddings=vectors.tolist(), linear=linear.fit(histories, parameters)
-        )
+    def fit(cls, histories: Histories, parameters: Parameters, *, features: Collection[str]) -> Self:
+        """Fit only the models that these features read."""
+        models = cls()
+        if "embedding_match" in features:
+            ids, vectors = embeddings.fit(histories, parameters)
+            models.embedded, models.embeddings = ids.to_list(), vectors.tolist()
+        if "linear" in features:
+            models.linear = linear.fit(histories, parameters)
+        return models
 
     def items(
         self, totals: Arrays, *, numbers: Callable[[pl.Series], np.ndarray], categories: np.ndarray

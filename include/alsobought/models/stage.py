@@ -60,6 +60,6 @@ class Model:
     voters: Callable[["Fit", Histories, np.ndarray, Parameters], "Voters"]
     """For a backtest, this returns the voters of some histories, whose entries have these numbers."""
     has_weights: bool
-    """Whether `auto` has anything to tune."""
+    """Whether `auto` weighs the events, and may learn a ranker."""
     serves_newcomers: bool
     """Whether it can recommend to a user whom it was not built from."""

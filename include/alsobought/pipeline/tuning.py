@@ -1,6 +1,5 @@
-"""The steps that draw a sample and choose the model's parameters on it."""
+"""The steps that draw a sample and train the ranker on it."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,11 @@ import polars as pl
 from alsobought.backends import Job, Outcome
 from alsobought.backends.protocols import Sink
 from alsobought.core.days import start_of
-from alsobought.evaluation.sample import Sample, Volumes, draw, user_share
+from alsobought.evaluation.sample import Sample, Volumes, draw
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest.deliveries import Part, volume_by_day
 from alsobought.models import MODELS
-from alsobought.models.presets import CLASSIC, resolve
+from alsobought.models.presets import CLASSIC, FIXED, resolve
 from alsobought.models.rankers import ItemModels, Trained
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner
@@ -23,8 +22,6 @@ from alsobought.pipeline.products import Products, catalogue, opened, products_i
 from alsobought.pipeline.run import Run, step
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
-
-log = logging.getLogger(__name__)
 
 GROUP = "tuning"
 
@@ -37,7 +34,7 @@ class Sampled(StepReport):
 class Tuned(StepReport):
     parameters: Parameters
     tuning: dict[str, Any] = {}
-    """What was chosen and why, if anything was tuned."""
+    """What came of training a ranker, if that was tried."""
     trained: Path | None = None
     """The file with the ranker's trees and item models, if it has any."""
 
@@ -67,7 +64,7 @@ def _draw(run: Run, parts: list[Part], *, plan: Plan, linked: Linked) -> Sample:
 
 @step(group=GROUP, inputs={"plan": plan, "linked": people}, after=[catalogue])
 def sample(run: Run, plan: Plan, linked: Linked) -> Sampled:
-    """Draws all events of some of the users, for tuning and evaluation."""
+    """Draws all events of some of the users, for training and evaluation."""
     drawn = _draw(run, plan.window, plan=plan, linked=linked)
     drawn.events.write_ipc(file := run.work / "sample.arrow")
     return Sampled(file=file, volumes=drawn.volumes, **vars(drawn.outcome))
@@ -75,59 +72,57 @@ def sample(run: Run, plan: Plan, linked: Linked) -> Sampled:
 
 @step(group=GROUP, inputs={"plan": plan, "linked": people, "sampled": sample, "products": catalogue})
 def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Products | None) -> Tuned:
-    """Chooses the model's weights, or reuses this week's choice."""
-    from alsobought.evaluation import learning, tune  # These load numba, which Airflow's DAG parser must not.
-
+    """Trains the ranker, or reuses this week's."""
     settings = run.settings.model.model_copy(update={"window_days": plan.window_days})
-    events, pools_variants = pl.read_ipc(sampled.file), bool(products_in(run))
+    events = pl.read_ipc(sampled.file)
     now = int(
         events["time"].to_numpy().max(initial=0)
         or start_of(plan.day, run.settings.input.timezone).timestamp() * 1e6
     )
     trending_days = min(CLASSIC.trending_days, ((plan.day - plan.window[0].day).days + 1) / 2)
-    if settings.preset != "auto" or not MODELS[settings.algorithm].has_weights:
-        return Tuned(
-            parameters=replace(
-                resolve(settings, CLASSIC),
-                ranker=False,
-                pools_variants=pools_variants,
-                now=now,
-                trending_days=trending_days,
-            )
-        )
+    is_weighted = settings.preset == "auto" and MODELS[settings.algorithm].has_weights
+    model = replace(
+        resolve(settings, FIXED if is_weighted else CLASSIC),
+        ranker=False,
+        pools_variants=bool(products_in(run)),
+    )
+    parameters = replace(model, now=now, trending_days=trending_days)
+    if not is_weighted or settings.ranker is False:
+        return Tuned(parameters=parameters)
+
+    # These load numba, which Airflow's DAG parser must not.
+    from alsobought.evaluation import learning, tune
+    from alsobought_mr.ranking.ranker import Trees
 
     days = tune.tuning_days(sampled.volumes, plan.day, plan.window_days)
     parts, volume = [part for part in plan.window if part.day in days], sum(days.values())
 
-    def choose() -> tune.Choice:
+    def learn() -> tune.Choice:
+        if volume < learning.FEWEST_EVENTS:
+            return tune.Choice(ranker={})
         drawn = events if days == sampled.volumes else _draw(run, parts, plan=plan, linked=linked).events
-        choice = tune.choose(drawn, settings, small=user_share(volume) == 1, threads=local_runner(run).tasks)
-        if settings.ranker is not False:
-            choice.ranker = learning.learn(
-                drawn, choice.model, threads=local_runner(run).tasks, catalogue=opened(products)
-            )
-        return choice
+        threads = local_runner(run).tasks
+        return tune.Choice(ranker=learning.learn(drawn, model, threads=threads, catalogue=opened(products)))
 
     key = (
         settings.model_dump(exclude={"top_n", "borrowing"}),
         [(part.path, part.events) for part in parts],
         volume,
         bool(products and products.file),
-        pools_variants,
+        model.pools_variants,
     )
-    choice, searched = tune.remembered(run.home, key=key, make=choose)
-    log.info(choice.reason)
-    parameters = replace(resolve(settings, choice.model), now=now, trending_days=trending_days)
+    choice, is_new = tune.remembered(run.home, key=key, make=learn)
     file = run.work / "trained.json"
     if trees := {kind: each.trees for kind, each in choice.ranker.items() if each.trees}:
-        Trained(trees=trees, models=ItemModels.fit(Histories.of(events, cap=0), parameters)).write(file)
+        features = {name for each in trees.values() for name in Trees.of(each).features}
+        models = ItemModels.fit(Histories.of(events, cap=0), parameters, features=features)
+        Trained(trees=trees, models=models).write(file)
     return Tuned(
-        parameters=replace(parameters, ranker=bool(trees), pools_variants=pools_variants),
+        parameters=replace(parameters, ranker=bool(trees)),
         trained=file if trees else None,
         tuning={
-            **choice.model_dump(include={"choice", "reason", "trials"}),
             "ranker": {kind: each.figures() for kind, each in choice.ranker.items()},
             "day": str(max(days, default=plan.day)),
         },
-        counters={"trials": choice.trials if searched else 0},
+        counters={"queries": sum(each.questions for each in choice.ranker.values()) * is_new},
     )

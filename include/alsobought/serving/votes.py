@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from alsobought.generations.tables import Table
+from alsobought.generations.tables import VOTES, Table
 from alsobought.generations.texts import LazyIds
 from alsobought.stores.reading import Entries, Snapshot
 from alsobought_mr.records import arrays
@@ -17,6 +17,7 @@ class Votes:
     """The neighbour lists of a user's items, fetched from a store and put end to end."""
 
     def __init__(self, snapshot: Snapshot, table: Table, items: Sequence[str], weights: np.ndarray) -> None:
+        self.as_shares = snapshot.parameters.scores_shares and table == VOTES
         counted = np.flatnonzero(weights).tolist()
         lists = snapshot.item_lists(table, [items[at] for at in counted])
         found = {at: entries for at, entries in zip(counted, lists, strict=True) if entries}
@@ -32,7 +33,7 @@ class Votes:
 
     def rankings(self, *, whole: bool) -> Iterator[Entries]:
         """Yield the items by score. Few are usually wanted, so they come in ever larger parts unless `whole`."""
-        from alsobought_mr.model.scorer import Hidden, Voters, best_items  # A cause needs no numba.
+        from alsobought_mr.model.scorer import Hidden, Voters, as_shares, best_items  # A cause needs no numba.
 
         nothing = Hidden(bounds=np.zeros(2, np.int64), number=np.empty(0, np.int32))
         # The items are renumbered in the same order, which gives each a place in the arrays below.
@@ -44,6 +45,8 @@ class Votes:
         while given < len(numbers):
             length = len(numbers) if whole else min(max(FIRST_DEPTH, 8 * given), len(numbers))
             best = best_items(voters, nothing, users=slice(0, 1), length=length, items=len(numbers))
+            if self.as_shares:
+                best = as_shares(best, voters, users=slice(0, 1))
             found = best["number"][given:]
             columns = {"number": numbers[found], "score": best["score"][given:]}
             if "cooccurrence" in self.lists[0].columns:

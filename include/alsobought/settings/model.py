@@ -11,7 +11,7 @@ class ModelSettings(Section):
     """A key whose default is None gets its value from the preset."""
 
     preset: Literal["auto", "classic"] = "auto"
-    """`auto` tunes the weights on the shop's own logs. Any other `model` key that is set overrides the preset."""
+    """`auto` weighs the events and learns a ranker. Any other `model` key that is set overrides the preset."""
     algorithm: Literal["item", "user"] = "item"
     """Recommend from the neighbours of a user's items, or from similar users. Item neighbours are built either way."""
     similarity: Literal["cosine", "jaccard", "llr", "bm25"] = "cosine"

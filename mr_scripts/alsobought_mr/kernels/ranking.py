@@ -185,10 +185,13 @@ def relative(bounds: np.ndarray, values: np.ndarray) -> np.ndarray:
     return scaled
 
 
-@kernel(float32[:, ::1], int32[:, ::1], float32[:, ::1], float32[:, ::1])
-def tree_sums(features: np.ndarray, split: np.ndarray, threshold: np.ndarray, leaf: np.ndarray) -> np.ndarray:
-    """Add up what complete binary trees say of candidates, each of which has a column of `features`.
+@kernel(float32[:, ::1], given(float32), int32[:, ::1], float32[:, ::1], float32[:, ::1])
+def tree_sums(
+    features: np.ndarray, blend: np.ndarray, split: np.ndarray, threshold: np.ndarray, leaf: np.ndarray
+) -> np.ndarray:
+    """Add up what a blend and complete binary trees say of candidates, each of which has a column of `features`.
 
+    The blend weighs x / (1 + x) of each feature x, so that no large value decides alone.
     Node n leads to node 2n + 1 if its feature is under its threshold, and else to 2n + 2. Testing every
     node, and choosing between values, takes no branches, so the processor does many candidates in one step.
     """
@@ -201,6 +204,10 @@ def tree_sums(features: np.ndarray, split: np.ndarray, threshold: np.ndarray, le
     for first in range(0, count, BLOCK):
         size = min(BLOCK, count - first)
         block = total[first : first + size]
+        for row, weight in enumerate(blend):
+            x = features[row, first:]
+            for at in range(size if weight else 0):
+                block[at] += weight * x[at] / (np.float32(1) + x[at])
         for tree in range(len(leaf)):
             # Each of the four nodes on the third level chooses among four leaves, and the root among those nodes.
             for branch in range(4):

@@ -149,3 +149,23 @@ def recommendations(
         size[user] = rank_keys(keys, kept, best, number[written:], score[written:])
         written += size[user]
     return size, number[:written], score[:written]
+
+
+@kernel(given(int64), given(int32), given(float32), given(int64), given(int32), given(float32))
+def votes_cast(
+    bounds: np.ndarray,
+    voters: np.ndarray,
+    weights: np.ndarray,
+    start: np.ndarray,
+    length: np.ndarray,
+    votes: np.ndarray,
+) -> np.ndarray:
+    """Add up all the votes of each user's voters. A list is added up only when it is first met."""
+    cast, totals = np.zeros(len(bounds) - 1), np.zeros(len(length), np.float32)
+    for user in range(len(cast)):
+        for at in range(bounds[user], bounds[user + 1]):
+            voter = voters[at]
+            if not totals[voter]:
+                totals[voter] = votes[start[voter] : start[voter] + length[voter]].sum()
+            cast[user] += np.float64(weights[at]) * totals[voter]
+    return cast

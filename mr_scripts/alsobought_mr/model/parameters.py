@@ -54,6 +54,8 @@ class Parameters(Weights):
     ranker: bool = False
     pools_variants: bool = False
     """Whether the events of a product's variants count as the product's."""
+    scores_shares: bool = False
+    """Whether a user's score for an item is its share of all their votes, on the scale of a ranker's scores."""
     now: int = 0
     """Ages are counted from this time."""
     trending_days: float = 7
@@ -77,6 +79,7 @@ class Parameters(Weights):
             borrowing=0,
             placements=(),
             ranker=False,
+            scores_shares=False,
         )
 
     @property
@@ -87,6 +90,7 @@ class Parameters(Weights):
             or self.own_vote
             or self.borrowing
             or self.ranker
+            or self.scores_shares
         )
         return "votes" if differ else "neighbours"
 

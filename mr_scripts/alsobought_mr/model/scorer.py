@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from alsobought_mr.kernels.votes import recommendations
+from alsobought_mr.kernels.votes import recommendations, votes_cast
 from alsobought_mr.model import weights
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
@@ -75,3 +75,10 @@ def best_items(voters: Voters, hidden: Hidden, *, users: slice, length: int, ite
         items=items,
     )
     return {"size": size, "number": number, "score": score}
+
+
+def as_shares(best: arrays.Arrays, voters: Voters, *, users: slice) -> arrays.Arrays:
+    """Divide the scores of `best_items` by all the votes that each user's voters cast."""
+    bounds, lists = voters.bounds[users.start : users.stop + 1], voters.lists
+    cast = votes_cast(bounds, voters.number, voters.weight, lists.start, lists.size, lists.votes)
+    return best | {"score": (best["score"] / cast.repeat(best["size"])).astype(np.float32)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from alsobought_mr.kernels import ranking
 from alsobought_mr.model.scorer import Voters
-from alsobought_mr.ranking.items import CATEGORY_SHARES, LEVELS, SHARES, STATISTICS
+from alsobought_mr.ranking.items import CATEGORY_SHARES, LEVELS, STATISTICS
 from alsobought_mr.ranking.lazy import lazy
 from alsobought_mr.ranking.sources import SOURCES, Batch
 from alsobought_mr.records.arrays import END, Arrays
@@ -131,14 +131,6 @@ def _category_lift(level: str) -> Feature:
     return Feature(lambda found: found.category_lifts[level], rising=True)
 
 
-def _category_choice(level: str) -> Feature:
-    """Multiply the user's share of the item's category by the item's share of that category."""
-    return Feature(
-        lambda found: found.relative(found.category_lifts[level] * SHARES.take(found.item_rows["lately"])),
-        rising=True,
-    )
-
-
 def _lift(found: Candidates) -> np.ndarray:
     """Weigh the votes against the item's popularity."""
     return (found.votes + np.float64(0.01)) * DAMPING.take(found.item_rows["lately"])
@@ -164,7 +156,6 @@ FEATURES = {
     **{name: _of_item(name) for name in STATISTICS},
     "linear": Feature(lambda found: found.linear, rising=True),
     **{f"{level}_lift": _category_lift(level) for level in LEVELS},
-    **{f"{level}_choice": _category_choice(level) for level in LEVELS},
     "lift": Feature(_lift),
     "plain_list_shares": Feature(lambda found: found.sums["shares"]),
     "history_length": Feature(_history_length),

@@ -27,9 +27,8 @@ ROW = np.dtype(
         *((f"{level}_lately", np.uint8) for level in LEVELS),
     ]
 )
-SHARES = (2 ** np.linspace(-24, -4, 256)).astype(np.float32)
 CATEGORY_SHARES = (2 ** np.linspace(-20, 0, 256)).astype(np.float32)
-"""A byte stands for one of these shares of an item, or of a category."""
+"""A byte stands for one of these shares of a category."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,18 +41,15 @@ def candidates(
         )
 
 
-def prior_odds(votes: np.ndarray, linear: np.ndarray, *, linear_share: float) -> np.ndarray:
-    """Return the odds that the trees only correct, so that with little to learn from they keep near these scores."""
-    return np.sqrt((1 - linear_share) * votes + linear_share * linear + 0.05)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Trees:
-    """Complete binary trees of one depth. Each has a row in these matrices, with its nodes level by level."""
+    """A blend of features, and complete binary trees that correct it. Each has a row, with its nodes level by level."""
 
     sources: list[str]
     features: list[str]
-    linear_share: float
+    """The first is always `votes`."""
+    blend: np.ndarray
+    """Each feature's weight."""
     split: np.ndarray
     """The feature that each node tests, as a position in `features`."""
     threshold: np.ndarray
@@ -60,21 +57,26 @@ class Trees:
 
     @classmethod
     def of(cls, plain: dict[str, Any]) -> Self:
-        split = [[plain["features"].index(name) for name in tree] for tree in plain["split"]]
+        blend = plain.get("blend", {})
+        features = ["votes", *sorted(set(blend).union(*plain["split"]) - {"votes"})]
+        split = [[features.index(name) for name in tree] for tree in plain["split"]]
         return cls(
             sources=plain["sources"],
-            features=plain["features"],
-            linear_share=plain.get("linear_share", 0),
+            features=features,
+            blend=np.array([blend.get(name, 0) for name in features], np.float32),
             split=np.array(split, np.int32).reshape(-1, ranking.NODES),
             threshold=np.array(plain["threshold"], np.float32).reshape(-1, ranking.NODES),
             leaf=np.array(plain["leaf"], np.float32).reshape(-1, ranking.NODES + 1),
         )
 
+    def odds(self, features: np.ndarray) -> np.ndarray:
+        """The blend and the trees only correct the votes, so that with little to learn from they keep near them."""
+        total = ranking.tree_sums(features, self.blend, self.split, self.threshold, self.leaf)
+        return np.sqrt(features[0] + 0.05) * np.exp(total, dtype=np.float64)
+
     def order(self, found: Candidates, *, length: int) -> Arrays:
         """Return the `size` of each user's list, and its entries' `number` and `score`, and which are `personal`."""
-        total = ranking.tree_sums(found.features(self.features), self.split, self.threshold, self.leaf)
-        prior = prior_odds(found.votes, found.linear, linear_share=self.linear_share)
-        odds = prior * np.exp(total, dtype=np.float64)
+        odds = self.odds(found.features(self.features))
         best = ranking.best_first(found.bounds, found.number, found.is_personal, odds, length)
         return dict(zip(("size", "number", "score", "personal"), best, strict=True))
 
@@ -121,4 +123,4 @@ def _from_format_1(kind: str, trees: dict[str, Any]) -> dict[str, Any]:
     renamed = {"second_hand_votes": "two_hop_votes", "taste": "embedding_match"}
     split = [[renamed.get(name, name) for name in tree] for tree in trees["feature"]]
     sources = [] if kind == BUY_AGAIN else ["votes", "two_hop", "best_sellers"]
-    return trees | {"sources": sources, "features": sorted(set().union(*split)), "split": split}
+    return trees | {"sources": sources, "split": split}
