@@ -17,7 +17,7 @@ from alsobought.core.errors import Refusal
 from alsobought.evaluation import holdout, learning
 from alsobought.evaluation.backtest import Backtest
 from alsobought.evaluation.split import Split, splits
-from alsobought.generations.tables import CUSTOMER, HISTORIES
+from alsobought.generations.tables import CUSTOMER, HISTORIES, VOTES
 from alsobought.models import boosting
 from alsobought.models.presets import FIXED, resolve
 from alsobought.serving.personal import Person
@@ -28,6 +28,7 @@ from alsobought.stores.hbase import rows as hbase_rows
 from alsobought.stores.reading import load_ranker
 from alsobought_mr.events import BUY
 from alsobought_mr.kernels import ranking
+from alsobought_mr.ranking import linear
 from alsobought_mr.ranking.features import FEATURES, Feature
 from alsobought_mr.ranking.ranker import BUY_AGAIN, USERS, VISITS, Trees
 from alsobought_mr.ranking.sources import SOURCES
@@ -212,13 +213,18 @@ def test_a_ranker_of_a_newer_format_is_refused(shop):
 @pytest.mark.parametrize("snapshot_of", [EmbeddedSnapshot, Remote])
 def test_an_item_past_the_cap_still_leads_to_others_and_is_their_reason(shop, snapshot_of):
     snapshot = snapshot_of(shop.live)
-    blend = replace(
-        snapshot.ranker(), trees={USERS: Trees.of(boosting.of_weights({"linear": 3}, sources=[*SOURCES]))}
-    )
+    numbers = np.array([each.columns["number"][0] for each in snapshot.item_lists(VOTES, ["i110", "i7"])])
+    model = linear.plain(["i110", "i7"], listed=np.array([[1], [0]]), weights=np.ones((2, 1)))
+    document, rows = shop.live.ranker()
+    changes = {
+        "trees": {USERS: boosting.of_weights({"linear": 3}, sources=[*SOURCES])},
+        "linear": model | {"numbers": numbers.tolist()},
+    }
+    blend = load_ranker(json.dumps(json.loads(document) | changes).encode(), rows)
     history = {name: np.zeros(1, np.int32) for name in ("visits_ago", "days_ago", "events", "behaviour")}
     history |= {"weight": np.zeros(1, np.float32), "hidden": np.ones(1, bool)}
     ranked = Ranked(snapshot, blend, kind=USERS, ids=["i110"], history=history)
-    assert abs(int(ranked.entries.ids[0][1:]) - 110) <= 4 and ranked.entries.columns["personal"][0]
+    assert ranked.entries.ids[0] == "i7" and ranked.entries.columns["personal"][0]
     assert ranked.cause(ranked.entries.columns["number"][0]) == "i110"
 
 

@@ -47,5 +47,14 @@ def baseline(parameters: Parameters) -> Parameters:
 
 def rank_alike(one: Parameters, other: Parameters) -> bool:
     """Tell whether two models give users the same votes, from the same events."""
-    beside_the_point = ["preset", "top_n", "now", "ranker", "placements", "borrowing", "trending_days", "scores_shares"]
+    beside_the_point = [
+        "preset",
+        "top_n",
+        "now",
+        "ranker",
+        "placements",
+        "borrowing",
+        "trending_days",
+        "scores_shares",
+    ]
     return replace(one, **{key: getattr(other, key) for key in beside_the_point}) == other

@@ -26,7 +26,7 @@ class Ranked:
         self, snapshot: Snapshot, ranker: Ranker, *, kind: str, ids: Sequence[str], history: Arrays
     ) -> None:
         self.snapshot, self.ranker, self.kind = snapshot, ranker, kind
-        self.fetched: list[Entries] = []
+        self.sources, self.fetched = ranker.trees[kind].sources, list[Entries]()
         if "number" not in history:  # Every item's list of votes begins with the item itself.
             numbers = [entries.columns["number"][0] if entries else END for entries in self._fetch(ids)]
             history = history | {"number": np.array(numbers, np.int32)}
@@ -55,8 +55,9 @@ class Ranked:
             return self.id_of(number)
         batch = self.batch
         voter = _giver(batch.voters, number)
-        if voter is None and (between := _giver(batch.second_voters, number)) is not None:
-            voter = _giver(batch.voters, between)
+        if voter is None and "two_hop" in self.sources:
+            between = _giver(batch.second_voters, number)
+            voter = None if between is None else _giver(batch.voters, between)
         if voter is None:
             voter = _giver(batch.linear_voters, number)
         return None if voter is None else self.id_of(voter)
@@ -70,14 +71,15 @@ class Ranked:
         return found
 
     def _fetch_lists(self, ids: Sequence[str]) -> None:
-        """A remote store is asked twice: for the voters' lists, and then for those of the second hop."""
+        """A remote store is asked for the voters' lists, and then for those of any second hop."""
         own = dict(zip(self.profile.number.tolist(), ids, strict=True))
         self.id_of = lambda number: own.get(number) or self.ranker.ids.get(number) or self._listed_id(number)
         if not self.fetched:
             self._fetch([id for id, weight in zip(ids, self.profile.weight, strict=True) if weight])
         self._lay_out()
-        self._fetch(list(map(self.id_of, self.batch.second_voters.number.tolist())))
-        self._lay_out()
+        if "two_hop" in self.sources:
+            self._fetch(list(map(self.id_of, self.batch.second_voters.number.tolist())))
+            self._lay_out()
 
     def _listed_id(self, number: int) -> str:
         place = int((self.batch.lists.columns["number"] == number).argmax())

@@ -94,9 +94,10 @@ def vote_sums(
 ) -> np.ndarray:
     """Add up what each user's voters give to that user's candidates, in a row for each of SUMS.
 
-    A voter's vote for itself does not count.
+    A voter's vote for itself does not count. If `is_newest` is empty, only the first row is worked out.
     """
-    sums, longest = np.zeros((len(candidates), len(SUMS)), np.float32), 0
+    is_whole, longest = len(is_newest) == len(voters), 0
+    sums = np.zeros((len(SUMS) if is_whole else 1, len(candidates)), np.float32)
     for voter in voters:
         longest = max(longest, length[voter])
     likely = np.empty(longest + 1, np.uint64)
@@ -106,32 +107,31 @@ def vote_sums(
         for place in range(bounds[user], bounds[user + 1]):
             before[place], last[_bucket(candidates[place])] = last[_bucket(candidates[place])], place
         for at in range(voter_bounds[user], voter_bounds[user + 1] * (bounds[user] < bounds[user + 1])):
-            voter, weight, newest = voters[at], weights[at], np.float32(is_newest[at])
-            total, found = np.float32(0), np.uint64(0)
-            for entry in range(
-                np.uint64(start[voter]), np.uint64(start[voter] + length[voter] * (weight > 0))
-            ):
-                item, likely[found] = (
-                    listed[entry],
-                    entry,
-                )  # Noting every entry spares a branch that is hard to guess.
-                total += votes[entry] * np.float32(item != voter)
-                found += np.uint64((item != voter) & (last[_bucket(item)] != END))
+            voter, weight, total, found = voters[at], weights[at], np.float32(0), np.uint64(0)
+            entries = range(np.uint64(start[voter]), np.uint64(start[voter] + length[voter] * (weight > 0)))
+            for entry in entries:
+                likely[found] = entry  # Noting every entry spares a branch that is hard to guess.
+                found += np.uint64((listed[entry] != voter) & (last[_bucket(listed[entry])] != END))
+            if is_whole:
+                for entry in entries:
+                    total += votes[entry] * np.float32(listed[entry] != voter)
             for hit in range(found):
                 item, vote = listed[likely[hit]], votes[likely[hit]]
                 match = last[_bucket(item)]
                 while match != END and candidates[np.uint32(match)] != item:
                     match = before[np.uint32(match)]
-                if match != END:
-                    row = np.uint32(match)
-                    sums[row, WEIGHTED] += weight * vote
-                    sums[row, NEWEST] += newest * vote
-                    sums[row, UNWEIGHTED] += vote
-                    sums[row, LARGEST] = max(sums[row, LARGEST], weight * vote)
-                    sums[row, SHARES] += weight / total * vote
+                if match == END:
+                    continue
+                column = np.uint32(match)
+                sums[WEIGHTED, column] += weight * vote
+                if is_whole:
+                    sums[NEWEST, column] += np.float32(is_newest[at]) * vote
+                    sums[UNWEIGHTED, column] += vote
+                    sums[LARGEST, column] = max(sums[LARGEST, column], weight * vote)
+                    sums[SHARES, column] += weight / total * vote
         for place in range(bounds[user], bounds[user + 1]):
             last[_bucket(candidates[place])] = END
-    return np.ascontiguousarray(sums.T)
+    return sums
 
 
 @kernel(given(int64), VECTORS, given(int64), VECTORS)
@@ -167,22 +167,20 @@ def shares(
     return found
 
 
-@kernel(given(int64), given(float32))
-def relative(bounds: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Divide values that are not negative by their user's largest."""
-    scaled = values.copy()
-    as_bits = scaled.view(np.int32)  # These order as the floats do, and many are compared in one step.
-    for user in range(len(bounds) - 1):
-        own, bits = (
-            range(np.uint64(bounds[user]), np.uint64(bounds[user + 1])),
-            np.float32(1e-37).view(np.int32),
-        )
-        for at in own:
-            bits = max(bits, as_bits[at])
-        largest = np.int32(bits).view(np.float32)
-        for at in own:
-            scaled[at] /= largest
-    return scaled
+@kernel(given(int64), float32[:, ::1], given(boolean))
+def make_relative(bounds: np.ndarray, matrix: np.ndarray, marked: np.ndarray) -> None:
+    """Divide the values in the `marked` rows, which are not negative, by their user's largest."""
+    for row in np.flatnonzero(marked):
+        values = matrix[row]
+        as_bits = values.view(np.int32)  # These order as the floats do, and many are compared in one step.
+        for user in range(len(bounds) - 1):
+            own = range(np.uint64(bounds[user]), np.uint64(bounds[user + 1]))
+            bits = np.float32(1e-37).view(np.int32)
+            for at in own:
+                bits = max(bits, as_bits[at])
+            largest = np.int32(bits).view(np.float32)
+            for at in own:
+                values[at] /= largest
 
 
 @kernel(float32[:, ::1], given(float32), int32[:, ::1], float32[:, ::1], float32[:, ::1])

@@ -13,7 +13,7 @@ from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Lists
 
 
-@dataclass(frozen=True)
+@dataclass
 class Voters:
     """The voters of some users lie end to end. Each votes with one of the `lists`."""
 
@@ -37,7 +37,7 @@ class Voters:
         return cls(arrays.offsets(neighbours.size[users]), similar["number"], similar["score"], baskets)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Hidden:
     """The items that must stay off each user's list lie end to end."""
 
@@ -60,19 +60,11 @@ def entry_weights(histories: Histories, parameters: Parameters) -> np.ndarray:
 
 def best_items(voters: Voters, hidden: Hidden, *, users: slice, length: int, items: int) -> arrays.Arrays:
     """Return the `size` of these users' lists, and their entries' `number` and `score`. Numbers are under `items`."""
-    edges = slice(users.start, users.stop + 1)
+    edges, lists = slice(users.start, users.stop + 1), voters.lists
     size, number, score = recommendations(
-        voter_bounds=voters.bounds[edges],
-        voters=voters.number,
-        weights=voters.weight,
-        start=voters.lists.start,
-        length=voters.lists.size,
-        listed=voters.lists.columns["number"],
-        votes=voters.lists.votes,
-        hidden_bounds=hidden.bounds[edges],
-        hidden=hidden.number,
-        best=length,
-        items=items,
+        *(voters.bounds[edges], voters.number, voters.weight),
+        *(lists.start, lists.size, lists.columns["number"], lists.votes),
+        *(hidden.bounds[edges], hidden.number, length, items),
     )
     return {"size": size, "number": number, "score": score}
 

@@ -14,6 +14,9 @@ from alsobought_mr.records.arrays import END, Arrays
 
 MOST_OWN = 100
 NEVER = 1e9
+PAST = {"visits_ago": NEVER, "days_ago": NEVER, "events": 0, "behaviour": -1}
+"""These columns of a history are features, with these values for an item that the user has not had."""
+NO_PAST, NO_FLAGS = np.array([*PAST.values()], np.float32)[:, None], np.empty(0, bool)
 DAMPING = (2 ** (-np.arange(256) / 25)).astype(np.float32)
 """This turns the byte `lately` into about one over the square root of the share that it stands for."""
 
@@ -33,47 +36,46 @@ class Candidates:
         matrix = np.empty((len(names), len(self.number)), np.float32)
         for row, name in enumerate(names):
             matrix[row] = FEATURES[name].values(self)
+        ranking.make_relative(
+            self.bounds, matrix, np.array([FEATURES[name].relative for name in names], bool)
+        )
         return matrix
 
-    def vote_sums(self, voters: Voters, *, is_newest: np.ndarray | None = None) -> Arrays:
+    def vote_sums(self, voters: Voters, *, is_newest: np.ndarray = NO_FLAGS) -> np.ndarray:
         """Return the kernel's SUMS of what these voters give to each candidate."""
-        sums = ranking.vote_sums(
+        return ranking.vote_sums(
             self.bounds,
             self.number,
             voters.bounds,
             voters.number,
             voters.weight,
-            np.zeros(len(voters.number), bool) if is_newest is None else is_newest,
+            is_newest,
             voters.lists.start,
             voters.lists.size,
             voters.lists.columns["number"],
             voters.lists.votes,
         )
-        return dict(zip(ranking.SUMS, sums, strict=True))
-
-    def relative(self, values: np.ndarray) -> np.ndarray:
-        """Divide by each user's largest value, so that trees from a sample also fit the whole shop."""
-        return ranking.relative(self.bounds, values)
 
     @lazy
-    def sums(self) -> Arrays:
+    def sums(self) -> np.ndarray:
         return self.vote_sums(self.batch.voters, is_newest=self.batch.profiles.visits_ago == 0)
 
     @lazy
-    def votes(self) -> np.ndarray:
-        return self.relative(self.sums["weighted"])
+    def past(self) -> np.ndarray:
+        own = np.array([getattr(self.batch.profiles, name) for name in PAST], np.float32)
+        return np.concatenate([own, NO_PAST], axis=1).take(self.entry, axis=1)
 
     @lazy
     def two_hop_votes(self) -> np.ndarray:
         if "two_hop" not in self.sources:
             return np.zeros(len(self.number), np.float32)
-        return self.vote_sums(self.batch.second_voters)["weighted"]
+        return self.vote_sums(self.batch.second_voters)[ranking.WEIGHTED]
 
     @lazy
     def linear(self) -> np.ndarray:
         if "linear" not in self.sources:
             return np.zeros(len(self.number), np.float32)
-        return self.relative(np.maximum(self.vote_sums(self.batch.linear_voters)["weighted"], 0))
+        return np.maximum(self.vote_sums(self.batch.linear_voters)[ranking.WEIGHTED], 0)
 
     @lazy
     def category_lifts(self) -> Arrays:
@@ -96,7 +98,7 @@ class Candidates:
     @property
     def is_personal(self) -> np.ndarray:
         """Tell which candidates the user's own items lead to."""
-        return (self.entry != END) | (self.sums["weighted"] + self.two_hop_votes + self.linear > 0)
+        return (self.entry != END) | (self.sums[ranking.WEIGHTED] + self.two_hop_votes + self.linear > 0)
 
 
 class Feature(NamedTuple):
@@ -104,18 +106,16 @@ class Feature(NamedTuple):
     rising: bool = False
     """More of it may only raise a score. Trees could otherwise tell single items apart by their statistics,
     and would learn which of them happened to sell in one week."""
+    relative: bool = False
+    """It is divided by the user's largest, so that trees from a sample also fit the whole shop."""
 
 
-def _of_votes(name: str) -> Feature:
-    return Feature(lambda found: found.relative(found.sums[name]))
+def _of_votes(row: int, *, relative: bool = True) -> Feature:
+    return Feature(lambda found: found.sums[row], relative=relative)
 
 
-def _of_history(name: str, *, otherwise: float) -> Feature:
-    """Read a column of the user's own entry for the item, if they have one."""
-    at_end = np.array([otherwise], np.float32)
-    return Feature(
-        lambda found: np.concatenate([getattr(found.batch.profiles, name), at_end]).take(found.entry)
-    )
+def _of_past(row: int) -> Feature:
+    return Feature(lambda found: found.past[row])
 
 
 def _of_item(name: str) -> Feature:
@@ -124,7 +124,7 @@ def _of_item(name: str) -> Feature:
 
 def _embedding_match(found: Candidates) -> np.ndarray:
     own, offered = found.own_rows["embedding"], found.item_rows["embedding"]
-    return found.relative(ranking.matches(found.batch.profiles.bounds, own, found.bounds, offered))
+    return ranking.matches(found.batch.profiles.bounds, own, found.bounds, offered)
 
 
 def _category_lift(level: str) -> Feature:
@@ -133,7 +133,9 @@ def _category_lift(level: str) -> Feature:
 
 def _lift(found: Candidates) -> np.ndarray:
     """Weigh the votes against the item's popularity."""
-    return (found.votes + np.float64(0.01)) * DAMPING.take(found.item_rows["lately"])
+    votes = found.sums[ranking.WEIGHTED, None].copy()
+    ranking.make_relative(found.bounds, votes, np.ones(1, bool))
+    return (votes[0] + np.float64(0.01)) * DAMPING.take(found.item_rows["lately"])
 
 
 def _history_length(found: Candidates) -> np.ndarray:
@@ -142,22 +144,19 @@ def _history_length(found: Candidates) -> np.ndarray:
 
 
 FEATURES = {
-    "votes": Feature(lambda found: found.votes),
-    "newest_votes": _of_votes("newest"),
-    "unweighted_votes": _of_votes("unweighted"),
-    "largest_vote": _of_votes("largest"),
-    "list_shares": _of_votes("shares"),
-    "two_hop_votes": Feature(lambda found: found.relative(found.two_hop_votes)),
-    "embedding_match": Feature(_embedding_match, rising=True),
-    "visits_ago": _of_history("visits_ago", otherwise=NEVER),
-    "days_ago": _of_history("days_ago", otherwise=NEVER),
-    "events": _of_history("events", otherwise=0),
-    "behaviour": _of_history("behaviour", otherwise=-1),
+    "votes": _of_votes(ranking.WEIGHTED),
+    "newest_votes": _of_votes(ranking.NEWEST),
+    "unweighted_votes": _of_votes(ranking.UNWEIGHTED),
+    "largest_vote": _of_votes(ranking.LARGEST),
+    "list_shares": _of_votes(ranking.SHARES),
+    "two_hop_votes": Feature(lambda found: found.two_hop_votes, relative=True),
+    "embedding_match": Feature(_embedding_match, rising=True, relative=True),
+    **{name: _of_past(row) for row, name in enumerate(PAST)},
     **{name: _of_item(name) for name in STATISTICS},
-    "linear": Feature(lambda found: found.linear, rising=True),
+    "linear": Feature(lambda found: found.linear, rising=True, relative=True),
     **{f"{level}_lift": _category_lift(level) for level in LEVELS},
     "lift": Feature(_lift),
-    "plain_list_shares": Feature(lambda found: found.sums["shares"]),
+    "plain_list_shares": _of_votes(ranking.SHARES, relative=False),
     "history_length": Feature(_history_length),
 }
 """New rankers learn from all of these. Stored ones name theirs, so a name must keep its meaning."""

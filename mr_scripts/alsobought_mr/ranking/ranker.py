@@ -77,8 +77,10 @@ class Trees:
     def order(self, found: Candidates, *, length: int) -> Arrays:
         """Return the `size` of each user's list, and its entries' `number` and `score`, and which are `personal`."""
         odds = self.odds(found.features(self.features))
-        best = ranking.best_first(found.bounds, found.number, found.is_personal, odds, length)
-        return dict(zip(("size", "number", "score", "personal"), best, strict=True))
+        size, number, score, personal = ranking.best_first(
+            found.bounds, found.number, found.is_personal, odds, length
+        )
+        return {"size": size, "number": number, "score": score, "personal": personal}
 
 
 @dataclass(frozen=True, kw_only=True)
