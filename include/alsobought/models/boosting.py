@@ -1,4 +1,4 @@
-"""Fit a ranker's blend, and grow the trees that correct it. Only this needs XGBoost.
+"""Fit a ranker's blend, or grow its trees. Only this needs XGBoost.
 
 Both learn to give each query's chosen candidates a large share of its odds. They return what `Trees.of` reads.
 """
@@ -106,11 +106,13 @@ def _fitted(examples: TrainingSet, names: list[str]) -> dict[str, float]:
 
 
 def grow(sets: Sequence[TrainingSet], blended: dict[str, Any]) -> dict[str, Any]:
+    """Grow trees in place of a blend, on its sources and without the features that it dropped."""
     import xgboost  # It takes a second to load, which only a day that trains should pay.
 
     examples = TrainingSet.joined(sets)
     names = [name for name in FEATURES if name in blended["blend"] or name not in OPTIONAL]
-    prior, wanted = examples.odds(blended), examples.wanted
+    start = of_weights({}, sources=blended["sources"])
+    prior, wanted = examples.odds(start), examples.wanted
 
     def slopes(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
         expected = examples.expected(prior * np.exp(scores, dtype=np.float64))
@@ -120,7 +122,7 @@ def grow(sets: Sequence[TrainingSet], blended: dict[str, Any]) -> dict[str, Any]
     data = xgboost.QuantileDMatrix(examples.rows(names).T, max_bin=OPTIONS["max_bin"], nthread=1)
     rising = tuple(int(FEATURES[name].rising) for name in names)
     booster = xgboost.train(OPTIONS | {"monotone_constraints": rising}, data, TREES, obj=slopes)
-    return blended | plain(booster, names)
+    return start | plain(booster, names)
 
 
 def plain(booster: Any, names: Sequence[str]) -> dict[str, Any]:

@@ -12,19 +12,20 @@ FIXED = Parameters(
     click_weight=0.5,
     fav_weight=0.75,
     cart_weight=0.75,
-    half_life_days=21,
+    half_life_days=60,
     length_penalty=0.25,
     backward_weight=0.3,
-    distance_decay=0.75,
-    shrinkage=1,
-    popularity_boost=0.3,
-    voter_boost=0.25,
+    distance_decay=1,
+    shrinkage=2,
+    popularity_boost=0.4,
+    voter_boost=0.125,
+    trend_boost=1,
     vote_power=0.8,
     voter_decay=1,
     own_vote=1,
     scores_shares=True,
 )
-"""The weights of `auto`. Searching others for each shop gains nothing once the ranker has learned from it."""
+"""The weights of `auto`. Searching others for each shop gains little once the ranker has learned from it."""
 AUTO_RULES: dict[str, Any] = {
     "exclude": "bought",
     "min_shared_users": 2,

@@ -109,7 +109,7 @@ def _with_rules(settings: Settings, generation: Generation, name: str) -> Iterat
 
 
 def buyers(settings: Settings, generation: Generation, item: str, n: int) -> pl.DataFrame:
-    """Return the `n` customers whose own items give this one most votes, except those it is hidden from.
+    """Return the `n` customers whose own votes score this item highest, except those it is hidden from.
 
     Guests are left out, since no mail reaches them, and equal scores go to the smaller id.
     """
@@ -123,16 +123,21 @@ def buyers(settings: Settings, generation: Generation, item: str, n: int) -> pl.
             else "Buyers need model.algorithm=item."
         )
     lists, histories = generation.lists(table), generation.lists(HISTORIES)
-    vote = np.zeros(len(lists.size), np.float32)
+    vote, total = np.zeros((2, len(lists.size)))
     for voter, entries in _entries(lists.size):
         found = lists.rows(entries)
         named = found["number"] == row.number
-        vote[voter[named]] = found["vote" if "vote" in found else "score"][named]
-    score = np.zeros(len(histories.size))
+        votes = found["vote" if "vote" in found else "score"].astype(np.float64)
+        vote[voter[named]] = votes[named]
+        np.add.at(total, voter, votes)
+    score, cast = np.zeros((2, len(histories.size)))
     for user, entries in _entries(histories.size):
         found = histories.rows(entries)
         np.add.at(score, user, vote[found["number"]] * found["weight"])
+        np.add.at(cast, user, total[found["number"]] * found["weight"])
         score[user[(found["number"] == row.number) & found["hidden"]]] = 0
+    if generation.manifest.model.scores_shares:
+        score[score > 0] /= cast[score > 0]
     users = generation.dictionary(CUSTOMER.dictionary)
     is_guest = users.ids.str.contains(guests.GUEST).to_numpy()
     by_id = users.columns["number"][~is_guest]

@@ -43,7 +43,7 @@ def candidates(
 
 @dataclass(frozen=True, kw_only=True)
 class Trees:
-    """A blend of features, and complete binary trees that correct it. Each has a row, with its nodes level by level."""
+    """A blend of features, or complete binary trees. Each tree has a row, with its nodes level by level."""
 
     sources: list[str]
     features: list[str]
