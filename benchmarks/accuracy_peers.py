@@ -20,7 +20,8 @@ class Matrix:
 
     def __init__(self, events: pl.DataFrame, cap: int | None) -> None:
         self.users, self.items = events["user"].unique().sort(), events["item"].unique().sort()
-        pairs = events.group_by("user", "item").max().sort("time", "item", descending=[True, False])
+        pairs = events.group_by("user", "item").agg(pl.max("time"))
+        pairs = pairs.sort("time", "item", descending=[True, False])
         self.seen = self._of(pairs)
         self.learned = self._of(pairs.group_by("user").head(cap)) if cap else self.seen
 

@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 from habits import habits, learn_quickly
 from journeys import journeys
-from shops import DAY, Shop
+from shops import DAY, Shop, noon
 
 from alsobought import Recommender
 from alsobought.evaluation.tune import tuning_days
@@ -45,18 +45,20 @@ def test_a_ranker_lasts_the_week_and_its_successor_hardly_changes_idle_customers
     learn_quickly(monkeypatch)
     next_monday = MONDAY + dt.timedelta(7)
     rows = habits(users=600, day=MONDAY, days=6)
-    late = [(f"late{user}", *rest) for user, *rest in habits(1, users=20, day=next_monday, days=1)]
+    late = [(f"late{user}", *rest) for user, *rest in habits(1, users=20, day=next_monday, days=7)]
     log = auto.log(rows + late)
     assert queries(auto.run(log, day=MONDAY)) > 0
     assert queries(auto.run(log, day=DAY, force=True)) == 0
 
     fresh = Shop(tmp_path / "fresh", "model.preset=auto", "resources.cores=3")
-    random.Random(0).shuffle(rows)
+    random.Random(0).shuffle(rows := [row for row in rows + late if row[3] < noon(DAY) + 3600])
     assert queries(fresh.run(fresh.log(rows), day=DAY, force=True)) > 0
     assert fresh.live.manifest.model == auto.live.manifest.model and fresh.tables() == auto.tables()
 
+    assert queries(auto.run(log, day=next_monday - dt.timedelta(1), force=True)) == 0
+    before = auto.lists("recommendations")
     assert queries(auto.run(log, day=next_monday, force=True)) > 0
-    before, after = fresh.lists("recommendations"), auto.lists("recommendations")
+    after = auto.lists("recommendations")
     assert fmean(len(dict(before[user]).keys() & dict(after[user])) for user in before) > 9
     assert 0.5 < fmean(after[user][0][1] / before[user][0][1] for user in before) < 2
 

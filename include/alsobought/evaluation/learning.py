@@ -66,9 +66,9 @@ def _choose(periods: list[Examples]) -> Learned:
     blended = [each.hits(blend) for each in periods]
     overall = _gain(periods, blended, [each.unranked for each in periods])
     lately = _gain([newest], blended[:1], [newest.unranked])
-    has_faded = lately.high < overall.value / 2
+    has_faded = _is_real(overall) and lately.high < overall.value / 2  # The older periods no longer hold.
     model, ranked = blend if _is_real(overall) and not has_faded else None, blended[0]
-    if len(periods) > 1:
+    if len(periods) > 1 and not has_faded:
         with_trees = newest.hits(boosting.grow(sets[1:], blend))
         if _is_real(_gain([newest], [with_trees], [ranked if model else newest.unranked])):
             model, ranked = boosting.grow(sets, blend), with_trees
