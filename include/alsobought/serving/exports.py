@@ -226,7 +226,12 @@ def _candidates(
         below[:] = 1
         open = add(ranker.rank(USERS, profiles, voting, top_n=parameters.top_n, length=depth))
     for lists in (voting, snapshot.lists[NEIGHBOURS.name]) if parameters.borrowing else (voting,):
-        open = add(_by_votes(lists, histories, users[open], depth=depth, below=below[open], items=items))
+        shares = parameters.scores_shares and lists is voting
+        open = add(
+            _by_votes(
+                lists, histories, users[open], depth=depth, below=below[open], items=items, shares=shares
+            )
+        )
     entries = _by_list(parts)
     has_more = np.ones(len(users), bool)
     has_more[open] = False
@@ -241,9 +246,10 @@ def _by_votes(
     depth: int,
     below: np.ndarray,
     items: int,
+    shares: bool,
 ) -> Arrays:
-    """Return each user's best items by votes, scored `below` a score unless that is NaN."""
-    from alsobought_mr.model.scorer import Hidden, Voters, best_items
+    """Return each user's best items by votes or their `shares`, scored `below` a score unless that is NaN."""
+    from alsobought_mr.model.scorer import Hidden, Voters, as_shares, best_items
 
     history = histories.rows(users)
     counted = history["weight"] != 0
@@ -251,6 +257,7 @@ def _by_votes(
     voters = Voters(bounds, history["number"][counted], history["weight"][counted], lists)
     nothing = Hidden(np.zeros_like(bounds), np.empty(0, np.int32))
     best = best_items(voters, nothing, users=slice(0, len(users)), length=depth, items=items)
+    best = as_shares(best, voters, users=slice(0, len(users))) if shares else best
     highest = best["score"][np.repeat(arrays.offsets(best["size"])[:-1], best["size"])]
     scale = np.repeat(below, best["size"]) / 2 / highest
     return best | {"score": (best["score"] * np.nan_to_num(scale, nan=1)).astype(np.float32)}
