@@ -41,6 +41,13 @@ def test_its_generations_are_served(stored):
     assert Recommender(stored.home).cart(["B"], 1)["items"][0]["item_id"] == "A"
 
 
+def test_its_histories_take_a_visit(stored):
+    recommender = Recommender(stored.home)
+    assert recommender.history("u6") == ["D"]
+    answer = recommender.cart([{"item_id": "B", "behaviour": "click"}], 2, user="u6")
+    assert {item["item_id"] for item in answer["items"] if item["source"] == "cf"} == {"A", "C"}
+
+
 def test_the_next_run_has_its_events_and_remembers_who_was_forgotten(stored):
     report = stored.run(stored.log(clicks("u7:D; gone:B", DAY + dt.timedelta(2))))
     assert (report["counters"]["kept"], report["counters"]["ignored"]) == (1, 1)

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import sync
+from alsobought.generations import upgrades
 from alsobought.generations.manifest import Manifest
-from alsobought.generations.tables import CUSTOMER, POPULARITY, RANKER, TABLES, Table
+from alsobought.generations.tables import CUSTOMER, HISTORIES, POPULARITY, RANKER, TABLES, Table
 from alsobought.generations.texts import mapped
 from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Dictionary, Lists
@@ -78,7 +79,8 @@ class Generation:
 
     def lists(self, table: Table) -> Lists:
         self.check_whole(table.key.dictionary)
-        return Lists.open(self.folder / table.name)
+        columns = arrays.load(self.folder / table.name)
+        return Lists(**upgrades.histories(columns) if table == HISTORIES else columns)
 
     def entries(self, table: Table) -> int:
         """Count the entries of all lists of a table, wherever they lie."""
@@ -90,9 +92,7 @@ class Generation:
         """Return the `number` and the columns of a table without lists."""
         if (self.folder / table.name).exists():
             return arrays.load(self.folder / table.name)
-        # Format 1 has no table of best-sellers, but numbers its items by popularity.
-        users = self.dictionary(table.key.dictionary).columns["users"]
-        return {"number": np.arange(np.count_nonzero(users), dtype=np.int32), "users": users[users > 0]}
+        return upgrades.best_sellers(self.dictionary(table.key.dictionary))
 
     def ranker(self) -> tuple[bytes, np.ndarray] | None:
         """Return the ranker's JSON and its bytes about the items, if the generation has one."""

@@ -84,15 +84,10 @@ class Person:
             strongest[id] = max(behaviour, strongest.get(id, CLICK))
         ago, counted = list(range(len(strongest))), [True] * len(strongest)
         if history:
-            columns = history.columns  # A generation of format 1 knows neither behaviours nor visits.
-            behaviours = (
-                columns.get("behaviour", np.where(columns["hidden"], BUY, CLICK)).astype(int).tolist()
-            )
-            visits = (
-                np.cumsum(columns.get("starts_visit", np.ones(len(behaviours))), dtype=int) + len(ago) - 1
-            )
+            columns = history.columns
+            visits = np.cumsum(columns["starts_visit"], dtype=int) + len(ago) - 1
             for id, behaviour, visit, weight in zip(
-                history.ids, behaviours, visits.tolist(), columns["weight"], strict=True
+                history.ids, columns["behaviour"].tolist(), visits.tolist(), columns["weight"], strict=True
             ):
                 if (id, behaviour) in undone:
                     continue

@@ -127,7 +127,7 @@ class Recommender:
         [customer] = self.state()[0].rows(CUSTOMER, [_id(user)])
         if not customer or not (history := customer.entries(HISTORIES)):
             return []
-        behaviours = history.columns.get("behaviour", history.columns["hidden"])
+        behaviours = history.columns["behaviour"]
         return [id for id, behaviour in zip(history.ids, behaviours, strict=True) if behaviour != DISLIKE]
 
     def product(self, item: Id) -> Product | None:

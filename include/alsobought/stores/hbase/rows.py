@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic_core import from_json, to_json
 
+from alsobought.generations import upgrades
 from alsobought.generations.generation import Generation
 from alsobought.generations.tables import (
     CUSTOMER,
@@ -76,9 +77,8 @@ class StoredList(NamedTuple):
             else:
                 columns = from_json(cells.get(_cell(table), b'{"id":[]}'), cache_strings=False)
             text = to_json(columns.pop("id"))
-        return cls(
-            text, {name: np.array(each, TYPES.get(name, np.float32)) for name, each in columns.items()}
-        )
+        typed = {name: np.array(each, TYPES.get(name, np.float32)) for name, each in columns.items()}
+        return cls(text, upgrades.histories(typed) if table == HISTORIES else typed)
 
     def entries(self) -> Entries | None:
         ids = from_json(self.ids, cache_strings=False)
