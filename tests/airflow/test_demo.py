@@ -6,6 +6,7 @@ import pytest
 
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Home
+from alsobought.feedback.journal import Event, Journal
 from alsobought.tools import demo
 from alsobought.tools.demo import show
 
@@ -50,6 +51,22 @@ def test_a_misspelt_path_does_not_cost_the_demo(shop, words):
     done = shop.cli(*words)
     assert (done.returncode, "no file or folder misspelt" in done.stderr) == (1, True)
     assert demo.is_in(shop.home)
+
+
+def test_events_that_were_sent_to_the_demo_leave_with_it(shop):
+    home = Home(shop.home)
+    home.demo.mkdir(parents=True)
+    home.demo_settings.touch()
+    api = Journal(home)
+
+    def send(item):
+        api.add_events(lambda: [Event("ann", "", item, "buy", 1700000000 * 10**6, "", None, None, "")])
+
+    send("of the demo")
+    demo.remove(shop.home)
+    send("of the shop")
+    shop.run("u1:A,B; u2:A")
+    assert {item for _, item, *_ in shop.events()} == {"A", "B", "of the shop"}
 
 
 @pytest.mark.slow

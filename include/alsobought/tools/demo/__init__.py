@@ -1,11 +1,13 @@
 """The demo, and keeping it apart from a shop's own data. A home holds one or the other, never both."""
 
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Home
+from alsobought.feedback.journal import Journal
 from alsobought.settings import Settings
 
 LOG_PREFIX = "groceries-"
@@ -22,6 +24,7 @@ def derived(path: Path) -> list[Path]:
         home.catalogue,
         home.events,
         home.rejected,
+        home.results,
         home.ledger("local"),
     ]
 
@@ -62,8 +65,18 @@ def remove(home: Path) -> None:
     check_logs(home)
     if Home(home).ledger("hadoop").exists():
         raise Refusal(f"The demo in {home} has been loaded into its cluster. Use another home, with --home.")
+    _empty_journal(Home(home))
     for path in derived(home):
         if path.is_dir():
             shutil.rmtree(path)
         path.unlink(missing_ok=True)
     shutil.rmtree(Home(home).demo)
+
+
+def _empty_journal(home: Home) -> None:
+    """Drop what the API collected in the demo. The file stays, since an API that still runs goes on writing to it."""
+    if home.journal.exists():
+        journal = Journal(home)
+        journal.settle(
+            events=journal.waiting("events"), lists=journal.waiting("lists"), keep_since=sys.maxsize
+        )
