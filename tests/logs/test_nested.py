@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet
 import pytest
+from exports import facts
 
 T = "2023-05-17 10:00:00"
 
@@ -167,3 +168,19 @@ def test_customers_and_orders_that_first_appear_after_thousands_of_views(take):
     }
     found = {event[:3] for event in take(_json([*views, signed_in, order])).events}
     assert {("ann", "pen", "click"), ("visitor~v1", "ink", "buy"), ("visitor~v1", "pad", "buy")} <= found
+
+
+@pytest.mark.parametrize("first", ["view", "purchase"])
+def test_facts_that_first_appear_after_thousands_of_records_are_kept(take, first):
+    def record(user, event="purchase", **more):
+        return {"user_id": user, "item_id": "pen", "event": event, "time": T, **more}
+
+    log = [record(f"u{n}", first) for n in range(2_100)]
+    log += [record(f"b{n}", orderId=f"o{n}") for n in range(60)]
+    log += [
+        record("ann", orderId="a", quantity=2, unit_price=1.5),
+        record("bob", orderId="b", status="cancelled"),
+        record("cy", orderId="c", cancelled_at=T),
+    ]
+    found = facts(take(_json(log)), "order", "quantity", "price")
+    assert {"ann pen buy a 2.0 1.5", "b0 pen buy o0", "bob pen cancel b", "cy pen cancel c"} <= set(found)

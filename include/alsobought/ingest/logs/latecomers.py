@@ -1,38 +1,56 @@
 """Records of JSON that the sample lacks, although they have keys that matter.
 
-A day may begin with thousands of signed-out views. Its customers would then be stored as visitors, and its
-purchases, which list their items under other keys, be lost.
+A day may begin with thousands of signed-out views. Its customers would then be stored as visitors, its purchases,
+which list their items under other keys, be lost, and a cancelled order count.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
 from alsobought.ingest.logs import text
-from alsobought.ingest.logs.vocabulary import CUSTOMERS, behaviours
+from alsobought.ingest.logs.vocabulary import COLUMNS, CUSTOMERS, behaviours
+from alsobought.layouts import fold_name
 from alsobought.settings.input import Input
-from alsobought_mr.parsing.layout import Layout
+from alsobought_mr.parsing.layout import STATUSES, Layout
 
 ENOUGH = 50
 """So many records of each missing kind join the sample."""
+FACTS = [
+    name
+    for role in ("order", "quantity", "price", "amount", *STATUSES)
+    for rank in COLUMNS[role]
+    for name in rank
+]
 
 
 def find(log: text.Text, lines: list[str], settings: Input) -> list[str]:
-    """If the first `lines` show no customer, or behaviours but no purchase, return the first records that do."""
+    """Return the first records with each known key that the first `lines` lack, and with a purchase if they do."""
     seen, words = pl.Series(lines), behaviours(settings)
-    wanted = [] if settings.user else [rf'"{_spelled(CUSTOMERS)}"\s*:\s*[^n\s]']
-    if seen.str.contains(_value_among(words)).any():
-        wanted.append(_value_among(word for word, meaning in words.items() if meaning == "buy"))
-    wanted, found = [pattern for pattern in wanted if not seen.str.contains(pattern).any()], []
-    for _, data in text.blocks(log, Layout("json"), 0) if wanted else ():
-        block = pl.Series([data]).cast(pl.String)
-        for pattern in [pattern for pattern in wanted if block.str.contains(pattern).item()]:
-            records = block.str.split("\n")[0]
+    keys = {*FACTS, *CUSTOMERS * (not settings.user)}
+    keys -= _filled(keys, seen)
+    purchase = _value_among(word for word, meaning in words.items() if meaning == "buy")
+    lacks_purchase = seen.str.contains(_value_among(words)).any() and not seen.str.contains(purchase).any()
+    found = []
+    for _, data in text.blocks(log, Layout("json"), 0):
+        records = pl.Series([data]).cast(pl.String).str.split("\n")[0]
+        late = _filled(keys, records)
+        patterns, keys = [_key_among([key]) for key in sorted(late)], keys - late
+        if lacks_purchase and records.str.contains(purchase).any():
+            patterns, lacks_purchase = [*patterns, purchase], False
+        for pattern in patterns:
             found += records.filter(records.str.contains(pattern)).head(ENOUGH).to_list()
-            wanted.remove(pattern)
-        if not wanted:
-            break
-    return found
+    return list(dict.fromkeys(found))
+
+
+def _filled(keys: Collection[str], records: pl.Series) -> set[str]:
+    """Return those of the keys that have a value in some record."""
+    matches = records.str.extract_all(_key_among(keys)).explode(empty_as_null=True).drop_nulls().unique()
+    return {fold_name(match.split('"')[1]) for match in matches}
+
+
+def _key_among(names: Iterable[str]) -> str:
+    return rf'"{_spelled(names)}"\s*:\s*[^n\s]'
 
 
 def _value_among(words: Iterable[str]) -> str:
