@@ -33,19 +33,20 @@ def find(log: text.Text, lines: list[str], settings: Input) -> list[str]:
     lacks_purchase = seen.str.contains(_value_among(words)).any() and not seen.str.contains(purchase).any()
     found = []
     for _, data in text.blocks(log, Layout("json"), 0):
-        records = pl.Series([data]).cast(pl.String).str.split("\n")[0]
-        late = _filled(keys, records)
+        block = pl.Series([data]).cast(pl.String)
+        late = _filled(keys, block)
         patterns, keys = [_key_among([key]) for key in sorted(late)], keys - late
-        if lacks_purchase and records.str.contains(purchase).any():
+        if lacks_purchase and block.str.contains(purchase).any():
             patterns, lacks_purchase = [*patterns, purchase], False
         for pattern in patterns:
+            records = block.str.split("\n")[0]
             found += records.filter(records.str.contains(pattern)).head(ENOUGH).to_list()
     return list(dict.fromkeys(found))
 
 
-def _filled(keys: Collection[str], records: pl.Series) -> set[str]:
-    """Return those of the keys that have a value in some record."""
-    matches = records.str.extract_all(_key_among(keys)).explode(empty_as_null=True).drop_nulls().unique()
+def _filled(keys: Collection[str], texts: pl.Series) -> set[str]:
+    """Return those of the keys that have a value somewhere in the texts."""
+    matches = texts.str.extract_all(_key_among(keys)).explode(empty_as_null=True).drop_nulls().unique()
     return {fold_name(match.split('"')[1]) for match in matches}
 
 
