@@ -5,6 +5,12 @@ import polars as pl
 from alsobought.layouts.kinds import CatalogueLayout, Cells, LogLayout, says
 
 STATUSES = {"status": {"(?i)^(wc-)?(trash|(checkout-)?draft)$": "failed"}}
+WEBTOFFEE = {
+    "user": "customer_id|customer_email|billing_email",
+    "time": "order_date",
+    "order": "order_id|order_number",
+    "status": "status",
+}
 
 
 def _id(cells: Cells) -> pl.Series:
@@ -53,15 +59,29 @@ LAYOUTS = [
         name="WooCommerce orders (WebToffee)",
         marks=("order_id|order_number", "order_date", "Product Item 1 SKU|Product Item 1 Name"),
         columns={
-            "user": "customer_id|customer_email|billing_email",
+            **WEBTOFFEE,
             "item": "Product Item {n} SKU|Product Item {n} Name",
             "item 2": "Product Item {n} Name",
-            "time": "order_date",
-            "order": "order_id|order_number",
             "quantity": "Product Item {n} Quantity",
-            "status": "status",
         },
         rewrites=STATUSES,
+    ),
+    LogLayout(
+        name="WooCommerce order items (WebToffee)",
+        marks=("order_id|order_number", "order_date", "item_product_id", "item_sku|item_name"),
+        columns={
+            **WEBTOFFEE,
+            "item": "item_sku|item_name",
+            "item 2": "item_name",
+            "quantity": "item_quantity",
+            "undone": "item_refunded_qty",
+        },
+        rewrites=STATUSES,
+    ),
+    LogLayout(
+        name="WebToffee's export for migration",
+        marks=("order_date", "line_item_1"),
+        instead="Export the line items in separate rows or separate columns",
     ),
     LogLayout(
         name="WooCommerce's report of orders",

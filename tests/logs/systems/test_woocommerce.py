@@ -24,9 +24,9 @@ def test_advanced_order_export(take):
 
 
 def test_an_export_with_an_orders_items_side_by_side(take):
-    items = (f"Product Item {n} {part}" for n in (1, 2, 3) for part in ("Name", "SKU", "Quantity"))
+    items = [f"Product Item {n} {part}" for n in (1, 2, 3) for part in ("Name", "SKU", "Quantity")]
     orders = table(
-        " | ".join(["order_id | order_date | status | customer_id", *items]),
+        " | ".join(["order_id | order_date | status | customer_id", *items, "line_item_1"]),
         f"1 | {T} | completed | 7 | Pen | pen | 2 | Ink | | 1 | Pad | pad | 3",
         f"2 | {T} | processing | 0 | Pad | pad | 1",
         f"3 | {T} | refunded | 7 | Pen | pen | 1 | Pad | pad | 1",
@@ -41,6 +41,26 @@ def test_an_export_with_an_orders_items_side_by_side(take):
     ]
     with pytest.raises(Refusal, match="several items side by side"):
         take(orders, item="Product Item 1 Name")
+
+
+def test_an_export_with_a_row_for_each_item(take):
+    orders = table(
+        "order_id | order_date | status | customer_id | item_product_id | item_name | item_sku | item_quantity"
+        " | item_refunded_qty",
+        f"1 | {T} | completed | 7 | 11 | Pen | pen | 3 | 1",
+        f"1 | {T} | completed | 7 | 12 | Ink | | 1",
+        f"2 | {T} | cancelled | 0 | 11 | Pen | pen | 1",
+    )
+    assert facts(take(orders), "order", "quantity") == [
+        "7 Ink buy 1 1.0",
+        "7 pen buy 1 2.0",
+        "order~2 pen cancel 2 1.0",
+    ]
+
+
+def test_the_export_for_migration_names_the_right_one(take):
+    with pytest.raises(Refusal, match="separate rows"):
+        take(table("order_id | order_date | customer_id | line_item_1", f"1 | {T} | 7 | name:Pen¦sku:pen"))
 
 
 def test_the_report_of_orders_names_the_right_export(take):
