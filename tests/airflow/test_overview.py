@@ -146,6 +146,7 @@ def test_a_run_says_when_nothing_is_new(shop, caplog):
     shop.run(log)
     assert f"Nothing is new since generation {first}" in caplog.text
     caplog.clear()
+    shop.run(log, "input.user=none")
     shop.run(shop.log([ORDERS, (1, "ann", "B", DAY, -1, "")], "returns.csv"))
     shop.run(shop.log(clicks("bob:A"), "late.csv"))
     assert "Nothing is new" not in caplog.text

@@ -39,6 +39,8 @@ class Intake:
     """How many events were `repeated` or `replaced`, and how many stay though they are `absent` from a new version."""
     amends: bool
     """Whether they took back anything that earlier logs had said."""
+    is_reread: bool
+    """Whether one of them had been read with other settings, so that as many events may be different ones."""
     has_rows: bool
     """Whether any row was kept, or at least told of a sign-in."""
 
@@ -90,6 +92,7 @@ def store(
         amends=upload.replace
         or replacement.replaced > 0
         or any(each.part.kind == UNDOING for each in pieces),
+        is_reread=bool(filing.reread - filing.new.keys()),
         has_rows=rows["kept"] > 0 or any(given[id].tally.get("sign_ins") for id in stored),
     )
 

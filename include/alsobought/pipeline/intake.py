@@ -164,7 +164,7 @@ def plan(run: Run, cleaned: Cleaned, collected: Collected | None) -> Plan:
             counters={"days": len(days), "events": volume(parts), "day_events": days[day]},
         )
         run.save(plan, chosen)  # From here on, other runs leave these parts alone when they tidy.
-    amends = intake.amends or (collected and collected.intake and collected.intake.amends)
+    amends = intake.amends or intake.is_reread or (collected and collected.intake and collected.intake.amends)
     earlier = [each.counters for each in live.manifest.stages if each.name == plan.name] if live else []
     if live and run.request.logs and day == live.day and not amends and earlier == [chosen.counters]:
         log.warning("Nothing is new since generation %s: the logs add no event to its window.", live.id)
