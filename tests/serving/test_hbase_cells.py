@@ -7,6 +7,9 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
+from alsobought.generations.tables import HISTORIES
+from alsobought.stores.hbase.rows import HBaseRow
+from alsobought_mr.events import BUY, CLICK
 from alsobought_mr.hbase.cells import encode
 from alsobought_mr.records import blocks, keyed
 from alsobought_mr.records.tables import Dictionary
@@ -38,3 +41,9 @@ def test_each_id_with_a_list_gets_a_row_that_holds_all_its_lists(tmp_path_factor
         for user, (main, other) in enumerate(lists)
         if main or other
     }
+
+
+def test_a_history_of_format_1_gets_behaviours_and_visits():
+    history = {"id": ["tea", "jam"], "number": [0, 1], "weight": [1, 1], "hidden": [True, False]}
+    columns = HBaseRow({b"cf:detail": json.dumps({"history": history}).encode()}).entries(HISTORIES).columns
+    assert (columns["behaviour"].tolist(), columns["starts_visit"].tolist()) == ([BUY, CLICK], [True, True])

@@ -15,6 +15,7 @@ from pages import Page
 from shops import DAY, clicks
 
 from alsobought import Recommender
+from alsobought.pipeline.forget import forget
 
 
 @pytest.fixture(
@@ -42,8 +43,9 @@ def test_its_generations_are_served(stored):
 
 
 def test_its_histories_take_a_visit(stored):
+    forget(stored.settings(), ["u1"])  # This writes the histories again.
     recommender = Recommender(stored.home)
-    assert recommender.history("u6") == ["D"]
+    assert (recommender.history("u1"), recommender.history("u6")) == ([], ["D"])
     answer = recommender.cart([{"item_id": "B", "behaviour": "click"}], 2, user="u6")
     assert {item["item_id"] for item in answer["items"] if item["source"] == "cf"} == {"A", "C"}
 
