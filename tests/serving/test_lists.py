@@ -171,6 +171,17 @@ def test_a_like_name_is_no_purchase_together(reader):
     }
 
 
+def test_among_purchases_together_a_like_item_moves_up_and_no_other_comes_in(tmp_path):
+    flavours = "".join(f"{each},Acme fruit yogurt {each}\n" for each in ("plum", "pear", "lime"))
+    others = "".join(f"x{n},Thing{n}\n" for n in range(30))
+    (file := tmp_path / "c.csv").write_text(f"id,name\nspoon,Spoon\n{flavours}{others}")
+    orders = [(f"u{n}", item) for n in range(9) for item in ("plum", "spoon", *["pear"] * (n > 0))]
+    shop = Shop(tmp_path, "model.preset=auto", f"catalogue.path={file}")
+    shop.run(shop.log([(user, item, "buy", noon()) for user, item in (*orders, ("eve", "lime"))]))
+    listed = Recommender(shop.settings()).similar("plum", placement="bought-together")["items"]
+    assert [each["item_id"] for each in listed if each["score"]] == ["pear", "spoon"]
+
+
 def test_huge_orders_do_not_decide_what_goes_together(tmp_path):
     restocked = [(f"w{n}", f"i{k}") for n in range(30) for k in range(120)]
     small = [(f"c{n}", item) for n in range(2) for item in ("i0", "lid")]
