@@ -1,7 +1,9 @@
 import datetime as dt
 import random
+from dataclasses import replace
 from statistics import fmean
 
+import polars as pl
 import pytest
 from habits import habits, learn_quickly
 from journeys import journeys
@@ -9,6 +11,7 @@ from shops import DAY, Shop, noon
 
 from alsobought import Recommender
 from alsobought.evaluation.tune import tuning_days
+from alsobought.models import presets
 
 MONDAY = dt.date(2024, 2, 26)
 
@@ -61,6 +64,21 @@ def test_a_ranker_lasts_the_week_and_its_successor_hardly_changes_idle_customers
     after = auto.lists("recommendations")
     assert fmean(len(dict(before[user]).keys() & dict(after[user])) for user in before) > 9
     assert 0.5 < fmean(after[user][0][1] / before[user][0][1] for user in before) < 2
+
+
+@pytest.mark.parametrize(
+    ("users", "seconds", "expected"),
+    [
+        (4000, [0, 0, 0, 86_400], presets.FIXED),
+        (4000, [0, 40, 100, 86_400], presets.FOR_CLICKS),
+        (4000, [0, 40, 7200, 86_400], replace(presets.FOR_SINGLE_ITEMS, trend_days=1)),
+        (4000, [0, 40, 7200, 86_400 * 90], presets.FOR_SINGLE_ITEMS),
+        (40, [0, 40, 100, 86_400], presets.FIXED),
+    ],
+)
+def test_the_usual_pause_between_a_users_events_chooses_the_weights(users, seconds, expected):
+    rows = [(f"u{user}", (user + second) * 10**6) for second in reversed(seconds) for user in range(users)]
+    assert presets.weights_for(pl.DataFrame(rows, schema=["user", "time"], orient="row")) == expected
 
 
 def test_a_sample_is_bounded(auto, monkeypatch):

@@ -3,8 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from alsobought.settings.model import ModelSettings
+from alsobought_mr.model.groups import GAP
 from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.model.weights import DAY
 
 CLASSIC = Parameters()
 FIXED = Parameters(
@@ -25,7 +30,13 @@ FIXED = Parameters(
     own_vote=1,
     scores_shares=True,
 )
-"""The weights of `auto`. Searching others for each shop gains little once the ranker has learned from it."""
+"""The weights of `auto` for logs of orders. Searching others for each shop gains little once the ranker has learned."""
+FOR_CLICKS = replace(FIXED, backward_weight=1, distance_decay=0.25, voter_decay=0.5)
+"""Within one sitting, the order of the items says little."""
+FOR_SINGLE_ITEMS = replace(FIXED, length_penalty=0, backward_weight=0.2, distance_decay=0.75)
+"""People who choose one item at a time leave few pairs, and no large baskets that would have to be damped."""
+FEWEST_PAUSES = 10_000
+"""With fewer, the usual pause could change from one night to the next."""
 AUTO_RULES: dict[str, Any] = {
     "exclude": "bought",
     "min_shared_users": 2,
@@ -34,6 +45,19 @@ AUTO_RULES: dict[str, Any] = {
     "placements": ("bought-together", "also-viewed", "buy-again", "trending"),
 }
 """These hold under `auto` for the user-based model too, which has no weights."""
+
+
+def weights_for(events: pl.DataFrame) -> Parameters:
+    """Choose the weights of `auto` by the usual pause between a user's events: none, minutes or more."""
+    ordered = events.select("user", "time").sort("user", "time")
+    pauses = ordered.select(pl.col("time").diff().filter(pl.col("user") == pl.col("user").shift()))["time"]
+    if len(pauses) < FEWEST_PAUSES or not (usual := np.median(pauses.to_numpy())):
+        return FIXED
+    if usual <= GAP:
+        return FOR_CLICKS
+    time = events["time"].to_numpy()
+    age = float(time.max() - np.median(time)) / DAY  # Where most events are days old, a week is not recent.
+    return replace(FOR_SINGLE_ITEMS, trend_days=min(FIXED.trend_days, max(1, round(age / 4))))
 
 
 def resolve(settings: ModelSettings, preset: Parameters) -> Parameters:

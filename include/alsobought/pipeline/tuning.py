@@ -13,7 +13,7 @@ from alsobought.evaluation.sample import Sample, Volumes, draw
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest.deliveries import Part, volume_by_day
 from alsobought.models import MODELS
-from alsobought.models.presets import CLASSIC, FIXED, resolve
+from alsobought.models.presets import CLASSIC, resolve, weights_for
 from alsobought.models.rankers import ItemModels, Trained
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner
@@ -82,7 +82,7 @@ def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Produ
     trending_days = min(CLASSIC.trending_days, ((plan.day - plan.window[0].day).days + 1) / 2)
     is_weighted = settings.preset == "auto" and MODELS[settings.algorithm].has_weights
     model = replace(
-        resolve(settings, FIXED if is_weighted else CLASSIC),
+        resolve(settings, weights_for(events) if is_weighted else CLASSIC),
         ranker=False,
         pools_variants=bool(products_in(run)),
     )
@@ -105,11 +105,10 @@ def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Produ
         return tune.Choice(ranker=learning.learn(drawn, model, threads=threads, catalogue=opened(products)))
 
     key = (
-        settings.model_dump(exclude={"top_n", "borrowing"}),
+        vars(replace(model, top_n=0, borrowing=0)),
         [(part.path, part.events) for part in parts],
         volume,
         bool(products and products.file),
-        model.pools_variants,
     )
     choice, is_new = tune.remembered(run.home, key=key, make=learn)
     file = run.work / "trained.json"
