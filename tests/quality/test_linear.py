@@ -72,7 +72,7 @@ def test_a_categorys_lift_is_its_share_of_the_history_over_its_share_of_the_shop
     split = Split(frame(rows), cut=2 * DAY, threads=1, catalogue=catalogue)
     parameters = replace(PARAMETERS, exclude="none")
     backtest = Backtest(split, holdout.of_kind(USERS, split, parameters).among(True, 1))
-    [found] = backtest.candidates(parameters, sources=[], features=[])
+    [found] = backtest.candidates(parameters, sources={}, features=[])
     names = backtest.item_id.gather(split.fit(parameters).position[found.number])
     lifts = dict(zip(names, found.features(["category_lift", "parent_lift"]).T, strict=True))
     assert lifts["cola"] == pytest.approx([(1 / 4) / (1 / 8), (3 / 4) / (5 / 8)], rel=0.03)

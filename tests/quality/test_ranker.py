@@ -31,7 +31,7 @@ from alsobought_mr.kernels import ranking
 from alsobought_mr.ranking import linear
 from alsobought_mr.ranking.features import FEATURES, Feature
 from alsobought_mr.ranking.ranker import BUY_AGAIN, USERS, VISITS, Trees
-from alsobought_mr.ranking.sources import SOURCES
+from alsobought_mr.ranking.sources import SOURCES, Source, all_sources
 
 SETTINGS = ("model.preset=auto", "model.exclude=none")
 PARAMETERS = resolve(ModelSettings(exclude="none"), FIXED)
@@ -76,7 +76,7 @@ def test_the_compiled_trees_agree_with_the_library():
     booster = xgboost.train(options, xgboost.DMatrix(features, wanted), 10)
     trees = Trees.of(
         json.loads(
-            json.dumps(boosting.of_weights({"lift": 2}, sources=[]) | boosting.plain(booster, [*FEATURES]))
+            json.dumps(boosting.of_weights({"lift": 2}, sources={}) | boosting.plain(booster, [*FEATURES]))
         )
     )
     used = features.T[[[*FEATURES].index(name) for name in trees.features]]
@@ -95,15 +95,19 @@ def test_the_blend_finds_the_weights_by_which_people_choose_and_drops_what_does_
     examples = boosting.TrainingSet.drawn(
         features.reshape(len(names), -1), sizes=np.full(3000, 41), labels=labels, queries=np.ones(3000, bool)
     )
-    model = boosting.blend([examples], sources=[*SOURCES])
+    model = boosting.blend([examples], sources=all_sources())
     assert model["blend"]["linear"] == pytest.approx(3, abs=0.6) and abs(model["blend"]["votes"]) < 0.6
-    assert model["sources"] == ["votes", "linear", "best_sellers"]
+    assert [*model["sources"]] == ["votes", "linear", "best_sellers"]
+    trees = boosting.grow([examples], model)
+    assert "linear" in boosting.grow([examples], trees)["sources"]
+    without = boosting.grow([examples], trees | {"split": [["votes"] * 14 + ["linear"]]})
+    assert "linear" not in [*without["sources"], *Trees.of(without).features]
 
 
 def test_the_candidates_votes_are_the_sums_of_their_lists():
     split = next(splits(frame(habits(users=150, days=2)), threads=1))
     asked = holdout.of_kind(USERS, split, PARAMETERS).among(True, 1)
-    [found] = Backtest(split, asked).candidates(PARAMETERS, sources=SOURCES, features=FEATURES)
+    [found] = Backtest(split, asked).candidates(PARAMETERS, sources=all_sources(), features=FEATURES)
     own = split.fit(PARAMETERS).numbers(
         asked.known.sort("time", descending=True)["item"].unique(maintain_order=True)
     )
@@ -184,7 +188,7 @@ def test_a_new_source_and_a_new_feature_reach_training_the_nightly_lists_and_req
     def goes_back(found):
         return (found.entry >= 0) * found.item_rows["repeat_rate"]
 
-    monkeypatch.setitem(SOURCES, "rarest", rarest)
+    monkeypatch.setitem(SOURCES, "rarest", Source(rarest, most=1))
     monkeypatch.setitem(FEATURES, "goes_back", Feature(goes_back))
     shop = Shop(tmp_path, *SETTINGS, "model.top_n=200")
     shop.run(shop.log([*habits(), ("loner", "zither", "buy", noon() - 7 * 86_400)]))
@@ -217,7 +221,7 @@ def test_an_item_past_the_cap_still_leads_to_others_and_is_their_reason(shop, sn
     model = linear.plain(["i110", "i7"], listed=np.array([[1], [0]]), weights=np.ones((2, 1)))
     document, rows = shop.live.ranker()
     changes = {
-        "trees": {USERS: boosting.of_weights({"linear": 3}, sources=[*SOURCES])},
+        "trees": {USERS: boosting.of_weights({"linear": 3}, sources=all_sources())},
         "linear": model | {"numbers": numbers.tolist()},
     }
     blend = load_ranker(json.dumps(json.loads(document) | changes).encode(), rows)

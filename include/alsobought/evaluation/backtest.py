@@ -19,6 +19,7 @@ from alsobought_mr.model.scorer import Hidden, Voters, best_items
 from alsobought_mr.ranking.features import Candidates
 from alsobought_mr.ranking.profiles import Profiles
 from alsobought_mr.ranking.ranker import BUY_AGAIN, Trees, candidates
+from alsobought_mr.ranking.sources import Sources
 from alsobought_mr.records import arrays
 from alsobought_mr.records.arrays import END, Arrays
 from alsobought_mr.records.tables import Lists
@@ -72,7 +73,7 @@ class Backtest:
         return _matrix(self._most_voted(voters, parameters, length), fit, length)
 
     def candidates(
-        self, parameters: Parameters, *, sources: Collection[str], features: Collection[str]
+        self, parameters: Parameters, *, sources: Sources, features: Collection[str]
     ) -> Iterator[Candidates]:
         fit, asked, items = self._fit(parameters)
         parameters = replace(parameters, now=self.split.now)

@@ -15,7 +15,7 @@ from alsobought_mr.kernels.ranking import best_first
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.ranking.features import FEATURES
 from alsobought_mr.ranking.ranker import BUY_AGAIN, Trees
-from alsobought_mr.ranking.sources import SOURCES
+from alsobought_mr.ranking.sources import Sources, all_sources
 from alsobought_mr.records import arrays
 
 FEWEST_QUERIES = 200
@@ -28,7 +28,7 @@ OTHER_LABEL = 0.25
 class Examples:
     """A query keeps its candidates only if one of them was chosen, since no order of the others scores."""
 
-    sources: list[str]
+    sources: Sources
     lots: np.ndarray
     """Each query's person."""
     targets: tuple[np.ndarray, np.ndarray]
@@ -46,7 +46,7 @@ class Examples:
         if asked.users < FEWEST_QUERIES:
             return None
         backtest, fit = Backtest(split, asked), split.fit(parameters)
-        sources = [] if kind == BUY_AGAIN else list(SOURCES)
+        sources = {} if kind == BUY_AGAIN else all_sources()
         targets = backtest.target_user, fit.number[backtest.target_item]
         order = np.argsort(wanted := targets[0] * len(fit.number) + targets[1])
         wanted, label = wanted[order], np.where(asked.targets["behaviour"] == BUY, 1, OTHER_LABEL)[order]

@@ -69,9 +69,9 @@ def _choose(periods: list[Examples]) -> Learned:
     has_faded = _is_real(overall) and lately.high < overall.value / 2  # The older periods no longer hold.
     model, ranked = blend if _is_real(overall) and not has_faded else None, blended[0]
     if len(periods) > 1 and not has_faded:
-        with_trees = newest.hits(boosting.grow(sets[1:], blend))
+        with_trees = newest.hits(trial := boosting.grow(sets[1:], blend))
         if _is_real(_gain([newest], [with_trees], [ranked if model else newest.unranked])):
-            model, ranked = boosting.grow(sets, blend), with_trees
+            model, ranked = boosting.grow(sets, trial), with_trees
     figures = (round(hits.ndcg().mean(), 6) for hits in (ranked, newest.unranked))
     return Learned(questions=len(newest.lots), ranked=next(figures), unranked=next(figures), trees=model)
 

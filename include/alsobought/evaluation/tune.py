@@ -12,7 +12,7 @@ from alsobought.core.home import Home, Lock
 from alsobought.evaluation import sample
 from alsobought.evaluation.learning import Learned
 from alsobought_mr.ranking.features import FEATURES
-from alsobought_mr.ranking.sources import SOURCES
+from alsobought_mr.ranking.sources import all_sources
 
 NEARLY_ALL = 0.9
 KEPT_CHOICES = 50
@@ -44,7 +44,7 @@ def tuning_days(window: sample.Volumes, day: dt.date, window_days: int) -> sampl
 def remembered(home: Home, *, key: object, make: Callable[[], Choice]) -> tuple[Choice, bool]:
     """Return the choice for a key, which names the events and the settings, and whether it had to be made now."""
     digest = hashlib.sha256(
-        json.dumps([version("alsobought"), [*SOURCES, *FEATURES], key]).encode()
+        json.dumps([version("alsobought"), all_sources(), [*FEATURES], key]).encode()
     ).hexdigest()
     file = home.tuning / f"{digest[:32]}.json"
     with home.locked(Lock.TUNING):

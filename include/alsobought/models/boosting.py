@@ -4,7 +4,8 @@ Both learn to give each query's chosen candidates a large share of its odds. The
 """
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,15 +13,16 @@ import numpy as np
 from alsobought_mr.kernels.ranking import DEPTH, NODES
 from alsobought_mr.ranking.features import FEATURES
 from alsobought_mr.ranking.ranker import Trees
+from alsobought_mr.ranking.sources import Sources
 from alsobought_mr.records import arrays
 
 THINNING = 4
 """Training keeps one in so many of the candidates that were not chosen, and that one stands for them all."""
 BLENDED = ("votes", "events")
 OPTIONAL = ("two_hop_votes", "linear", "embedding_match", "category_lift", "parent_lift")
-"""These cost time in every request. One that does not help the blend is left out, of the trees as well."""
+"""These cost time in every request. One that hardly helps is left out, and so is its source."""
 SOURCE_OF = {"two_hop_votes": "two_hop", "linear": "linear"}
-LEAST_WEIGHT = 0.2
+LEAST_WEIGHT, FEWEST_SPLITS = 0.2, 12
 PENALTY, NEWTON_STEPS = 1, 8
 TREES = 40
 OPTIONS: dict[str, Any] = {
@@ -71,7 +73,7 @@ class TrainingSet(NamedTuple):
         return odds * np.repeat(self.sums(self.wanted) / self.sums(odds), self.sizes)
 
 
-def blend(sets: Sequence[TrainingSet], *, sources: list[str]) -> dict[str, Any]:
+def blend(sets: Sequence[TrainingSet], *, sources: Sources) -> dict[str, Any]:
     """Weigh a few features, by a conditional logit model."""
     examples, names = TrainingSet.joined(sets), [*BLENDED, *OPTIONAL]
     while True:
@@ -79,18 +81,22 @@ def blend(sets: Sequence[TrainingSet], *, sources: list[str]) -> dict[str, Any]:
         if not (weak := {name for name in OPTIONAL if weights.get(name, np.inf) < LEAST_WEIGHT}):
             break
         names = [name for name in names if name not in weak]
-    unused = {source for name, source in SOURCE_OF.items() if name not in names}
-    return of_weights(weights, sources=[name for name in sources if name not in unused])
+    return of_weights(weights, sources=_needed(sources, features=names))
 
 
-def of_weights(weights: dict[str, float], *, sources: list[str]) -> dict[str, Any]:
+def _needed(sources: Sources, *, features: Collection[str]) -> Sources:
+    unused = {source for name, source in SOURCE_OF.items() if name not in features}
+    return {name: most for name, most in sources.items() if name not in unused}
+
+
+def of_weights(weights: dict[str, float], *, sources: Sources) -> dict[str, Any]:
     """Return a blend, which is a model with no trees."""
     return {"sources": sources, "blend": weights, "split": [], "threshold": [], "leaf": []}
 
 
 def _fitted(examples: TrainingSet, names: list[str]) -> dict[str, float]:
     """This is Newton's method. `einsum` adds in one order on any number of cores, as a matrix product may not."""
-    values, prior = examples.rows(names).astype(np.float64), examples.odds(of_weights({}, sources=[]))
+    values, prior = examples.rows(names).astype(np.float64), examples.odds(of_weights({}, sources={}))
     values /= 1 + values
     weights, mass = np.zeros(len(names)), examples.sums(examples.wanted)
     for _ in range(NEWTON_STEPS):
@@ -105,13 +111,15 @@ def _fitted(examples: TrainingSet, names: list[str]) -> dict[str, float]:
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
-def grow(sets: Sequence[TrainingSet], blended: dict[str, Any]) -> dict[str, Any]:
-    """Grow trees in place of a blend, on its sources and without the features that it dropped."""
+def grow(sets: Sequence[TrainingSet], earlier: dict[str, Any]) -> dict[str, Any]:
+    """Grow trees in place of an earlier blend or earlier trees, without the OPTIONAL features that those hardly use."""
     import xgboost  # It takes a second to load, which only a day that trains should pay.
 
     examples = TrainingSet.joined(sets)
-    names = [name for name in FEATURES if name in blended["blend"] or name not in OPTIONAL]
-    start = of_weights({}, sources=blended["sources"])
+    splits = Counter(name for tree in earlier["split"] for name in tree)
+    unused = {name for name in OPTIONAL if name not in earlier["blend"] and splits[name] < FEWEST_SPLITS}
+    names = [name for name in FEATURES if name not in unused]
+    start = of_weights({}, sources=_needed(earlier["sources"], features=names))
     prior, wanted = examples.odds(start), examples.wanted
 
     def slopes(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:

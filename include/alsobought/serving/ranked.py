@@ -63,7 +63,9 @@ class Ranked:
         return None if voter is None else self.id_of(voter)
 
     def _use(self, lists: Lists) -> None:
-        self.batch = Batch(profiles=self.profile, lists=lists, items=self.ranker.items, top_n=0)
+        self.batch = Batch(
+            profiles=self.profile, lists=lists, items=self.ranker.items, sources=self.sources, top_n=0
+        )
 
     def _fetch(self, ids: Sequence[str]) -> Sequence[Entries | None]:
         found = self.snapshot.item_lists(VOTES, ids)

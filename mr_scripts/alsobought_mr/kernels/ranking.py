@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numba import boolean, float32, float64, int8, int32, int64
 
-from alsobought_mr.kernels.compiled import given, kernel
+from alsobought_mr.kernels.compiled import AHEAD, LINE, given, kernel, prefetch
 from alsobought_mr.kernels.selection import rank_keys, sort_key
 from alsobought_mr.records.arrays import END
 
@@ -108,6 +108,12 @@ def vote_sums(
             before[place], last[_bucket(candidates[place])] = last[_bucket(candidates[place])], place
         for at in range(voter_bounds[user], voter_bounds[user + 1] * (bounds[user] < bounds[user + 1])):
             voter, weight, total, found = voters[at], weights[at], np.float32(0), np.uint64(0)
+            soon, later = voters[min(at + 2, len(voters) - 1)], voters[min(at + AHEAD, len(voters) - 1)]
+            prefetch(start, later)
+            prefetch(length, later)
+            for line in range(start[soon], start[soon] + length[soon] + LINE - 1, LINE):
+                prefetch(listed, line)
+                prefetch(votes, line)
             entries = range(np.uint64(start[voter]), np.uint64(start[voter] + length[voter] * (weight > 0)))
             for entry in entries:
                 likely[found] = entry  # Noting every entry spares a branch that is hard to guess.

@@ -1,6 +1,6 @@
 """The features by which the trees tell candidates apart."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +24,10 @@ DAMPING = (2 ** (-np.arange(256) / 25)).astype(np.float32)
 class Candidates:
     """The candidates of a batch's users lie end to end. What several features need is worked out once."""
 
-    def __init__(self, batch: Batch, *, sources: Collection[str], own: np.ndarray) -> None:
+    def __init__(self, batch: Batch, *, own: np.ndarray) -> None:
         """`own` marks the entries of the histories that may be recommended."""
-        self.batch, self.sources = batch, sources
-        offers = [SOURCES[name](batch) for name in sources]
+        self.batch, self.sources = batch, batch.sources
+        offers = [SOURCES[name].offer(batch) for name in batch.sources]
         self.bounds, self.number, self.entry = batch.union(offers, own=own, most_own=MOST_OWN)
         """`entry` is the position of the user's own entry for the item, or END."""
 

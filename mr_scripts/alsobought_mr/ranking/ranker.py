@@ -1,10 +1,10 @@
-"""The ranker: sources find about 150 candidates for a user, and small trees put them in order.
+"""The ranker: sources find about 100 candidates for a user, and small trees put them in order.
 
 The nightly lists, the backtest and the API all go through `candidates` and `Trees.order`.
 """
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from alsobought_mr.ranking import linear
 from alsobought_mr.ranking.features import Candidates
 from alsobought_mr.ranking.items import ROW, Items
 from alsobought_mr.ranking.profiles import Profiles
-from alsobought_mr.ranking.sources import Batch
+from alsobought_mr.ranking.sources import Batch, Sources
 from alsobought_mr.records import arrays
 from alsobought_mr.records.arrays import Arrays
 from alsobought_mr.records.tables import Lists
@@ -30,14 +30,14 @@ FORMAT_1: dict[str, Any] = {"format": 1, "row": ROW.descr[:8], "linear": linear.
 
 
 def candidates(
-    kind: str, profiles: Profiles, *, lists: Lists, items: Items, sources: Collection[str], top_n: int
+    kind: str, profiles: Profiles, *, lists: Lists, items: Items, sources: Sources, top_n: int
 ) -> Iterator[Candidates]:
     """Yield the candidates of a few users at a time, whose features then stay in the processor's cache."""
     for first in range(0, len(profiles), BATCH_USERS):
         some = profiles.only(slice(first, first + BATCH_USERS)) if len(profiles) > BATCH_USERS else profiles
         own = some.behaviour == BUY if kind == BUY_AGAIN else ~some.hidden
         yield Candidates(
-            Batch(profiles=some, lists=lists, items=items, top_n=top_n), sources=sources, own=own
+            Batch(profiles=some, lists=lists, items=items, sources=sources, top_n=top_n), own=own
         )
 
 
@@ -45,7 +45,7 @@ def candidates(
 class Trees:
     """A blend of features, or complete binary trees. Each tree has a row, with its nodes level by level."""
 
-    sources: list[str]
+    sources: Sources
     features: list[str]
     """The first is always `votes`."""
     blend: np.ndarray
@@ -124,5 +124,5 @@ class Ranker:
 def _from_format_1(kind: str, trees: dict[str, Any]) -> dict[str, Any]:
     renamed = {"second_hand_votes": "two_hop_votes", "taste": "embedding_match"}
     split = [[renamed.get(name, name) for name in tree] for tree in trees["feature"]]
-    sources = [] if kind == BUY_AGAIN else ["votes", "two_hop", "best_sellers"]
+    sources = {} if kind == BUY_AGAIN else {"votes": 50, "two_hop": 20, "best_sellers": 30}
     return trees | {"sources": sources, "split": split}

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from alsobought_mr.events import DISLIKE
 from alsobought_mr.kernels import ranking
 from alsobought_mr.model.scorer import Hidden, Voters, best_items
-from alsobought_mr.ranking.items import Items
+from alsobought_mr.ranking.items import BEST_SELLERS, Items
 from alsobought_mr.ranking.lazy import lazy
 from alsobought_mr.ranking.linear import recency
 from alsobought_mr.ranking.profiles import Profiles
 from alsobought_mr.records.arrays import Arrays
 from alsobought_mr.records.tables import Lists
 
-MOST_VOTED, MOST_TWO_HOP, MOST_LINEAR = 50, 20, 50
+Sources = dict[str, int]
+"""A ranker names its sources, each with the most candidates that it offers to a user."""
 NOTHING = np.empty(0, np.int32)
 SECOND_VOTERS = 10
 """So many of the best new items by votes pass them on to their own neighbours."""
@@ -29,6 +31,7 @@ class Batch:
     lists: Lists
     """The neighbour lists that vote."""
     items: Items
+    sources: Sources
     top_n: int
 
     @lazy
@@ -37,7 +40,7 @@ class Batch:
 
     @lazy
     def most_voted(self) -> Arrays:
-        return self.best_new(self.voters, length=max(MOST_VOTED, self.top_n))
+        return self.best_new(self.voters, length=max(self.sources["votes"], self.top_n))
 
     @lazy
     def second_voters(self) -> Voters:
@@ -76,27 +79,38 @@ def votes(batch: Batch) -> Arrays:
 
 def two_hop(batch: Batch) -> Arrays:
     """Offer the neighbours of the best neighbours."""
-    return batch.best_new(batch.second_voters, length=MOST_TWO_HOP, beside=[batch.most_voted])
+    return batch.best_new(batch.second_voters, length=batch.sources["two_hop"], beside=[batch.most_voted])
 
 
 def linear(batch: Batch) -> Arrays:
     """Offer the best items of the linear model."""
-    return batch.best_new(batch.linear_voters, length=MOST_LINEAR)
+    return batch.best_new(batch.linear_voters, length=batch.sources["linear"])
 
 
 def best_sellers(batch: Batch) -> Arrays:
     """Offer recent best-sellers, but not to a history without votes: they would bury its content neighbours."""
-    best, has_votes = batch.items.best_sellers, batch.most_voted["size"] > 0
+    best, has_votes = batch.items.best_sellers[: batch.sources["best_sellers"]], batch.most_voted["size"] > 0
     return {
         "size": has_votes * len(best),
         "number": best[None].repeat(np.count_nonzero(has_votes), axis=0).ravel(),
     }
 
 
-SOURCES: dict[str, Callable[[Batch], Arrays]] = {
-    "votes": votes,
-    "two_hop": two_hop,
-    "linear": linear,
-    "best_sellers": best_sellers,
+class Source(NamedTuple):
+    offer: Callable[[Batch], Arrays]
+    """It returns the `size` of each user's offer, and the items' `number`s end to end."""
+    most: int
+    """A new ranker takes so many candidates from it."""
+
+
+SOURCES = {
+    "votes": Source(votes, most=30),
+    "two_hop": Source(two_hop, most=20),
+    "linear": Source(linear, most=30),
+    "best_sellers": Source(best_sellers, most=BEST_SELLERS),
 }
-"""A source returns the `size` of each user's offer, and the items' `number`s end to end. New rankers use all."""
+
+
+def all_sources() -> Sources:
+    """Return the sources with which training begins."""
+    return {name: source.most for name, source in SOURCES.items()}
