@@ -7,8 +7,8 @@ Finding those neighbours and blending their lists are then both sums of votes, w
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
 
+from alsobought_mr.kernels import ranking
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.model.scorer import Hidden, Voters, best_items
 from alsobought_mr.records import arrays
@@ -16,8 +16,7 @@ from alsobought_mr.records.arrays import Arrays
 from alsobought_mr.records.streaming import Record, Task, labelled, main
 from alsobought_mr.records.tables import Lists
 
-CONTENT_NEIGHBOURS, MOST_ALIKE = 20, 200
-"""An item borrows from the first of these numbers of items. Its likeness to any beyond the second counts as 0."""
+CONTENT_NEIGHBOURS = 20
 LEAST_LIKENESS = 0.15
 MOST_LENT = 0.9
 OWN_VOTE = 6
@@ -32,10 +31,9 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
         row, size, word, weight = (block[name].to_numpy() for name in ("row", "size", "word", "weight"))
         everyone, themselves = slice(0, len(row)), Hidden(np.arange(len(row) + 1), row)
         by_words = Voters(arrays.offsets(size), word, weight, words)
-        alike = best_items(by_words, themselves, users=everyone, length=MOST_ALIKE, items=len(users))
+        alike = best_items(by_words, themselves, users=everyone, length=CONTENT_NEIGHBOURS, items=len(users))
 
-        place = arrays.spans(np.zeros_like(alike["size"]), alike["size"])
-        close = (alike["score"] >= LEAST_LIKENESS) & (place < CONTENT_NEIGHBOURS)
+        close = alike["score"] >= LEAST_LIKENESS
         owner = np.repeat(np.arange(len(row)), alike["size"])[close]
         neighbour, likeness = alike["number"][close], alike["score"][close] ** 2
         # Together, they count as much as the item's own list would with `borrowing` users.
@@ -62,7 +60,7 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
             # Every list starts at 1, or a new item's would outvote those of all the other items in a cart.
             blended = _scaled(blended)
             if is_bought:
-                blended = _scaled(_with_likeness(blended, alike=alike))
+                blended = _scaled(_with_likeness(blended, words=by_words))
             yield name.encode(), task.pack({"row": row, **blended})
 
 
@@ -71,16 +69,16 @@ def _scaled(lists: Arrays) -> Arrays:
     return lists | {"score": lists["score"] / lists["score"][best]}
 
 
-def _with_likeness(lists: Arrays, *, alike: Arrays) -> Arrays:
+def _with_likeness(lists: Arrays, *, words: Voters) -> Arrays:
     """Move up the entries that are like their list's item, since flavours of a product sell together. None is added."""
-    owner, of_alike = (np.repeat(np.arange(len(each["size"])), each["size"]) for each in (lists, alike))
-    likeness = pl.Series(owner << 32 | lists["number"]).replace_strict(
-        pl.Series(of_alike << 32 | alike["number"]),
-        pl.Series(alike["score"]),
-        default=0,
-        return_dtype=pl.Float32,
-    )
-    score = lists["score"] + likeness.to_numpy() ** 2
+    table = words.lists
+    likeness = ranking.vote_sums(
+        *(arrays.offsets(lists["size"]), lists["number"]),
+        # Words are numbered from the end, or the kernel would take one for the item of the same number, and skip that.
+        *(words.bounds, words.number - len(table.size), words.weight, np.empty(0, bool)),
+        *(table.start[: len(table.size)], table.size, table.columns["number"], table.votes),
+    )[ranking.WEIGHTED]
+    score, owner = lists["score"] + likeness**2, np.repeat(np.arange(len(lists["size"])), lists["size"])
     order = np.lexsort((lists["number"], -score, owner))
     return lists | {"number": lists["number"][order], "score": score[order]}
 
