@@ -154,6 +154,25 @@ def test_verification_and_a_half_done_switch(publisher, monkeypatch):
         assert reader.generation == publisher.shop.live.id == live
 
 
+def test_variants_and_pages_are_the_same_from_hbase(publisher):
+    shop = publisher.shop
+    (file := shop.folder / "c.csv").write_text(
+        "sku,parent_id,stock\nS,shirt,1\nM,shirt,0\nL,shirt,1\nbelt,,1\ncap,,1\n"
+    )
+    shop.always += ["model.preset=auto", f"catalogue.path={file}"]
+    shop.run("ann:M,belt; bob:L,belt; cy:M,L,belt; dee:belt,cap; eve:belt,cap; fay:belt", "backend=local")
+    hbase = HBase(shop.settings())
+    hbase.stage(shop.live)
+    hbase.switch(shop.live, days=())
+    remote, embedded = (Recommender(shop.settings(*more)) for more in ([], ["api.store=embedded"]))
+    assert remote.store.remote and sorted(ids(remote.similar("belt"))) == ["L", "cap"]
+    slots = [{"item_id": "M"}, {"items": ["cap"]}, {"placement": "for-you"}, {"placement": "buy-again"}]
+    for user in ("ann", "fay", None):
+        assert remote.page(slots, user=user, distinct=False) == embedded.page(
+            slots, user=user, distinct=False
+        )
+
+
 def test_another_home_serves_from_hbase_and_cannot_put_an_older_day_there(publisher, tmp_path):
     live = publisher.publish("u1:A,B; u2:A", 1)
     other = Shop(tmp_path / "other", *publisher.shop.always)

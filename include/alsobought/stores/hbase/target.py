@@ -42,7 +42,7 @@ GRACE_SECONDS = 3
 """Answers begun just before a switch get this long. Unlike mapped files, HBase's rows vanish under a reader."""
 TIMEOUT_SECONDS = 600
 SAMPLE = 200
-WARM_ITEMS = 60_000
+WARM_ROWS = {ITEM: 20_000, CUSTOMER: 10_000}
 TABLES = (rows.ITEMS, rows.USERS, rows.GENERATIONS, rows.POINTER)
 FAMILY = {"max_versions": 1, "block_cache_enabled": True, "bloom_filter_type": "ROW"}
 CLIENTS = (
@@ -80,16 +80,19 @@ class HBase(Target):
         return counts
 
     def _warm_up(self, generation: Generation) -> None:
-        """Read the most popular items as the API will, so that the first shoppers do not meet a cold HBase.
+        """Read the most popular items and some customers as the API will, so that no shopper meets a cold HBase.
 
         This fills its block cache. One that has never served gets many small calls, so that it compiles its code.
         """
-        items, cells = generation.dictionary(ITEM.dictionary), rows.item_cells(NEIGHBOURS)
-        keys = [rows.key(id, generation.id) for id in items.text(np.arange(min(len(items), WARM_ITEMS)))]
-        batch = 100 if self.live() else 4
-        for at in range(0, len(keys), batch):
-            found = self.gateway.on(rows.ITEMS, methodcaller("rows", keys[at : at + batch], cells))
-            TRAFFIC.add(sum(len(cell) for _, row in found for cell in row.values()))
+        at_home, batch = generation.at_home(), 100 if self.live() else 4
+        for key, cells in {CUSTOMER: None, ITEM: rows.item_cells(NEIGHBOURS)}.items():
+            dictionary = at_home.dictionary(key.dictionary)
+            ids = dictionary.text(np.sort(dictionary.columns["number"])[: WARM_ROWS[key]])
+            keys = [rows.key(id, generation.id) for id in ids]
+            for at in range(0, len(keys), batch):
+                read = methodcaller("rows", keys[at : at + batch], cells)
+                found = self.gateway.on(rows.HBASE_TABLES[key], read)
+                TRAFFIC.add(sum(len(cell) for _, row in found for cell in row.values()))
 
     def missing_tables(self) -> list[str]:
         present = self.gateway.call(lambda connection: connection.tables())
