@@ -43,10 +43,8 @@ class LookUp:
         self.snapshot, self.rules, self.query, self.index = snapshot, rules, query, rules.index
         self.table = rules.policy.table
         self.selection = Selection(snapshot, rules, length=query.offset + query.count, trace=trace)
-        self.past, self.sent = (
-            past,
-            [*past.recent, *((each.item_id, each.behaviour) for each in query.items or ())],
-        )
+        self.past = past
+        self.sent = [*past.recent, *((each.item_id, each.behaviour) for each in query.items or ())]
         self.events = self._pooled(self.sent) if self.sent else []
         if query.candidates is not None:
             self._order(query.candidates)
@@ -107,12 +105,8 @@ class LookUp:
         return ids
 
     def _select(self) -> None:
-        selection, table, pinned, item = (
-            self.selection,
-            self.table,
-            self.rules.policy.pinned,
-            self.query.item_id,
-        )
+        selection, table = self.selection, self.table
+        pinned, item = self.rules.policy.pinned, self.query.item_id
         if table == BUY_AGAIN:  # It names the variants that were bought, and is never filled.
             if stored := self.past.row and self.past.row.entries(table):
                 products = {id: self.index.model_id(id) for id in stored.ids} if pinned else {}

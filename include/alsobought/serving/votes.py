@@ -33,12 +33,8 @@ class Votes:
 
     def rankings(self, *, whole: bool) -> Iterator[Entries]:
         """Yield the items by score. Few are usually wanted, so they come in ever larger parts unless `whole`."""
-        from alsobought_mr.model.scorer import (
-            Hidden,
-            Voters,
-            as_shares,
-            best_items,
-        )  # A cause needs no numba.
+        # This loads numba, which a cause does not need.
+        from alsobought_mr.model.scorer import Hidden, Voters, as_shares, best_items
 
         nothing = Hidden(bounds=np.zeros(2, np.int64), number=np.empty(0, np.int32))
         # The items are renumbered in the same order, which gives each a place in the arrays below.
