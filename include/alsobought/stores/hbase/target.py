@@ -42,7 +42,7 @@ GRACE_SECONDS = 3
 """Answers begun just before a switch get this long. Unlike mapped files, HBase's rows vanish under a reader."""
 TIMEOUT_SECONDS = 600
 SAMPLE = 200
-WARM_ROWS = {ITEM: 20_000, CUSTOMER: 10_000}
+WARM_ROWS = {ITEM: 60_000, CUSTOMER: 30_000}
 TABLES = (rows.ITEMS, rows.USERS, rows.GENERATIONS, rows.POINTER)
 FAMILY = {"max_versions": 1, "block_cache_enabled": True, "bloom_filter_type": "ROW"}
 CLIENTS = (
