@@ -1,8 +1,7 @@
 """Rank one history on the spot, with the ranker of the nightly lists, so that both give the same result."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from itertools import accumulate, compress
+from itertools import compress
 
 import numpy as np
 
@@ -84,17 +83,15 @@ class Ranked:
             self._lay_out()
 
     def _listed_id(self, number: int) -> str:
-        place = int((self.batch.lists.columns["number"] == number).argmax())
-        owner = bisect_right(self._starts, place) - 1
-        return self.fetched[owner].ids[place - self._starts[owner]]
+        return self._listed[(self.batch.lists.columns["number"] == number).argmax()]
 
     def _lay_out(self) -> None:
         """Put the fetched lists into a table in which all others are empty."""
         start, size = (np.zeros(len(self.ranker.items.rows), dtype) for dtype in (np.int64, np.int32))
         owners = [each.columns["number"].item(0) for each in self.fetched]
         sizes = [len(each.ids) for each in self.fetched]
-        self._starts = list(accumulate(sizes, initial=0))
-        start[owners], size[owners] = self._starts[:-1], sizes
+        start[owners], size[owners] = arrays.offsets(sizes)[:-1], sizes
+        self._listed = LazyIds.joined([each.ids for each in self.fetched], np.arange(sum(sizes)))
         nothing = {"number": np.empty(0, np.int32), "vote": np.empty(0, np.float32)}
         entries = arrays.joined([nothing, *(each.columns for each in self.fetched)])
         self._use(Lists(start=start, size=size, **entries))
