@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from alsobought.core.documents import check_format
 from alsobought.core.errors import Problem
+from alsobought.generations import upgrades
 from alsobought.generations.tables import CUSTOMER, Ids, Table
-from alsobought_mr import ranking
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.records.tables import Lists
 
@@ -69,9 +68,7 @@ class Store(Protocol):
 def load_ranker(document: bytes, traits: np.ndarray) -> "Ranker":
     from alsobought_mr.ranking.ranker import Ranker
 
-    stored = json.loads(document)
-    check_format(stored.get("format", 1), known=ranking.FORMAT, what="The generation's ranker")
-    return Ranker.of(stored, traits)
+    return Ranker.of(upgrades.ranker(json.loads(document)), traits)
 
 
 class Prefetched:

@@ -15,7 +15,7 @@ from alsobought_mr.events import BUY
 from alsobought_mr.kernels import ranking
 from alsobought_mr.ranking import linear
 from alsobought_mr.ranking.features import Candidates
-from alsobought_mr.ranking.items import ROW, Items
+from alsobought_mr.ranking.items import Items
 from alsobought_mr.ranking.profiles import Profiles
 from alsobought_mr.ranking.sources import Batch, Sources
 from alsobought_mr.records import arrays
@@ -25,8 +25,6 @@ from alsobought_mr.records.tables import Lists
 USERS, VISITS, BUY_AGAIN = "users", "visits", "buy-again"
 """Each of these kinds of query may have trees of its own."""
 BATCH_USERS = 200
-FORMAT_1: dict[str, Any] = {"format": 1, "row": ROW.descr[:8], "linear": linear.EMPTY | {"numbers": []}}
-"""What the first format does not state."""
 
 
 def candidates(
@@ -93,10 +91,7 @@ class Ranker:
     @classmethod
     def of(cls, document: dict[str, Any], rows: np.ndarray) -> Self:
         """Read what `models/rankers.py` wrote: a document, and the bytes of the items' rows."""
-        document = FORMAT_1 | document
         trees, best_sellers, model = document["trees"], document["best_sellers"], document["linear"]
-        if document["format"] == 1:
-            trees = {kind: _from_format_1(kind, plain) for kind, plain in trees.items()}
         rows = rows.view([tuple(column) for column in document["row"]])
         items = Items(
             rows=rows,
@@ -119,10 +114,3 @@ class Ranker:
         )
         parts = [trees.order(found, length=length) for found in batches]
         return parts[0] if len(parts) == 1 else arrays.joined(parts)
-
-
-def _from_format_1(kind: str, trees: dict[str, Any]) -> dict[str, Any]:
-    renamed = {"second_hand_votes": "two_hop_votes", "taste": "embedding_match"}
-    split = [[renamed.get(name, name) for name in tree] for tree in trees["feature"]]
-    sources = {} if kind == BUY_AGAIN else {"votes": 50, "two_hop": 20, "best_sellers": 30}
-    return trees | {"sources": sources, "split": split}
