@@ -88,6 +88,15 @@ def test_a_task_must_fit_beside_the_master(nodes, room):
     assert room_beside_master(nodes, master=1024) == room
 
 
+def test_a_phoenix_that_takes_a_call_and_never_answers_is_given_up(tmp_path, monkeypatch):
+    pytest.importorskip("phoenixdb")
+    monkeypatch.setattr(stores.query_server, "SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as stuck:
+        settings = load(tmp_path, None, [f"phoenix.url=http://127.0.0.1:{stuck.getsockname()[1]}"])
+        with pytest.raises(Problem, match=r"did not answer in 0\.1 s.*phoenix\.enabled=false"):
+            stores.phoenix(settings)
+
+
 @pytest.mark.cluster
 def test_a_healthy_cluster_passes_every_check(tmp_path, on_hadoop):
     code, findings = cli(tmp_path, *on_hadoop)

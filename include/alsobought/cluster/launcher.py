@@ -22,6 +22,10 @@ from alsobought.cluster.daemons import DAEMONS, Daemon, ports_of
 from alsobought.cluster.install import STACK, jars
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replace_text
+from alsobought.settings import Settings
+from alsobought.settings.operation import Hadoop
+from alsobought.settings.serving import Phoenix
+from alsobought.stores.hbase import phoenix
 
 log = logging.getLogger(__name__)
 
@@ -177,13 +181,13 @@ class Launcher:
 
     def _connect_to_phoenix(self, daemon: Daemon) -> None:
         """Its first connection makes its own tables, which is better done while Hive starts than in a run."""
+        url = f"http://127.0.0.1:{ports_of([daemon], self.offset)['phoenix']}"
+        settings = Settings(home=self.folder, hadoop=Hadoop(kerberos=False), phoenix=Phoenix(url=url))
         with suppress(ImportError):  # Without the hadoop extra, no run can use it.
-            import phoenixdb
-
             try:
-                phoenixdb.connect(f"http://127.0.0.1:{ports_of([daemon], self.offset)['phoenix']}").close()
-            except (phoenixdb.Error, OSError) as error:
-                log.warning("Phoenix did not take a first connection: %s", error)
+                phoenix.execute(settings, "SELECT 1")
+            except Problem as problem:
+                log.warning("%s", problem)
 
     def _log(self, daemon: Daemon) -> Path:
         return self.folder / "logs" / f"{daemon.name}.log"

@@ -1,7 +1,6 @@
 """Phoenix views of the HBase tables. They never change, so a query is right all through a switch."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -9,8 +8,13 @@ import requests
 
 import alsobought_hql
 from alsobought.backends.hadoop.security import Security, distrust_in
+from alsobought.core.deadline import within
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
+
+SECONDS = 300
+"""Phoenix's first connection makes its own tables, which can take minutes."""
+REMEDY = "correct phoenix.url, or leave it out with phoenix.enabled=false."
 
 
 def address_of(settings: Settings) -> str:
@@ -18,8 +22,13 @@ def address_of(settings: Settings) -> str:
     return settings.phoenix.url.partition("?")[0]
 
 
-@contextmanager
-def cursor_of(settings: Settings) -> Iterator[Any]:
+def execute(settings: Settings, statement: str) -> list[Any]:
+    """Run one statement, and return its rows if it has any."""
+    late = f"Phoenix at {address_of(settings)} did not answer in {SECONDS} s. Look in its log, {REMEDY}"
+    return within(SECONDS, partial(_execute, settings, statement), otherwise=late)
+
+
+def _execute(settings: Settings, statement: str) -> list[Any]:
     import phoenixdb
 
     url, security = settings.phoenix.url, Security(settings)
@@ -29,24 +38,24 @@ def cursor_of(settings: Settings) -> Iterator[Any]:
         security.sign_in()
         options["authentication"] = "SPNEGO"
     try:
-        # Without a server, phoenixdb would wait for ever, or fail with a second traceback.
+        # Without a server, phoenixdb would fail with a second traceback.
         requests.head(address_of(settings), timeout=30, verify=options["verify"])
         with phoenixdb.connect(url, autocommit=True, **options) as connection, connection.cursor() as cursor:
-            yield cursor
+            cursor.execute(statement)
+            return cursor.fetchall() if cursor.description else []
     except (phoenixdb.Error, requests.RequestException) as error:
         cause = str(error)[:300] if isinstance(error, phoenixdb.Error) else type(error).__name__
         raise Problem(
             f"Phoenix at {address_of(settings)} failed: {distrust_in(error) or cause}. "
-            "Start its query server, correct phoenix.url, or leave it out with phoenix.enabled=false."
+            f"Start its query server, {REMEDY}"
         ) from None
 
 
 def create_views(settings: Settings) -> None:
     if not settings.has_phoenix:
         return
-    with cursor_of(settings) as cursor:
-        # Phoenix 5.2.1 loops for ever on CREATE VIEW IF NOT EXISTS of a mapped view that does exist.
-        cursor.execute("SELECT TABLE_SCHEM, TABLE_NAME FROM SYSTEM.CATALOG WHERE TABLE_TYPE = 'v'")
-        views = [":".join(filter(None, row)) for row in cursor.fetchall()]
-        for statement in alsobought_hql.statements("phoenix.sql", prefix=settings.hbase.prefix, views=views):
-            cursor.execute(statement)
+    # Phoenix 5.2.1 loops for ever on CREATE VIEW IF NOT EXISTS of a mapped view that does exist.
+    found = execute(settings, "SELECT TABLE_SCHEM, TABLE_NAME FROM SYSTEM.CATALOG WHERE TABLE_TYPE = 'v'")
+    views = [":".join(filter(None, row)) for row in found]
+    for statement in alsobought_hql.statements("phoenix.sql", prefix=settings.hbase.prefix, views=views):
+        execute(settings, statement)

@@ -3,12 +3,12 @@
 A check returns what it found, or raises a Problem with the remedy.
 """
 
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
+from alsobought.core.deadline import within
 from alsobought.core.errors import Problem
 from alsobought.settings import Settings
 from alsobought.tools.doctor import hadoop, jobs, machine, stores
@@ -59,7 +59,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
             yield Finding(check.name, "skipped", f"It needs {' and '.join(unmet)}.")
             continue
         try:
-            detail = _in_time(check, settings) if check.seconds else check.run(settings)
+            detail = _in_time(check, settings)
         except (Problem, OSError) as problem:
             yield Finding(check.name, "failed", str(problem))
         else:
@@ -68,18 +68,5 @@ def examine(settings: Settings) -> Iterator[Finding]:
 
 
 def _in_time(check: Check, settings: Settings) -> str:
-    """Hive's and Phoenix's clients have no timeout, and would wait forever on a server that is stuck."""
-    outcome: Future[str] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(check.run(settings))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    thread.join(check.seconds)
-    if not outcome.done():
-        raise Problem(f"No answer in {check.seconds} s. Check its address in the settings, and its log.")
-    return outcome.result()
+    late = f"No answer in {check.seconds} s. Check its address in the settings, and its log."
+    return within(check.seconds, partial(check.run, settings), otherwise=late) if check.seconds else check.run(settings)

@@ -91,6 +91,5 @@ def hbase(settings: Settings) -> str:
 
 
 def phoenix(settings: Settings) -> str:
-    with query_server.cursor_of(settings) as cursor:
-        cursor.execute("SELECT 1")
+    query_server.execute(settings, "SELECT 1")
     return f"It answers at {query_server.address_of(settings)}."
