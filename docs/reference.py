@@ -27,6 +27,9 @@ is an error. These three say the same:
 | File | `top_n = 20` under `[model]` |
 | Variable | `ALSOBOUGHT_MODEL_TOP_N=20`, or `ALSOBOUGHT_MODEL__TOP_N=20`. Deeper keys need the double underscores |
 | Command line | `--set model.top_n=20` |
+
+The `.toml` files in the home's `settings.d/` fill in what you leave unsaid. The demo and `cluster up` put theirs there.
+Their sections `hadoop`, `hive`, `hbase` and `phoenix` apply only while you name no server of your own there.
 """
 COMMANDS = """# Commands
 

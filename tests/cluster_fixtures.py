@@ -16,6 +16,7 @@ def cluster(tmp_path_factory):
     if home := os.environ.get("TEST_CLUSTER_HOME"):
         running = LocalCluster(load(home))
         assert running.exists, f"Run `alsobought cluster up --home {home}` first."
+        running.write_settings()
         yield running
         return
     own = LocalCluster(

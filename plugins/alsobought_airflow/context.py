@@ -16,8 +16,9 @@ from pydantic import SecretStr
 
 from alsobought.core import days, remedies
 from alsobought.core.errors import Problem, Refusal
-from alsobought.settings import Settings, load
+from alsobought.settings import Settings
 from alsobought.stores import hive_session
+from alsobought.tools.homes import open_home
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,9 @@ def configured(*overrides: str) -> Settings:
     home, config = (conf.get("alsobought", key, fallback=None) for key in ("home", "config"))
     given: Any = conf.getjson("alsobought", "overrides", fallback=None) or []
     beside_airflow = Path(os.environ.get("AIRFLOW_HOME", "~/airflow"), "alsobought")
-    return load(home or os.environ.get("ALSOBOUGHT_HOME") or beside_airflow, config, [*given, *overrides])
+    return open_home(
+        home or os.environ.get("ALSOBOUGHT_HOME") or beside_airflow, config, [*given, *overrides]
+    )
 
 
 def settings_of(context: Context) -> Settings:

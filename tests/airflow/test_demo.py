@@ -9,6 +9,7 @@ from alsobought.core.home import Home
 from alsobought.feedback.journal import Event, Journal
 from alsobought.tools import demo
 from alsobought.tools.demo import show
+from alsobought.tools.homes import open_home
 
 
 def test_the_demo_keeps_out_of_a_shops_own_home(shop):
@@ -38,7 +39,7 @@ def test_a_run_that_took_nothing_in_leaves_room_for_the_demo(shop):
 
 def test_a_log_dropped_among_the_demos_is_neither_mixed_in_nor_deleted(shop):
     own = shop.log([("u1", "A", "buy", 1700000000)], "../home/demo/logs/mine.csv")
-    Home(shop.home).demo_settings.touch()
+    demo.settings_file(shop.home).touch()
     for words in (["demo", "--remove"], ["run", own]):
         assert "mine.csv is not one of the demo's logs" in shop.cli(*words).stderr
     assert own.exists()
@@ -47,7 +48,7 @@ def test_a_log_dropped_among_the_demos_is_neither_mixed_in_nor_deleted(shop):
 @pytest.mark.parametrize("words", [["run", "misspelt.csv"], ["up", "--set", "airflow.logs=misspelt"]])
 def test_a_misspelt_path_does_not_cost_the_demo(shop, words):
     Home(shop.home).demo.mkdir(parents=True)
-    Home(shop.home).demo_settings.touch()
+    demo.settings_file(shop.home).touch()
     done = shop.cli(*words)
     assert (done.returncode, "no file or folder misspelt" in done.stderr) == (1, True)
     assert demo.is_in(shop.home)
@@ -56,7 +57,7 @@ def test_a_misspelt_path_does_not_cost_the_demo(shop, words):
 def test_events_that_were_sent_to_the_demo_leave_with_it(shop):
     home = Home(shop.home)
     home.demo.mkdir(parents=True)
-    home.demo_settings.touch()
+    demo.settings_file(shop.home).touch()
     api = Journal(home)
 
     def send(item):
@@ -69,6 +70,18 @@ def test_events_that_were_sent_to_the_demo_leave_with_it(shop):
     assert {item for _, item, *_ in shop.events()} == {"A", "B", "of the shop"}
 
 
+def test_the_demo_of_an_earlier_version_keeps_its_settings_beneath_the_users(shop):
+    Home(shop.home).demo.mkdir(parents=True)
+    demo.settings_file(shop.home).write_text(show.SETTINGS.format(logs='"demo/logs"'))
+    Home(shop.home).settings.write_text("[airflow]\ngrace_minutes = 5\n")
+    settings = open_home(shop.home, None, ["placements.product-page.max_per_category=2"])
+    assert (settings.airflow.logs, settings.airflow.grace_minutes) == ("demo/logs", 5)
+    page = settings.placements["product-page"]
+    assert (page.list, page.max_per_category) == ("bought-together", 2)
+    demo.remove(shop.home)
+    assert not shop.settings().placements
+
+
 @pytest.mark.slow
 def test_the_demo_replaces_an_earlier_one_runs_the_dag_and_gives_way(shop):
     shop.always = []
@@ -76,7 +89,7 @@ def test_the_demo_replaces_an_earlier_one_runs_the_dag_and_gives_way(shop):
     shop.run(
         shop.log([(user, "stale", "buy", 1700000000) for user in "ab"], "../home/demo/logs/groceries-0.csv")
     )
-    home.demo_settings.write_text(show.SETTINGS.format(logs=json.dumps(str(home.demo / "logs"))))
+    demo.settings_file(shop.home).write_text(show.SETTINGS.format(logs=json.dumps(str(home.demo / "logs"))))
     first = shop.cli("demo")
     assert first.returncode == 0, first.stderr
     assert "stale" not in {item for _, item, *_ in shop.events()}

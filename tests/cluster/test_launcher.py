@@ -18,16 +18,52 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
+from alsobought.backends.hadoop.site import Site
 from alsobought.cluster import LocalCluster, install, preflight, processes
 from alsobought.cluster.daemons import DAEMONS, daemons_of, ports_of
 from alsobought.cluster.launcher import Launcher
 from alsobought.core.errors import Problem
 from alsobought.settings import load
+from alsobought.tools.homes import open_home
 
 
 def cli(*arguments, **environment):
     command = [sys.executable, "-m", "alsobought", "cluster", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+@pytest.fixture
+def earlier_cluster(tmp_path):
+    """A home with all that 0.3.0 recorded of its cluster."""
+    (tmp_path / "cluster").mkdir()
+    record = {"port_offset": 100, "parts": ["hadoop", "hbase", "hive", "phoenix"], "jdk": "/", "bundles": {}}
+    (tmp_path / "cluster/cluster.json").write_text(json.dumps(record))
+    return tmp_path
+
+
+@pytest.mark.parametrize("home", [".", "sharing"])
+def test_an_earlier_versions_cluster_does_not_give_way_to_this_machines_site(
+    earlier_cluster, monkeypatch, home
+):
+    (earlier_cluster / "core-site.xml").write_text(
+        "<configuration><property><name>fs.defaultFS</name><value>hdfs://other</value></property></configuration>"
+    )
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(earlier_cluster))
+    shared = [f"cluster.home={earlier_cluster}"] * (home == "sharing")
+    with pytest.raises(Problem, match="alsobought cluster up"):
+        Site(open_home(earlier_cluster / home, None, shared))
+
+
+def test_a_clusters_addresses_apply_whole_until_another_server_is_named(earlier_cluster):
+    def addresses(*overrides):
+        settings = open_home(earlier_cluster, None, overrides)
+        return settings.hadoop.home, settings.hive.port, settings.hbase.host, settings.phoenix.url
+
+    local = earlier_cluster / "cluster", 10100, "127.0.0.1", "http://127.0.0.1:8865"
+    assert addresses() == addresses("hive.host=", "hive.port=1", "hadoop.root=/shop") == local
+    assert addresses("hadoop.webhdfs=http://a", "hive.host=b", "hbase.host=c") == (None, 10000, "c", "")
+    shutil.rmtree(earlier_cluster / "cluster")
+    assert addresses() == (None, 10000, "", "")
 
 
 def test_missing_java_is_one_line_with_a_remedy(tmp_path):

@@ -15,6 +15,7 @@ from shops import Shop
 from alsobought import Recommender
 from alsobought.catalogue import reading
 from alsobought.core.home import Home
+from alsobought.settings import defaults
 
 
 def catalogue(bread):
@@ -155,7 +156,8 @@ def test_a_reader_drops_the_demos_catalogue_with_the_demo_and_takes_up_the_shops
     home = Home(shop.home)
     home.demo.mkdir()
     (home.demo / "c.csv").write_text("sku,name\nA,Apple\n")
-    home.demo_settings.write_text('[catalogue]\npath = "demo/c.csv"\n')
+    (home.demo / "demo.toml").write_text('[catalogue]\npath = "demo/c.csv"\n')
+    defaults.link(home.demo / "demo.toml", home=shop.home)
     reader = Recommender(shop.settings())
     assert not offers_bread(reader)
     shutil.rmtree(home.demo)

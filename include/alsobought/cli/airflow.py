@@ -50,7 +50,7 @@ def up(
     from alsobought.ingest.finding import place_of_logs
     from alsobought.tools.airflow.local import USER, LocalAirflow
 
-    settings = without_demo(context, settings)
+    settings = without_demo(settings)
     airflow = LocalAirflow(settings)
     airflow.up(_options(context))
     if not settings.airflow.logs:
@@ -80,7 +80,6 @@ def down(settings: Settings) -> None:
 @with_settings
 def backfill(
     settings: Settings,
-    context: typer.Context,
     first: Annotated[dt.datetime, typer.Argument(formats=DAY_FORMATS, metavar="FROM", help="The first day.")],
     last: Annotated[dt.datetime, typer.Argument(formats=DAY_FORMATS, metavar="TO", help="The last day.")],
     logs: Annotated[
@@ -91,7 +90,7 @@ def backfill(
     """Build each day from FROM to TO that has events, without Airflow. A newer live day stays live."""
     from alsobought.pipeline.backfill import backfill
 
-    settings = without_demo(context, settings, logs or ())
+    settings = without_demo(settings, logs or ())
     for report in backfill(settings, first.date(), last.date(), logs or (), force):
         print(f"Built generation {report['generation']} for {report['day']}.", flush=True)
 

@@ -26,7 +26,6 @@ Force = Annotated[
 @with_settings
 def run(
     settings: Settings,
-    context: typer.Context,
     logs: Annotated[
         list[str] | None,
         typer.Argument(help="Files or folders, local or hdfs://. Without any, the stored events are used."),
@@ -60,7 +59,7 @@ def run(
 
     if replace and not logs:
         raise Refusal("--replace needs the logs that are to replace their earlier versions.")
-    settings = without_demo(context, settings, logs) if logs else settings
+    settings = without_demo(settings, logs) if logs else settings
     report = run_all(settings, logs or (), day=day and day.date(), force=force, replace=replace)
     if export:
         export_all(settings, report["generation"], export)

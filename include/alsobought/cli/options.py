@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from alsobought.core.errors import Refusal
-from alsobought.settings import Settings, load
+from alsobought.settings import Settings
 from alsobought.tools import demo
+from alsobought.tools.homes import open_home
 
 COMMON = {
     "home": Annotated[
@@ -34,7 +35,7 @@ def is_missing(place: str) -> bool:
     return "://" not in place and not Path(place).expanduser().exists()
 
 
-def without_demo(context: typer.Context, settings: Settings, logs: Sequence[str] = ()) -> Settings:
+def without_demo(settings: Settings, logs: Sequence[str] = ()) -> Settings:
     """The demo leaves a home before a shop's own logs enter it, and takes its settings along."""
     if not demo.in_the_way(settings, logs):
         demo.check_logs(settings.home)
@@ -43,7 +44,7 @@ def without_demo(context: typer.Context, settings: Settings, logs: Sequence[str]
         raise Refusal(f"There is no file or folder {place}, so the demo stays.")
     demo.remove(settings.home)
     typer.echo(f"Removed the demo from {settings.home}, to make way for your own logs.", err=True)
-    return load(settings.home, context.params["config"], context.params["overrides"] or ())
+    return settings.read_again()
 
 
 def gathering(
@@ -70,5 +71,5 @@ def gathering(
 
 
 with_settings = gathering(
-    "settings", COMMON, lambda home, config, overrides: load(home, config, overrides or ())
+    "settings", COMMON, lambda home, config, overrides: open_home(home, config, overrides or ())
 )

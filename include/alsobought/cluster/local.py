@@ -18,7 +18,7 @@ from alsobought.cluster.launcher import Launcher
 from alsobought.core.errors import Problem, Refusal
 from alsobought.core.files import replace_text
 from alsobought.core.home import Home
-from alsobought.settings import Settings
+from alsobought.settings import Settings, defaults
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +49,7 @@ class LocalCluster:
     def __init__(self, settings: Settings) -> None:
         self.home = (settings.cluster.home or settings.home).expanduser().resolve()
         self.folder = Home(self.home).cluster
+        self.settings_file = self.folder / "alsobought-cluster.toml"
         self._asked_offset = settings.cluster.port_offset
 
     @property
@@ -118,7 +119,8 @@ class LocalCluster:
             processes.stop(running.pop(name) for name in stuck)
             wanted = daemons_of(parts)
             missing = [daemon for daemon in wanted if daemon.name not in running]
-            if not missing and Home(self.home).cluster_settings.exists():
+            # A cluster that 0.3.0 started has no client in its folder.
+            if not missing and ("hadoop" not in parts or (self.folder / "bin/hadoop").exists()):
                 return
             preflight.check_ports(missing, offset)
             preflight.check_disk(self.folder)
@@ -128,7 +130,7 @@ class LocalCluster:
             launcher.configure()
             record = ClusterRecord(port_offset=offset, parts=sorted(parts), jdk=jdk, bundles=bundles)
             replace_text(self.folder / "cluster.json", record.model_dump_json(indent=2))
-            replace_text(Home(self.home).cluster_settings, self._settings(parts))
+            self.write_settings()
             log.info("Starting %s", ", ".join(daemon.name for daemon in missing) or "nothing")
             launcher.start(missing)
             if "hadoop" in parts:
@@ -158,7 +160,10 @@ class LocalCluster:
             self.down()
         raise Problem(f"Stopped: {', '.join(stopped)}. The logs are in {self.folder / 'logs'}.")
 
-    def _settings(self, parts: Iterable[str]) -> str:
+    def write_settings(self) -> None:
+        """Give the home the settings that lead to the parts that were started."""
+        if not (record := self._record()):
+            return
         sections = {
             "hadoop": f'home = "{self.folder}"',
             "hive": f'host = "{HOST}"\nport = {self.port("hive")}',
@@ -166,7 +171,10 @@ class LocalCluster:
             "phoenix": f'url = "http://{HOST}:{self.port("phoenix")}"',
         }
         head = "# Written by `alsobought cluster up`. Your own settings go in alsobought.toml.\n"
-        return head + "".join(f"\n[{part}]\n{sections[part]}\n" for part in sorted(parts))
+        replace_text(
+            self.settings_file, head + "".join(f"\n[{part}]\n{sections[part]}\n" for part in record.parts)
+        )
+        defaults.link(self.settings_file, home=self.home)
 
     def _lock(self) -> FileLock:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -27,6 +27,7 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.settings = path / "alsobought.toml"
+        self.defaults = path / "settings.d"
         self.logs = path / "logs"
         self.extracts = path / "extracts"
         self.events = path / "events"
@@ -43,9 +44,7 @@ class Home:
         self.results = path / "results.json"
         self.airflow = path / "airflow"
         self.cluster = path / "cluster"
-        self.cluster_settings = self.cluster / "alsobought-cluster.toml"
         self.demo = path / "demo"
-        self.demo_settings = self.demo / "alsobought-demo.toml"
 
     def ledger(self, backend: str) -> Path:
         return self.path / f"ledger-{backend}.db"

@@ -21,7 +21,7 @@ from alsobought.generations.tables import POPULARITY, VARIANTS
 from alsobought.serving.index import ItemIndex
 from alsobought.serving.policy import Requested, policy_of
 from alsobought.serving.rules import Rules
-from alsobought.settings import Settings
+from alsobought.settings import Settings, defaults
 from alsobought.stores.reading import Snapshot
 
 log = logging.getLogger(__name__)
@@ -150,7 +150,7 @@ class Reloader:
         self._thread.start()
 
     def _stamps_of_settings(self) -> list:
-        return [stamp(self._wanted.file), stamp(Home(self._wanted.home).demo_settings)]
+        return [stamp(self._wanted.file), *map(stamp, defaults.files(self._wanted.home))]
 
     def _stamps_now(self) -> object:
         """The prepared catalogue is watched too, because a run may find a better column of ids."""

@@ -3,7 +3,6 @@
 import copy
 import os
 import re
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,6 +13,7 @@ from alsobought.core.errors import Refusal
 from alsobought.core.files import stamp
 from alsobought.core.home import Home
 from alsobought.generations.tables import PLACEMENTS, exported
+from alsobought.settings import defaults
 from alsobought.settings.airflow import Airflow
 from alsobought.settings.cluster import Cluster
 from alsobought.settings.input import Input
@@ -28,8 +28,6 @@ PREFIX = "ALSOBOUGHT_"
 NOT_SETTINGS = re.compile(r"ALSOBOUGHT_(HOME$|CONFIG$|(\w+_)?(SERVICE_(HOST|PORT)|PORT_\d+_(TCP|UDP|SCTP)))")
 KUBERNETES_LINK = re.compile(r"(tcp|udp|sctp)://")
 """Kubernetes sets such variables for each service whose name begins with ours, and gives NAME_PORT this form."""
-SERVERS = {"hadoop": "webhdfs", "hive": "host", "hbase": "host", "phoenix": "url"}
-"""The key with which each of these sections names its server."""
 
 
 class Settings(Section):
@@ -116,19 +114,18 @@ class Settings(Section):
         return self._days_in_file
 
 
+def home_path(home: Path | str | None) -> Path:
+    return Path(home or os.environ.get("ALSOBOUGHT_HOME") or ".alsobought").expanduser().resolve()
+
+
 def load(
     home: Path | str | None = None, config: Path | str | None = None, overrides: Sequence[str] = ()
 ) -> Settings:
     """Without `config`, the file is `$ALSOBOUGHT_CONFIG`, else `alsobought.toml` in the home."""
-    home = Path(home or os.environ.get("ALSOBOUGHT_HOME") or ".alsobought").expanduser().resolve()
+    home = home_path(home)
     config = config or os.environ.get("ALSOBOUGHT_CONFIG")
-    file_stamp = stamp(Path(config) if config else Home(home).settings)
-    values = _read(Path(config)) if config else _read_if_there(Home(home).settings)
-    for section, keys in _read_if_there(
-        Home(home).demo_settings
-    ).items():  # The demo fills in what is unsaid.
-        if isinstance(own := values.get(section, {}), dict):
-            values[section] = keys | own
+    file_stamp = stamp(file := Path(config) if config else Home(home).settings)
+    values = defaults.filled_in(defaults.read(file) if config or file.exists() else {}, home=home)
     in_file = copy.deepcopy(values)
     for name, value in sorted(os.environ.items()):
         if (
@@ -146,7 +143,8 @@ def load(
         raise Refusal("home is not a setting: give --home or ALSOBOUGHT_HOME.")
     try:
         cluster = Settings.model_validate({"home": home, "cluster": values.get("cluster", {})}).cluster
-        settings = Settings.model_validate({**over_cluster(values, home=cluster.home or home), "home": home})
+        values = defaults.with_servers(values, home=(cluster.home or home).expanduser())
+        settings = Settings.model_validate({**values, "home": home})
         saved = Settings.model_validate(
             {"home": home, **{k: in_file.get(k, {}) for k in ("model", "retention")}}
         )
@@ -159,29 +157,6 @@ def load(
     elif "window_days" in saved.model.model_fields_set:
         settings._days_in_file = (saved.model.window_days,)
     return settings
-
-
-def over_cluster(values: dict[str, Any], *, home: Path) -> dict[str, Any]:
-    """Fill in the settings that `cluster up` wrote in a home, for each section that names no server of its own."""
-    written = _read_if_there(Home(home.expanduser()).cluster_settings)
-    for section, key in SERVERS.items():
-        own = values.get(section, {})
-        if isinstance(own, dict) and not own.get(key) and not own.get("home"):
-            values = values | {section: own | written.get(section, {})}
-        elif section == "hbase":  # Phoenix lives inside its HBase.
-            written.pop("phoenix", None)
-    return values
-
-
-def _read_if_there(path: Path) -> dict[str, Any]:
-    return _read(path) if path.exists() else {}
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise Refusal(f"Cannot read the settings in {path}: {error}") from None
 
 
 def _key_of(variable: str) -> str:

@@ -12,6 +12,6 @@ MAX_PORT_OFFSET = 12_000
 
 class Cluster(Section):
     home: Path | None = None
-    """Use the local cluster of this other home."""
+    """Use the local cluster of this other home, whose `settings.d/` then names the servers."""
     port_offset: int | None = Field(None, ge=0, le=MAX_PORT_OFFSET)
     """Added to every port by `cluster up`, so that two clusters can coexist. It is remembered."""

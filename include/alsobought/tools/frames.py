@@ -18,8 +18,8 @@ from alsobought.core.files import replacing
 from alsobought.core.home import Home
 from alsobought.pipeline.steps import run_all
 from alsobought.serving.recommender import Recommender
-from alsobought.settings import load
 from alsobought.tools import demo
+from alsobought.tools.homes import open_home
 
 
 def build(
@@ -45,7 +45,7 @@ def build(
     if (catalogue := settings.pop("catalogue.path", None) if catalogue is None else catalogue) is not None:
         settings["catalogue.path"] = _as_file(catalogue, home=Home(Path(home).expanduser().resolve()))
     values = {key: v if isinstance(v, str | Path) else json.dumps(v) for key, v in settings.items()}
-    loaded = load(home, overrides=[f"{key}={value}" for key, value in values.items()])
+    loaded = open_home(home, None, [f"{key}={value}" for key, value in values.items()])
     if demo.is_in(loaded.home):
         raise Refusal(
             f"{loaded.home} holds the demo, which must not mix with your own events. Use another home."

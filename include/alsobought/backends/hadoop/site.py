@@ -32,6 +32,11 @@ class Site:
                 "fs.defaultFS is not HDFS, and HADOOP_CONF_DIR does not name just one. "
                 "Set hadoop.root to a full URI, such as hdfs://NAMESERVICE/user/USER/alsobought."
             )
+        if not self.namenodes and self.installation:
+            raise Refusal(
+                f"{self.installation}/etc/hadoop names no NameNode. Correct hadoop.home, or for a local cluster run "
+                "`alsobought cluster down` and `alsobought cluster up`."
+            )
         if not self.namenodes:
             raise Refusal(
                 "There is no cluster to use. Point HADOOP_CONF_DIR at your site's configuration, set hadoop.webhdfs "

@@ -29,8 +29,12 @@ def derived(path: Path) -> list[Path]:
     ]
 
 
+def settings_file(home: Path) -> Path:
+    return Home(home).demo / "alsobought-demo.toml"
+
+
 def is_in(home: Path) -> bool:
-    return Home(home).demo_settings.exists()
+    return settings_file(home).exists()
 
 
 def in_the_way(settings: Settings, logs: Sequence[str] = ()) -> bool:
@@ -71,6 +75,7 @@ def remove(home: Path) -> None:
             shutil.rmtree(path)
         path.unlink(missing_ok=True)
     shutil.rmtree(Home(home).demo)
+    (Home(home).defaults / settings_file(home).name).unlink(missing_ok=True)
 
 
 def _empty_journal(home: Home) -> None:

@@ -19,7 +19,7 @@ from alsobought.core.files import replace_text
 from alsobought.core.home import Home, Lock
 from alsobought.serving.answers import Answer
 from alsobought.serving.recommender import Recommender
-from alsobought.settings import SERVERS, Settings, load, over_cluster
+from alsobought.settings import Settings, defaults
 from alsobought.tools import demo
 from alsobought.tools.airflow.environment import PYTHON, SettingsOptions, environment
 from alsobought.tools.demo import groceries
@@ -53,13 +53,14 @@ def build(settings: Settings, options: SettingsOptions) -> Settings:
             demo.remove(home)
         if not (folder / "logs" / "_SUCCESS").exists():
             logs = json.dumps(str(folder / "logs"), ensure_ascii=False)
-            replace_text(Home(home).demo_settings, SETTINGS.format(logs=logs))
+            replace_text(demo.settings_file(home), SETTINGS.format(logs=logs))
+            defaults.link(demo.settings_file(home), home=home)
             rows = groceries.write(folder, days.yesterday("UTC"))
             log.info("Wrote %s real grocery purchases as daily logs in %s", f"{rows:,}", folder / "logs")
         day = max(file.stem.removeprefix(demo.LOG_PREFIX) for file in folder.glob("logs/*.csv"))
         log.info("Running the Airflow DAG on them")
         _run_dag(settings, options, day)
-    return load(home, options.config, options.overrides)
+    return settings.read_again()
 
 
 def check_room(settings: Settings) -> None:
@@ -68,12 +69,13 @@ def check_room(settings: Settings) -> None:
     theirs = [
         f"the {name} settings" for name in ("input", "sql") if getattr(settings, name) != getattr(plain, name)
     ]
-    own_cluster = over_cluster({}, home=home)
+    local = LocalCluster(plain)
+    own_cluster = defaults.read(local.settings_file) if local.settings_file.exists() else {}
     others = (
         getattr(getattr(settings, section), key) not in ("", own_cluster.get(section, {}).get(key))
-        for section, key in SERVERS.items()
+        for section, key in defaults.SERVERS.items()
     )
-    foreign_conf = installation(settings) != LocalCluster(plain).folder and Conf.of(settings).properties
+    foreign_conf = installation(settings) != local.folder and Conf.of(settings).properties
     if settings.backend == "hadoop" and (any(others) or foreign_conf or settings.cluster.home):
         theirs.append("a cluster that is not this home's")
     if settings.airflow.hdfs_conn_id or settings.airflow.hive_conn_id or demo.in_the_way(settings):

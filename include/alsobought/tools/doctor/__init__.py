@@ -69,4 +69,8 @@ def examine(settings: Settings) -> Iterator[Finding]:
 
 def _in_time(check: Check, settings: Settings) -> str:
     late = f"No answer in {check.seconds} s. Check its address in the settings, and its log."
-    return within(check.seconds, partial(check.run, settings), otherwise=late) if check.seconds else check.run(settings)
+    return (
+        within(check.seconds, partial(check.run, settings), otherwise=late)
+        if check.seconds
+        else check.run(settings)
+    )
