@@ -10,7 +10,7 @@ import tomllib
 from pathlib import Path
 
 from alsobought.backends.hadoop.shipping import PACKAGES
-from alsobought.ingest.clean_whole import CLIENTS
+from alsobought_mr.clean_whole import CLIENTS
 
 ROOT = Path(__file__).parents[1]
 
@@ -27,7 +27,7 @@ def imported_in(folder):
 
 
 def test_the_scripts_need_only_what_is_shipped_to_the_nodes():
-    clients = {"happybase", "pyarrow", "pyhive", "thriftpy2"}
+    clients = {"cramjam", "fastavro", "happybase", "openpyxl", "pyarrow", "pyhive", "thriftpy2"}
     assert imported_in("mr_scripts") == {"alsobought_mr", "llvmlite", "numba", "numpy", "polars", *clients}
 
 
@@ -47,7 +47,7 @@ def test_every_package_that_is_imported_is_declared():
 
 
 def test_the_job_that_cleans_whole_logs_needs_only_what_is_shipped_with_it():
-    shipped = {*PACKAGES, *CLIENTS}
+    shipped = {*PACKAGES, *CLIENTS, "alsobought"}
     missing = [
         module
         for module, owners in importlib.metadata.packages_distributions().items()
@@ -58,11 +58,11 @@ import sys
 
 class Node:
     def find_spec(name, path, target):
-        if name in {missing}:
+        if name in {[*missing, "alsobought"]}:
             raise ModuleNotFoundError(name, name=name)
 
 sys.meta_path.insert(0, Node)
-import alsobought.ingest.clean_whole, alsobought.ingest.logs.tables, fastavro, openpyxl
+import alsobought_mr.clean_whole, alsobought_mr.logs.tables, fastavro, openpyxl
 """
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert imported.returncode == 0, imported.stderr

@@ -28,9 +28,8 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterable[Record]
 
 
 def _convert(order: dict[str, Any], copies: list[Path], folder: Path) -> None:
-    with copies[0].open("rb") as part:
-        tables = (_as_columns(blocks.frame(block)).to_arrow() for _, block in seqfile.read(part))
-        write_events(folder / MADE, next(tables), tables)
+    tables = (_as_columns(blocks.frame(block)).to_arrow() for block in seqfile.values_in(copies[0]))
+    write_events(folder / MADE, next(tables), tables)
 
 
 def _as_columns(events: pl.DataFrame) -> pl.DataFrame:

@@ -4,7 +4,6 @@ An order has a day's files, their `kinds`, and the fingerprints that are the `en
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,17 +19,12 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterable[Record]
     return files.each_order(task, values, _separate)
 
 
-def _separate(order: dict[str, Any], copies: list[Path], folder: Path) -> list[dict[str, Any]]:
+def _separate(order: dict[str, Any], copies: list[Path], folder: Path) -> list[overlaps.Region]:
     pieces = [
-        overlaps.Source(kind=kind, blocks=partial(_blocks_in, copy))
+        overlaps.Source(kind=kind, blocks=partial(seqfile.values_in, copy))
         for kind, copy in zip(order["kinds"], copies, strict=True)
     ]
-    return list(map(asdict, overlaps.separate(pieces, ends=order["ends"], folder=folder)))
-
-
-def _blocks_in(file: Path) -> Iterator[bytes]:
-    with file.open("rb") as stream:
-        yield from (block for _, block in seqfile.read(stream))
+    return overlaps.separate(pieces, ends=order["ends"], folder=folder)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from alsobought.pipeline.run import Run
 from alsobought.publishing.sql import BATCH_ROWS, split, transaction
 from alsobought.settings import Settings
 from alsobought_airflow.context import sql_engine
+from alsobought_mr.named_days import day_in_name
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +84,7 @@ def boundary(day: dt.date, example: Any, zone: str) -> Any:
     digits = str(example).partition(".")[0]
     like = str if isinstance(example, str) else int
     # Dates go first. As epoch seconds, an hour such as 2024030113 would lie in 2033 or later.
-    if found := days.day_in_name(digits):
+    if found := day_in_name(digits):
         if digits.isdigit() and digits.startswith(f"{found:%Y%m%d}"):
             return like(f"{day:%Y%m%d}".ljust(len(digits), "0"))
         if digits.startswith(found.isoformat()):

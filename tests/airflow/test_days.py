@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alsobought.core import days
+from alsobought_mr.named_days import day_in_name
 
 DAY = dt.date(2024, 3, 1)
 ZONES = st.sampled_from(
@@ -32,7 +33,7 @@ ZONES = st.sampled_from(
     ],
 )
 def test_a_day_is_found_in_a_name(path):
-    assert days.day_in_name(path) == DAY
+    assert day_in_name(path) == DAY
 
 
 @pytest.mark.parametrize(
@@ -40,7 +41,7 @@ def test_a_day_is_found_in_a_name(path):
     ["log.csv", "part-00000", "FlumeData.1709251200123", "2024-03.csv", "2024-02-30.csv", "120240301.csv"],
 )
 def test_other_numbers_are_no_day(path):
-    assert days.day_in_name(path) is None
+    assert day_in_name(path) is None
 
 
 @given(st.dates(dt.date(2000, 1, 1), dt.date(2040, 1, 1)), ZONES, st.integers(1, 22))

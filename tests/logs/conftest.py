@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from alsobought.core.errors import RefusedLogs
-from alsobought.ingest import logs
+from alsobought.ingest import judgement
 from alsobought.settings.input import Input
-from alsobought_mr import clean
+from alsobought_mr import clean, logs
 from alsobought_mr.events import COUNTED, KINDS, NAMES
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Task
@@ -68,7 +68,7 @@ def take(tmp_path_factory):
                         }
                         taken.days[day[0]] += len(rows)
         total = sum(tallies.values(), Counter())
-        assert total["read"] == sum(total[name] for name in logs.COUNTERS[1:]) == taken.counters["read"]
+        assert total["read"] == sum(total[name] for name in clean.COUNTERS[1:]) == taken.counters["read"]
         assert (total["kept"] - total["repeated"], total["rejected"]) == (
             sum(row["behaviour"] != "sign-in" for row in taken.rows),
             len(taken.rejected),
@@ -76,7 +76,7 @@ def take(tmp_path_factory):
         assert sum(count for key, count in total.items() if key.startswith(KINDS) and ":" in key) == len(
             taken.rows
         )
-        if judge and (reasons := logs.judge(tallies, settings, clicks_before)):
+        if judge and (reasons := judgement.judge(tallies, settings, clicks_before)):
             raise RefusedLogs(reasons)
         taken.events.sort()
         return taken

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest.logs.doubts import Question
+from alsobought_mr.logs.doubts import Question
 
 BASKETS = {"ann": ["pen", "ink"], "bob": ["pen", "ink", "pad"], "cy": ["pen", "pad"], "di": ["glue", "ink"]}
 RIGHT = sorted(map(sorted, BASKETS.values()))

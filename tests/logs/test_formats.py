@@ -14,7 +14,7 @@ import pyarrow.orc
 import pytest
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest import logs
+from alsobought_mr import logs
 
 NAMES = ["user_id", "item_id", "event", "time"]
 ROWS = [(f"ü{n % 7}", f"{n % 11:03}", "buy", datetime(2023, 5, 17, 10, n)) for n in range(40)]
@@ -138,7 +138,7 @@ def test_compressing_a_log_does_not_make_it_another(tmp_path):
     prints = set()
     for name, content in {"plain": TEXT, **dict(list(FILES.items())[:6])}.items():
         (tmp_path / name).write_bytes(content)
-        prints.add(logs.fingerprint(tmp_path / name, name))
+        prints.add(logs.delivery_id(tmp_path / name, name, reading=""))
     assert len(prints) == 1
 
 

@@ -10,8 +10,8 @@ from pathlib import PurePath
 import pytest
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest import logs
-from alsobought.ingest.logs import text
+from alsobought_mr import logs
+from alsobought_mr.logs import text
 
 ROWS = "u1,007,click,1623456789\nu1,B,cart,1623456790\nü2,007,buy,1623456791\n"
 HEADER = "user_id,item_id,behavior_type,timestamp\n"

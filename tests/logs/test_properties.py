@@ -14,7 +14,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import text
+from alsobought_mr.logs import text
 from alsobought_mr.parsing.ids import normalise
 from alsobought_mr.parsing.text import PADDING, normalise_id
 

@@ -3,9 +3,9 @@
 import pytest
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest import logs
-from alsobought.ingest.logs import text
 from alsobought.settings.input import Input
+from alsobought_mr import logs
+from alsobought_mr.logs import text
 
 T = 1623456789
 GOOD = f"u0,A,click,{T}\n"

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import tables
+from alsobought_mr.logs import tables
 
 NOON = datetime(2021, 6, 13, 12)
 

@@ -6,8 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import text
 from alsobought.settings.input import Input
+from alsobought_mr.logs import text
 
 
 def log(*times):

@@ -66,7 +66,7 @@ class Jobs:
 
     def job(self, script: str, **options: Any) -> Job:
         """Make a job that is named after its script."""
-        name = script.rpartition(".")[2].replace("_", "-")
+        name = script.replace("_", "-")
         return Job(name=name, script=script, output=f"{self.scratch}/{name}", work=self.work, **options)
 
     def over_files(

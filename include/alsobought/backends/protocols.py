@@ -58,7 +58,7 @@ class Job:
 
     name: str
     script: str
-    """This is a module of `alsobought_mr`, or another's full name."""
+    """This is a module of `alsobought_mr`."""
     inputs: list[Entry]
     output: str
     """This is a folder in the storage. With a sink, a runner need not write it."""
@@ -84,7 +84,7 @@ class Job:
 
     @property
     def module(self) -> str:
-        return self.script if "." in self.script else f"alsobought_mr.{self.script}"
+        return f"alsobought_mr.{self.script}"
 
 
 @dataclass(frozen=True)

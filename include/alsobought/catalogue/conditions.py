@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from alsobought.catalogue.products import Catalogue
-from alsobought.layouts.kinds import ESCAPED_COMMA
 from alsobought.settings.placements import DATE, NUMBER
+from alsobought_mr.layouts.kinds import ESCAPED_COMMA
 from alsobought_mr.parsing.text import normalise_id
 
 COMPARISONS = {"<": pl.Expr.lt, "<=": pl.Expr.le, ">": pl.Expr.gt, ">=": pl.Expr.ge}

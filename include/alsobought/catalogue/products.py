@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from alsobought.core.errors import Refusal
 from alsobought.generations.texts import Texts
-from alsobought.layouts.kinds import ESCAPED_COMMA
+from alsobought_mr.layouts.kinds import ESCAPED_COMMA
 from alsobought_mr.parsing.text import fold_word
 
 OWN_COLUMNS = ("_hash", "_id", "_name", "_in_stock", "_published")

@@ -12,8 +12,8 @@ import polars as pl
 from alsobought.catalogue import stock, table
 from alsobought.catalogue.conditions import as_number
 from alsobought.core.errors import Refusal
-from alsobought.layouts import CatalogueLayout, fitting, fold_name
 from alsobought.settings.serving import Catalogue as Settings
+from alsobought_mr.layouts import CatalogueLayout, fitting, fold_name
 from alsobought_mr.parsing import ids
 from alsobought_mr.parsing.text import NO_BREAK_SPACE, fold_word
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from alsobought.layouts import fold_name
+from alsobought_mr.layouts import fold_name
 from alsobought_mr.parsing.text import fold_word
 
 YES = {"true", "t", "yes", "y", "x", "instock", "available", "limitedavailability", "lowstock", "unlimited"}

@@ -12,7 +12,7 @@ from alsobought.core.errors import Refusal
 from alsobought.settings import Settings
 
 if TYPE_CHECKING:
-    from alsobought.ingest.logs.preview import Preview
+    from alsobought.ingest.preview import Preview
 
 app = typer.Typer()
 
@@ -27,9 +27,9 @@ def inspect(
 ) -> None:
     """Show how logs would be read: the format, the columns, some events and the settings. Stores nothing."""
     from alsobought.ingest.finding import find_all
-    from alsobought.ingest.logs import judge
-    from alsobought.ingest.logs.doubts import Question
-    from alsobought.ingest.logs.preview import preview
+    from alsobought.ingest.judgement import judge
+    from alsobought.ingest.preview import preview
+    from alsobought_mr.logs.doubts import Question
 
     found = []
     for place in logs:
@@ -43,7 +43,7 @@ def inspect(
     for each in found:
         try:
             with tempfile.TemporaryDirectory() as work, each.on_disk(Path(work)) as path:
-                seen = preview(path, each.name, settings.input)
+                seen = preview(path, each.name, settings.input.for_readers())
             if not seen:
                 print(f"{each.name} has no rows.\n")
                 continue
@@ -67,7 +67,7 @@ def inspect(
 
 
 def _show_reading(seen: "Preview") -> None:
-    from alsobought.ingest.logs.doubts import SETTINGS_FILE, as_toml
+    from alsobought_mr.logs.doubts import SETTINGS_FILE, as_toml
 
     print(f"\nFormat: {seen.format}\n")
     _show_table("Columns:", seen.columns.items())
@@ -80,7 +80,7 @@ def _show_reading(seen: "Preview") -> None:
 
 
 def _show_outcomes(seen: "Preview") -> None:
-    from alsobought.ingest.logs.judgement import outcomes
+    from alsobought.ingest.judgement import outcomes
 
     rows = [(f"{count:>9,}", text) for count, text in outcomes(seen.tally)]
     _show_table(f"Of {'its' if seen.is_complete else 'its first'} {seen.tally['read']:,} rows:", rows)

@@ -2,13 +2,9 @@
 
 from collections.abc import Mapping
 
+from alsobought_mr.errors import Problem, Refusal
 
-class Problem(Exception):
-    """A problem's message names its cause and its remedy, and is shown without a traceback."""
-
-
-class Refusal(Problem):
-    """The data or the settings are at fault, so trying again cannot help."""
+__all__ = ["Problem", "Refusal", "RefusedLogs"]
 
 
 class RefusedLogs(Refusal):

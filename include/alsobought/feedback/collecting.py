@@ -13,7 +13,6 @@ import polars as pl
 from alsobought.backends.jobs import Jobs
 from alsobought.core.home import Home
 from alsobought.feedback.journal import Event, Journal, Shown, days_kept, in_parts
-from alsobought.ingest import logs
 from alsobought.ingest.clean import Intake, store
 from alsobought.ingest.deliveries import FROM_API, Log
 from alsobought.ingest.forgotten import Forgotten
@@ -22,7 +21,7 @@ from alsobought.ingest.output import CleanOutput
 from alsobought.ingest.upload import Upload
 from alsobought.settings import Settings
 from alsobought.settings.input import Input
-from alsobought_mr import clean
+from alsobought_mr import clean, logs
 from alsobought_mr.events import ITEMS_SEPARATOR, LISTS, SHOWN, SIGN_IN, SIGN_INS
 from alsobought_mr.parsing import times
 from alsobought_mr.parsing.guests import GUEST, VISITOR
@@ -42,7 +41,9 @@ def collect(settings: Settings, ledger: Ledger, *, jobs: Jobs, folder: Path) -> 
         settings = settings.model_copy(update={"input": Input(timezone=zone, max_rejected_share=1)})
         upload = Upload(logs=[Log(name=name, stamp="", delivery=id)], unread=[id])
         output = CleanOutput(upload, folder=folder, forgotten=Forgotten(settings.home))
-        for record in clean.mapper(Task(logs.clean_params(settings.input)), _chunks(journal, events, id=id)):
+        for record in clean.mapper(
+            Task(logs.clean_params(settings.input.for_readers())), _chunks(journal, events, id=id)
+        ):
             output.add(record)
         for record in _lists(journal, lists, id=id, timezone=zone):
             output.add(record)

@@ -15,6 +15,7 @@ from alsobought.ingest.finding import find, locate, place_of_logs
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.upload import refused_version, stamp_of
 from alsobought.settings import Settings
+from alsobought_mr.named_days import day_in_name
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class Folder:
         return path.name if path == self.top else str(path.relative_to(self.top))
 
     def day(self, entry: Entry) -> dt.date | None:
-        return days.day_in_name(self.name(entry))
+        return day_in_name(self.name(entry))
 
     def marker(self, entry: Entry) -> Entry | None:
         """Return the marker in the nearest folder above a file that has one."""

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from alsobought.backends.jobs import Jobs
 from alsobought.core.errors import RefusedLogs
 from alsobought.core.home import Lock
-from alsobought.ingest import erasure, logs, summary, swapped
+from alsobought.ingest import erasure, summary, swapped
 from alsobought.ingest.deliveries import Delivery
 from alsobought.ingest.filing import Filing
+from alsobought.ingest.judgement import judge
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.output import CleanOutput
 from alsobought.ingest.rejected import rejected_file
@@ -20,6 +21,7 @@ from alsobought.ingest.replacement import Replacement
 from alsobought.ingest.separation import Piece
 from alsobought.ingest.upload import Upload, refused_version
 from alsobought.settings import Settings
+from alsobought_mr.clean import COUNTERS
 from alsobought_mr.events import COUNTED, UNDOING
 
 log = logging.getLogger(__name__)
@@ -60,8 +62,8 @@ def store(
         accepted = [each for each in upload.logs if each.name not in refused]
         ids = {each.delivery for each in accepted}
         readings = {id: each for id, each in output.readings.items() if id in ids}
-        summary.tell(readings.values(), ledger.storage)
-        pieces = [piece for each in readings.values() for piece in each.pieces]
+        pieces = [piece for id in readings for piece in output.pieces(id)]
+        summary.tell(sum((each.tally for each in readings.values()), Counter[str]()), pieces, ledger.storage)
         filing = Filing(ledger, accepted, arrivals=list(map(output.delivery, readings)))
         filing.add(pieces, scratch=output.folder, timezone=settings.input.timezone, jobs=jobs)
         replacement = Replacement(settings, filing)
@@ -99,7 +101,7 @@ def store(
 
 def rows_of(deliveries: Iterable[Delivery]) -> dict[str, int]:
     """Add up how many of their rows were read, kept, ignored, anonymous and rejected for each reason."""
-    rows = Counter(dict.fromkeys(logs.COUNTERS, 0))
+    rows = Counter(dict.fromkeys(COUNTERS, 0))
     for each in deliveries:
         rows.update({key: n for key, n in each.tally.items() if key in rows or key.startswith("rejected_")})
     return dict(rows)
@@ -110,7 +112,7 @@ def _judge(
 ) -> dict[str, str]:
     """Keep the rejected rows, and return the reason for each log that must be set aside."""
     tallies = {output.names[id]: each.tally for id, each in output.readings.items()}
-    reasons = logs.judge(tallies, settings.input, clicks_before=ledger.has_clicks())
+    reasons = judge(tallies, settings.input, clicks_before=ledger.has_clicks())
     samples = {
         output.names[id]: each.samples
         for id, each in output.readings.items()

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from alsobought.backends import Entry, Storage
-from alsobought_mr.events import EVENTS, LISTS, SIGN_INS, part_label
+from alsobought_mr.events import LISTS, SIGN_INS
+from alsobought_mr.logs.intake import CONTENT_DIGITS
+from alsobought_mr.logs.sorting import DayFile
 
-CONTENT_DIGITS = 16
 FROM_API = "api:"
 """A delivery of what the API collected has a name that begins so, and no file."""
 
@@ -51,20 +52,10 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Part:
-    day: dt.date
-    name: str
-    events: int
-    size: int
-    kind: str = EVENTS
-
+class Part(DayFile):
     @property
     def path(self) -> str:
         return f"events/{self.day}/{self.name}.seq"
-
-    @property
-    def label(self) -> bytes:
-        return part_label(self.kind, self.name)
 
     def entry(self, storage: Storage) -> Entry:
         return Entry(path=f"{storage.root}/{self.path}", size=self.size, modified=0)

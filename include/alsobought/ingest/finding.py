@@ -13,8 +13,8 @@ from alsobought.backends import Entry, Storage, download, storage_for
 from alsobought.backends.local.disk import Disk
 from alsobought.core.errors import Refusal
 from alsobought.core.home import Home
-from alsobought.ingest import logs
 from alsobought.settings import Settings
+from alsobought_mr import logs
 
 HDFS = "hdfs://"
 VERSIONED = re.compile(

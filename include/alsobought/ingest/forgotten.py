@@ -1,23 +1,14 @@
 """The people to keep out of later runs. Only a hash of each id is stored."""
 
-import json
-import re
 from collections.abc import Collection
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from alsobought.core.documents import Document
 from alsobought.core.home import Home, Lock
-from alsobought_mr.events import SIGN_IN
-from alsobought_mr.model.people import guest_ids, order_rows
-from alsobought_mr.parsing import guests
-from alsobought_mr.parsing.text import INVISIBLE, NO_BREAK_SPACE
-from alsobought_mr.records import blocks
-
-JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\/)+")
+from alsobought_mr.logs.forgetting import Forgetting, hash_ids
 
 
 class Hashes(Document):
@@ -26,7 +17,7 @@ class Hashes(Document):
     """Whether some were added whose stored events have not been erased yet."""
 
 
-class Forgotten:
+class Forgotten(Forgetting):
     def __init__(self, home: Path) -> None:
         self.home = Home(home)
         self._read()
@@ -44,7 +35,7 @@ class Forgotten:
     def add(self, users: Collection[str]) -> None:
         with self.home.locked(Lock.FORGOTTEN):
             self._read()
-            self.hashes = np.union1d(self.hashes, _hash(pl.Series(list(users), dtype=pl.String)))
+            self.hashes = np.union1d(self.hashes, hash_ids(pl.Series(list(users), dtype=pl.String)))
             self.unerased = True
             self._write()
 
@@ -55,68 +46,3 @@ class Forgotten:
             self._read()
             self.unerased = len(self.hashes) > erased
             self._write()
-
-    def among(self, ids: pl.Series) -> pl.Series:
-        """Tell which of these users are forgotten. Customer `1001` and the guest `order~1001` are two people."""
-        return pl.Series(_hash(ids.fill_null(""))).is_in(pl.Series(self.hashes).implode())
-
-    def guests_in(self, sign_ins: bytes) -> set[str]:
-        """Return the guests in a block who were seen with a forgotten customer, and are not forgotten yet."""
-        if not len(self.hashes):
-            return set()
-        rows = blocks.frame(sign_ins)
-        return set(rows["item"].filter(self.among(rows["user"]) & ~self.among(rows["item"])))
-
-    def from_events(self, block: bytes) -> tuple[bytes, int]:
-        """Return the block without their events and their visitor ids, and how many events those were."""
-        if not len(self.hashes):
-            return block, 0
-        events = kept = blocks.frame(block)
-        gone = self.among(events["user"])
-        if "order" in events:
-            gone |= self.among(order_rows(events))
-        if (is_sign_in := events["behaviour"] == SIGN_IN).any():
-            gone |= is_sign_in & self.among(events["item"])
-        if "visitor" in events and (theirs := self.among(guests.VISITOR + events["visitor"])).any():
-            gone |= self.among(events.select(guest_ids(events)).to_series())
-            # A cell that is only marked as null would keep its bytes.
-            kept = events.with_columns(events["visitor"].set(theirs, "").set(theirs, None))
-        if kept is events and not gone.any():
-            return block, 0
-        return blocks.pack(kept.filter(~gone), "lz4"), int(gone.sum())
-
-    def from_rejected(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Return the rejected rows that name none of them. A row may not have parsed, so any word could be the user."""
-        if not len(self.hashes):
-            return rows
-        from alsobought_mr.kernels.hashing import mentions
-
-        theirs = self.among(rows["user"]).to_numpy()
-        for texts in (rows["text"].fill_null(""), spelled_out(rows["text"].fill_null(""))):
-            # Nothing says of a word whether it is a customer's id or a guest's, so it is tried as each.
-            theirs = theirs | mentions(texts, self.hashes, prefixes=("", *guests.PREFIXES))
-        return rows.filter(~theirs)
-
-
-def spelled_out(lines: pl.Series) -> pl.Series:
-    """Undo the escapes of JSON and of URLs, behind which an id may hide in a line that did not parse."""
-
-    def plain(line: str) -> str:
-        text = unquote(JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), line))
-        return text.encode(errors="replace").decode()
-
-    escaped = lines.str.contains(r"[\\%]").arg_true()
-    unescaped = [plain(line) for line in lines.gather(escaped)]
-    return (
-        lines.clone()
-        .scatter(escaped, unescaped)
-        .str.normalize("NFC")
-        .str.replace_all(INVISIBLE, "")
-        .str.replace_all(NO_BREAK_SPACE, " ")
-    )
-
-
-def _hash(ids: pl.Series) -> np.ndarray:
-    from alsobought_mr.kernels.hashing import hash_ids  # This loads numba, which most homes can spare.
-
-    return hash_ids(ids)

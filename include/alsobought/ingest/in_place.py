@@ -6,12 +6,12 @@ from pathlib import Path
 
 from alsobought.backends import Outcome, Storage, download
 from alsobought.backends.jobs import Jobs, Order
-from alsobought.ingest import clean_whole
 from alsobought.ingest.forgotten import Forgotten
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.output import CleanOutput
-from alsobought.ingest.upload import Admission, Upload, check_unchanged
+from alsobought.ingest.upload import Admission, Upload, check_unchanged, reading_id
 from alsobought.settings import Settings
+from alsobought_mr import clean_whole
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +22,14 @@ def clean_in_place(
     """Return what uploading the logs' chunks and cleaning those would have given. `folder` is a local one."""
     admission, forgotten = Admission(ledger, replace=upload.replace), Forgotten(settings.home)
     shared = {
-        "input": settings.input.model_dump(mode="json", exclude_unset=True),
+        "input": vars(settings.input.for_readers()),
+        "reading": reading_id(settings.input),
         "forgotten": forgotten.hashes.tolist(),
         "settled": sorted(admission.settled()),
     }
     _check_unchanged(upload, ledger.storage)
     results, outcome = jobs.over_files(
-        clean_whole.__name__,
+        "clean_whole",
         [Order(files=[entry], details={"name": name}) for name, entry in upload.in_place.items()],
         shared=shared,
         returns=clean_whole.CleanedLog,
@@ -56,11 +57,9 @@ def clean_in_place(
 
     output = CleanOutput(admitted, folder=folder, forgotten=forgotten)
     for id, (cleaned, made) in new.items():
-        pieces = [piece.staged_in(made) for piece in cleaned.reading.pieces]
-        output.readings[id] = replace(cleaned.reading, pieces=pieces)
+        output.readings[id], output.staged[id] = cleaned.reading, made
         if cleaned.reading.tally["rejected"]:
-            rejected = output.rejected_file(id)
-            download(ledger.storage, f"{made}/{rejected.name}", rejected)
+            download(ledger.storage, f"{made}/{id}.jsonl", folder / f"{id}.jsonl")
     return admitted, output, outcome
 
 

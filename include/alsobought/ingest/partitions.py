@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from alsobought.core.days import day_in_name
 from alsobought.ingest.finding import Found, name_of, place_of_logs
 from alsobought.settings import Settings
+from alsobought_mr.named_days import day_in_name
 
 COMPRESSION = re.compile(r"\.(gz|bz2|xz|zst|zstd|lz4|snappy|deflate|zip)$", re.IGNORECASE)
 

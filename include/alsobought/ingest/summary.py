@@ -2,13 +2,11 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection
 
 import polars as pl
 
 from alsobought.backends import Storage
-from alsobought.ingest.logs.judgement import outcomes
-from alsobought.ingest.output import Reading
+from alsobought.ingest.judgement import outcomes
 from alsobought.ingest.separation import Piece
 from alsobought_mr.events import COUNTED
 from alsobought_mr.parsing.guests import GUEST
@@ -20,9 +18,8 @@ MOST_EVENTS = 1_000_000
 """Counting the different ids among more events than this would slow a run."""
 
 
-def tell(readings: Collection[Reading], storage: Storage) -> None:
-    tally = sum((each.tally for each in readings), Counter[str]())
-    pieces = [piece for each in readings for piece in each.pieces if piece.part.kind in COUNTED]
+def tell(tally: Counter[str], pieces: list[Piece], storage: Storage) -> None:
+    pieces = [piece for piece in pieces if piece.part.kind in COUNTED]
     if not tally["read"]:
         return
     lines = [

@@ -1,41 +1,28 @@
 """Find a day whose user and item columns are swapped, by the ids of the shop's other days."""
 
-import datetime as dt
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 
 from alsobought.backends import Storage
 from alsobought.core import remedies
 from alsobought.ingest.separation import Piece
-from alsobought_mr.records import blocks
+from alsobought_mr.logs.sorting import Sample
 
-SAMPLE_ROWS = 2_000
 FEWEST_ROWS = 8
 """Fewer rows than this can fall into any pattern by chance."""
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The ids of some rows of one day."""
-
-    day: dt.date
-    users: list[str]
-    items: list[str]
-
-    def votes(self) -> Counter[str]:
-        """Return 1 for each id that is only an item here, and -1 for each that is only a user."""
-        votes = Counter(set(self.items))
-        votes.subtract(set(self.users))
-        return votes
-
-
 def sample_of(piece: Piece, storage: Storage) -> Sample:
     with closing(piece.blocks(storage)) as found:
-        rows = next(filter(len, map(blocks.frame, found)))
-    rows = rows.gather_every(-(-len(rows) // SAMPLE_ROWS))
-    return Sample(piece.part.day, rows["user"].to_list(), rows["item"].to_list())
+        return Sample.of(piece.part.day, found)
+
+
+def _votes_of(sample: Sample) -> Counter[str]:
+    """Return 1 for each id that is only an item here, and -1 for each that is only a user."""
+    votes = Counter(set(sample.items))
+    votes.subtract(set(sample.users))
+    return votes
 
 
 def reasons(new: Mapping[str, Sequence[Sample]], *, stored: Sequence[Sample]) -> dict[str, str]:
@@ -45,7 +32,7 @@ def reasons(new: Mapping[str, Sequence[Sample]], *, stored: Sequence[Sample]) ->
         return {}
     votes: Counter[str] = Counter()
     for sample in (*stored, *days):
-        votes.update(sample.votes())
+        votes.update(_votes_of(sample))
     return {
         name: f"{name} seems to have its user and item columns swapped on {sample.day}: its users are items on "
         f"other days, and its items are not. Mend it, or take it as it is with {remedies.control('force')}."
@@ -56,7 +43,7 @@ def reasons(new: Mapping[str, Sequence[Sample]], *, stored: Sequence[Sample]) ->
 
 
 def _is_swapped(sample: Sample, votes: Counter[str]) -> bool:
-    own = sample.votes()
+    own = _votes_of(sample)
 
     def roles(ids: list[str]) -> tuple[int, int]:
         """Count the rows whose id is mostly an item on the other days, and mostly a user."""

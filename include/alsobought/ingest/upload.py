@@ -11,15 +11,16 @@ from pathlib import Path
 from alsobought.backends import Entry, Storage
 from alsobought.backends.jobs import Jobs
 from alsobought.backends.local.disk import Disk
-from alsobought.core.days import day_in_name
 from alsobought.core.errors import Problem, Refusal
-from alsobought.ingest import logs
-from alsobought.ingest.deliveries import CONTENT_DIGITS, Log
+from alsobought.ingest.deliveries import Log
 from alsobought.ingest.finding import Found, find_all
 from alsobought.ingest.ledger import Ledger
 from alsobought.ingest.partitions import Partition, partitions_of
 from alsobought.settings import Settings
 from alsobought.settings.input import Input
+from alsobought_mr import logs
+from alsobought_mr.logs.intake import CONTENT_DIGITS
+from alsobought_mr.named_days import day_in_name
 from alsobought_mr.records import seqfile
 from alsobought_mr.records.streaming import Record
 
@@ -102,9 +103,11 @@ def upload_logs(
 
     def read(each: Found, path: Path) -> str:
         """Return the id of the log's delivery, having uploaded it if it is new."""
-        id = admission.delivery_of(each.name, delivery_id(settings.input, path, each.name))
+        id = admission.delivery_of(
+            each.name, logs.delivery_id(path, each.name, reading=reading_id(settings.input))
+        )
         if id not in admission.taken:
-            for record in logs.chunks(path, each.name, id, settings.input, told=columns_told):
+            for record in logs.chunks(path, each.name, id, settings.input.for_readers(), told=columns_told):
                 chunks.add(record)
             admission.taken.add(id)
             result.unread.append(id)
@@ -172,9 +175,8 @@ def check_unchanged(name: str, entry: Entry, storage: Storage) -> None:
         raise Problem(f"{name} changed while it was being read. Run again when it is complete.")
 
 
-def delivery_id(settings: Input, path: Path, name: str) -> str:
-    content = _digest(f"{logs.fingerprint(path, name)} {logs.partitions(name)}")
-    return content[:CONTENT_DIGITS] + _digest(_reading(settings))[CONTENT_DIGITS:]
+def reading_id(settings: Input) -> str:
+    return _digest(_reading(settings))
 
 
 def stamp_of(settings: Settings, entry: Entry) -> str:

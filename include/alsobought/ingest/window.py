@@ -7,7 +7,7 @@ from collections.abc import Collection
 from itertools import pairwise
 
 from alsobought.core import remedies
-from alsobought.core.days import ONE_DAY, day_in_name, latest, local_date, today
+from alsobought.core.days import ONE_DAY, latest, local_date, today
 from alsobought.core.errors import Refusal
 from alsobought.generations.generation import Generation
 from alsobought.ingest.deliveries import FROM_API, Part, parts_by_delivery, volume, volume_by_day
@@ -15,6 +15,7 @@ from alsobought.ingest.ledger import Ledger
 from alsobought.settings import Settings
 from alsobought_mr.events import COUNTED, PURCHASES, SIGN_INS, UNDOING
 from alsobought_mr.model.parameters import Parameters
+from alsobought_mr.named_days import day_in_name
 
 log = logging.getLogger(__name__)
 

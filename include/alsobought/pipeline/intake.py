@@ -10,7 +10,7 @@ from alsobought.core.home import Home, Lock
 from alsobought.feedback import collecting
 from alsobought.generations.archive import Archive
 from alsobought.generations.manifest import StepReport
-from alsobought.ingest import logs, window
+from alsobought.ingest import window
 from alsobought.ingest.clean import Intake, store
 from alsobought.ingest.deliveries import Part, volume, volume_by_day
 from alsobought.ingest.forgotten import Forgotten
@@ -19,6 +19,7 @@ from alsobought.ingest.output import CleanOutput
 from alsobought.ingest.upload import Upload, upload_logs
 from alsobought.pipeline.run import Run, step
 from alsobought.stores import gathered
+from alsobought_mr import logs
 from alsobought_mr.events import PURCHASES, SIGN_INS, UNDOING
 
 log = logging.getLogger(__name__)
@@ -90,7 +91,7 @@ def clean(run: Run, uploaded: Uploaded) -> Cleaned:
             inputs=chunks,
             output=run.scratch("clean"),
             work=run.work,
-            params=logs.clean_params(run.settings.input),
+            params=logs.clean_params(run.settings.input.for_readers()),
             sink=output.add,
         )
         outcome = run.runner.run(job)

@@ -11,9 +11,9 @@ from pydantic import AfterValidator, Field, StrictInt
 
 from alsobought.core.errors import Refusal
 from alsobought.feedback import journal
-from alsobought.ingest.logs.intake import AHEAD, EARLIEST
 from alsobought.serving.query import Behaviour, Id, Value
 from alsobought.settings.placements import Text
+from alsobought_mr.logs.intake import AHEAD, EARLIEST
 from alsobought_mr.parsing import dates, ids
 from alsobought_mr.parsing.guests import VISITOR
 from alsobought_mr.parsing.text import ID_LIMIT, THOUSANDS

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 
 from alsobought.settings.section import Section
 from alsobought_mr.events import LOGGED
+from alsobought_mr.parsing.input import Input as PlainInput
 
 Meaning = Literal[*LOGGED, "ignore"]  # type: ignore[valid-type]
 
@@ -46,6 +47,9 @@ class Input(Section):
     """Encoding of text logs, such as `cp1252`, `gb18030` or `utf-16`."""
     max_rejected_share: float = Field(0.05, ge=0, le=1)
     """A log with more than this share of rejected rows is set aside, and the run that read it fails."""
+
+    def for_readers(self) -> PlainInput:
+        return PlainInput(**self.model_dump(exclude={"max_rejected_share"}))
 
     @field_validator("user", "item", "behaviour", "time", "visitor", "order", "quantity", "price", "status")
     @classmethod

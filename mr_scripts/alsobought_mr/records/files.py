@@ -3,6 +3,7 @@
 A value is JSON: `orders`, each with a `number` and its `files` as [path, size], and anything that they share.
 """
 
+import datetime as dt
 import itertools
 import json
 import os
@@ -26,7 +27,7 @@ PATHS_IN_A_COMMAND = 1_000
 PIECE = 2**22
 
 Work = Callable[[dict[str, Any], list[Path], Path], object]
-"""It is given an order, local copies of its files and a folder for new ones. Its result must be fit for JSON."""
+"""It is given an order, local copies of its files and a folder for new ones. Its result goes back as JSON."""
 
 
 def each_order(task: Task, values: Iterable[bytes], work: Work) -> Iterator[Record]:
@@ -37,10 +38,17 @@ def each_order(task: Task, values: Iterable[bytes], work: Work) -> Iterator[Reco
         for order in orders:
             (folder := made / str(order["number"])).mkdir()
             own = list(itertools.islice(copies, len(order["files"])))
-            yield folder.name.encode(), json.dumps(work(order, own, folder)).encode()
+            yield folder.name.encode(), json.dumps(work(order, own, folder), default=_plain).encode()
             for file in own:
                 file.unlink()
         next(copies, None)  # This lets the last shell go.
+
+
+def _plain(value: object) -> object:
+    """Spell out a set, a date or a dataclass."""
+    if isinstance(value, set):
+        return sorted(value)
+    return value.isoformat() if isinstance(value, dt.date) else vars(value)
 
 
 @contextmanager

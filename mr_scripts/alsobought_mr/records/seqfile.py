@@ -33,3 +33,8 @@ def read(stream: IO[bytes]) -> Iterator[Record]:
         _, key_size = struct.unpack(">ii", read_exactly(stream, 8))
         key = read_exactly(stream, key_size)
         yield key, read_exactly(stream, int.from_bytes(read_exactly(stream, 4)))
+
+
+def values_in(file: Path) -> Iterator[bytes]:
+    with file.open("rb") as stream:
+        yield from (value for _, value in read(stream))

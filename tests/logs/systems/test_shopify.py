@@ -1,7 +1,7 @@
 import pytest
 from exports import catalogue, facts, shown, table
 
-from alsobought.ingest.logs import text
+from alsobought_mr.logs import text
 
 T = "2024-05-02 09:30:00 +0200"
 ORDERS = table(

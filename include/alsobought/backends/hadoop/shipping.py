@@ -25,7 +25,7 @@ from alsobought.core.errors import Refusal
 
 log = logging.getLogger(__name__)
 
-CODE, DRIVER = Path(alsobought_mr.__file__).parent, Path(__file__).parents[2]
+CODE = Path(alsobought_mr.__file__).parent
 PACKAGES = ("llvmlite", "numba", "numpy", "polars", "polars-runtime-32")
 UNUSED = {"tests", "include", "cuda", "f2py", "_examples"}
 """Folders that the scripts never load. YARN spends milliseconds on every file that it unpacks."""
@@ -40,7 +40,7 @@ echo "node: $(uname -m) $(getconf GNU_LIBC_VERSION) avx2 $(grep -cwm1 avx2 /proc
 [ -d own ] || {{ mkdir own && cp -RL code/alsobought_mr own && chmod -R u+w own; }}
 # A packed environment's own packages come before the driver's, which may not load on this node.
 for packed in "$PWD"/environment/lib/python3*/site-packages; do :; done
-export PYTHONPATH="$PWD/own:$PWD/driver:$packed:$PWD/packages:$PWD/clients" PYTHONNOUSERSITE=1
+export PYTHONPATH="$PWD/own:$packed:$PWD/packages:$PWD/clients" PYTHONNOUSERSITE=1
 export POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 # YARN limits virtual memory too, and the allocators would reserve gigabytes of it.
 export MALLOC_ARENA_MAX=1 ARROW_DEFAULT_MEMORY_POOL=system
@@ -52,10 +52,9 @@ exec "$STAGE_PYTHON" -m "$1" "$2"
 def archives(hdfs: Hdfs, clients: Sequence[str] = ()) -> list[str]:
     """The value of `-archives`: each archive in HDFS, and the name under which a task finds it."""
     packages = _version(PACKAGES)
-    shipped = {"code": _once(hdfs, f"code-{_hash(packages, TASK_SCRIPT, _text_of(CODE))}.tar", _pack_code)}
-    if DRIVER.name in clients:  # An editable install lists none of its sources, so they go as the scripts do.
-        shipped["driver"] = _once(hdfs, f"driver-{_hash(_text_of(DRIVER))}.tar", _pack_driver)
-    if clients := [name for name in clients if name != DRIVER.name]:
+    texts = (f"{name} {file.read_text('utf-8')}" for name, file in _sources().items())
+    shipped = {"code": _once(hdfs, f"code-{_hash(packages, TASK_SCRIPT, *texts)}.tar", _pack_code)}
+    if clients:
         shipped["clients"] = _once(hdfs, f"clients-{_version(clients)}.tar", partial(_pack_packages, clients))
 
     environment = hdfs.site.hadoop.environment
@@ -78,13 +77,9 @@ def archives(hdfs: Hdfs, clients: Sequence[str] = ()) -> list[str]:
     return [f"{url}#{name}" for name, url in shipped.items()]
 
 
-def _sources(package: Path) -> dict[Path, Path]:
-    """Map the name of each source file in an archive to the file."""
-    return {file.relative_to(package.parent): file for file in sorted(package.rglob("*.py"))}
-
-
-def _text_of(package: Path) -> str:
-    return "\0".join(f"{name} {file.read_text('utf-8')}" for name, file in _sources(package).items())
+def _sources() -> dict[Path, Path]:
+    """Map the name of each source file in the archive to the file."""
+    return {file.relative_to(CODE.parent): file for file in sorted(CODE.rglob("*.py"))}
 
 
 def _installed(names: Sequence[str]) -> list[importlib.metadata.Distribution]:
@@ -119,7 +114,7 @@ def _pack_code(archive: Path) -> None:
     folder = archive.parent / "code"
     for old in folder.rglob("*.py"):
         old.unlink()
-    for name, file in _sources(CODE).items():
+    for name, file in _sources().items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(file, folder / name)
     (folder / "task.sh").write_text(TASK_SCRIPT)
@@ -128,12 +123,6 @@ def _pack_code(archive: Path) -> None:
     subprocess.run([sys.executable, "-c", imports], cwd=folder, env=environment | PORTABLE, check=True)
     with tarfile.open(archive, "w") as tar:
         tar.add(folder, ".")
-
-
-def _pack_driver(archive: Path) -> None:
-    with tarfile.open(archive, "w") as tar:
-        for name, file in _sources(DRIVER).items():
-            tar.add(file, name)
 
 
 def _pack_packages(names: Sequence[str], archive: Path) -> None:

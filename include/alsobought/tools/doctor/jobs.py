@@ -10,9 +10,9 @@ from alsobought.backends.hadoop.runner import HadoopRunner
 from alsobought.backends.hadoop.shipping import PACKAGES
 from alsobought.backends.hadoop.site import Site
 from alsobought.core.errors import Problem
-from alsobought.ingest import clean_whole
 from alsobought.settings import Settings
 from alsobought.tools.doctor import machine
+from alsobought_mr import clean_whole
 
 SECONDS_TO_KILL = 120
 PACK = "set hadoop.environment to an archive made by the recipe in docs/hadoop.md."

@@ -1,6 +1,6 @@
 """Events of Segment's e-commerce spec, version 2, as its storage destinations and warehouses hold them."""
 
-from alsobought.layouts.kinds import LogLayout
+from alsobought_mr.layouts.kinds import LogLayout
 
 PRODUCT = "properties.products[].product_id|properties.product_id"
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from alsobought.core.errors import Refusal
+from alsobought_mr.errors import Refusal
 from alsobought_mr.parsing import dates
 from alsobought_mr.parsing.chunk import Chunk
 from alsobought_mr.parsing.layout import Layout, Order

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from alsobought.layouts.kinds import CatalogueLayout, Cells, LogLayout, one_category, says
+from alsobought_mr.layouts.kinds import CatalogueLayout, Cells, LogLayout, one_category, says
 
 GUARD = "^'"
 """This keeps a spreadsheet from taking a SKU for a number."""

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import mode
 
-from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import columns, doubts, latecomers, sample, systems
-from alsobought.ingest.logs.columns import NONE, Choice
-from alsobought.ingest.logs.sample import COLUMN_LIMIT, Column
-from alsobought.ingest.logs.text import Text
-from alsobought.ingest.logs.vocabulary import COLUMNS, behaviours
-from alsobought.layouts import LogLayout, fitting, fold_name
-from alsobought.settings.input import Input
+from alsobought_mr.errors import Refusal
+from alsobought_mr.layouts import LogLayout, fitting, fold_name
+from alsobought_mr.logs import columns, doubts, latecomers, sample, systems
+from alsobought_mr.logs.columns import NONE, Choice
+from alsobought_mr.logs.sample import COLUMN_LIMIT, Column
+from alsobought_mr.logs.text import Text
+from alsobought_mr.logs.vocabulary import COLUMNS, behaviours
 from alsobought_mr.parsing import delimited
 from alsobought_mr.parsing.chunk import decode_object
 from alsobought_mr.parsing.ids import NOBODY
+from alsobought_mr.parsing.input import Input
 from alsobought_mr.parsing.layout import SEPARATORS, Layout
 from alsobought_mr.parsing.text import fold_word
 

@@ -1,6 +1,6 @@
 """Google Analytics 4's events as BigQuery exports them, and Merchant Center's feed of products."""
 
-from alsobought.layouts.kinds import CatalogueLayout, LogLayout, one_category
+from alsobought_mr.layouts.kinds import CatalogueLayout, LogLayout, one_category
 
 LAYOUTS = [
     LogLayout(

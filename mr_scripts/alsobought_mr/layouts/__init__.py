@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TypeVar
 
-from alsobought.layouts.kinds import CatalogueLayout, LogLayout, fold_name
+from alsobought_mr.layouts.kinds import CatalogueLayout, LogLayout, fold_name
 
 __all__ = ["CatalogueLayout", "LogLayout", "every", "fitting", "fold_name"]
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from alsobought.layouts.kinds import CatalogueLayout, Cells, LogLayout, says
+from alsobought_mr.layouts.kinds import CatalogueLayout, Cells, LogLayout, says
 
 
 def _stock(cells: Cells) -> pl.Series:

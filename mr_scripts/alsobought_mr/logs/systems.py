@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from itertools import count
 
-from alsobought.core.errors import Refusal
-from alsobought.ingest.logs.columns import OPTIONAL
-from alsobought.ingest.logs.sample import Column
-from alsobought.ingest.logs.vocabulary import CUSTOMERS
-from alsobought.layouts import LogLayout, fold_name
+from alsobought_mr.errors import Refusal
+from alsobought_mr.layouts import LogLayout, fold_name
+from alsobought_mr.logs.columns import OPTIONAL
+from alsobought_mr.logs.sample import Column
+from alsobought_mr.logs.vocabulary import CUSTOMERS
 
 SETTINGS = {"undone": "quantity", "cancelled": "status"}
 """The setting that stands for a role, where it has another name."""

@@ -1,6 +1,6 @@
 """Etsy's downloads of sold items and of listings."""
 
-from alsobought.layouts.kinds import CatalogueLayout, LogLayout
+from alsobought_mr.layouts.kinds import CatalogueLayout, LogLayout
 
 LAYOUTS = [
     LogLayout(

@@ -1,8 +1,8 @@
 """The usual names of columns and behaviours, in lower case and without punctuation."""
 
-from alsobought import layouts
-from alsobought.settings.input import Input
+from alsobought_mr import layouts
 from alsobought_mr.events import WORDS
+from alsobought_mr.parsing.input import Input
 from alsobought_mr.parsing.text import fold_word
 
 _COLUMNS = {

@@ -10,10 +10,10 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO, TYPE_CHECKING
 
-from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import sequence
-from alsobought.ingest.logs.compression import Decoder, Pieces, refusing_damage
-from alsobought.ingest.logs.sample import ROWS
+from alsobought_mr.errors import Refusal
+from alsobought_mr.logs import sequence
+from alsobought_mr.logs.compression import Decoder, Pieces, refusing_damage
+from alsobought_mr.logs.sample import ROWS
 
 if TYPE_CHECKING:
     from openpyxl import Workbook

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import sample
-from alsobought.ingest.logs.compression import refusing_damage
+from alsobought_mr.errors import Refusal
+from alsobought_mr.logs import sample
+from alsobought_mr.logs.compression import refusing_damage
 from alsobought_mr.parsing.layout import EACH, Layout
 from alsobought_mr.records.blocks import pack
 

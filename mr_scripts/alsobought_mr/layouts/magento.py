@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from alsobought.layouts.kinds import CatalogueLayout, Cells, LogLayout, says
+from alsobought_mr.layouts.kinds import CatalogueLayout, Cells, LogLayout, says
 
 
 def _parent(cells: Cells) -> pl.Series:

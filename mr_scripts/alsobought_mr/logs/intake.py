@@ -16,21 +16,22 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from alsobought.core.days import day_in_name
-from alsobought.core.errors import Problem, Refusal
-from alsobought.ingest.logs import compression, order, sniff, text
-from alsobought.ingest.logs.columns import NONE, listed, wishes
-from alsobought.ingest.logs.vocabulary import BY_LINE, GUEST_NAMES, SHARED, behaviours
-from alsobought.layouts import fold_name
-from alsobought.settings.input import Input
+from alsobought_mr.errors import Problem, Refusal
+from alsobought_mr.layouts import fold_name
+from alsobought_mr.logs import compression, order, sniff, text
+from alsobought_mr.logs.columns import NONE, listed, wishes
+from alsobought_mr.logs.vocabulary import BY_LINE, GUEST_NAMES, SHARED, behaviours
+from alsobought_mr.named_days import day_in_name
 from alsobought_mr.parsing import times
+from alsobought_mr.parsing.input import Input
 from alsobought_mr.parsing.layout import ESSENTIAL, STATUSES, Layout
 from alsobought_mr.records.streaming import Record
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("alsobought.logs")
 
 Blocks = Iterator[tuple[int, bytes]]
 
+CONTENT_DIGITS = 16
 EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)
 AHEAD = 14 * times.HOUR
 """A clock time in the easternmost zone, read as UTC, is this far in the future."""
@@ -137,10 +138,11 @@ def chunks(
             yield from reading.chunks(source)
 
 
-def fingerprint(path: Path, name: str) -> str:
-    """A hash of the content, which stays the same when the log is compressed."""
+def delivery_id(path: Path, name: str, *, reading: str) -> str:
+    """Hash the content, however it is compressed, and go on with the hash of the settings for `reading` it."""
     with naming(name), compression.unpacked(path, name) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        content = f"{hashlib.file_digest(file, 'sha256').hexdigest()} {partitions(name)}"
+    return hashlib.sha256(content.encode()).hexdigest()[:CONTENT_DIGITS] + reading[CONTENT_DIGITS:]
 
 
 @contextmanager
@@ -158,7 +160,7 @@ def naming(name: str) -> Iterator[None]:
 def readings_of(path: Path, name: str, settings: Input) -> list[Reading]:
     """There is one for each sheet of a workbook that is read, and none if the log has no rows."""
     if format := _table_format(path, name):
-        from alsobought.ingest.logs import tables  # pyarrow is slow to import.
+        from alsobought_mr.logs import tables  # pyarrow is slow to import.
 
         if not (found := tables.columns(path, format)):
             return []

@@ -1,6 +1,6 @@
 """Amazon Personalize's dataset of item interactions. Without its optional columns it is a plain log."""
 
-from alsobought.layouts.kinds import LogLayout
+from alsobought_mr.layouts.kinds import LogLayout
 
 LAYOUTS = [
     LogLayout(

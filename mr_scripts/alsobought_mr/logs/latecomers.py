@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from alsobought.ingest.logs import text
-from alsobought.ingest.logs.vocabulary import COLUMNS, CUSTOMERS, behaviours
-from alsobought.layouts import fold_name
-from alsobought.settings.input import Input
+from alsobought_mr.layouts import fold_name
+from alsobought_mr.logs import text
+from alsobought_mr.logs.vocabulary import COLUMNS, CUSTOMERS, behaviours
+from alsobought_mr.parsing.input import Input
 from alsobought_mr.parsing.layout import STATUSES, Layout
 
 ENOUGH = 50

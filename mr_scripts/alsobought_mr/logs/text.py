@@ -12,10 +12,10 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import compression
-from alsobought.ingest.logs.containers import container_of, sheets_of
-from alsobought.ingest.logs.sample import is_time
+from alsobought_mr.errors import Refusal
+from alsobought_mr.logs import compression
+from alsobought_mr.logs.containers import container_of, sheets_of
+from alsobought_mr.logs.sample import is_time
 from alsobought_mr.parsing import delimited
 from alsobought_mr.parsing.layout import ESSENTIAL, Layout
 

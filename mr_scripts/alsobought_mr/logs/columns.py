@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import sample
-from alsobought.ingest.logs.sample import Column
-from alsobought.ingest.logs.vocabulary import COLUMNS, GUEST_NAMES, SHARED, behaviours
-from alsobought.layouts import LogLayout, fitting, fold_name
-from alsobought.settings.input import Input
+from alsobought_mr.errors import Refusal
 from alsobought_mr.events import BUY, NAMES
+from alsobought_mr.layouts import LogLayout, fitting, fold_name
+from alsobought_mr.logs import sample
+from alsobought_mr.logs.sample import Column
+from alsobought_mr.logs.vocabulary import COLUMNS, GUEST_NAMES, SHARED, behaviours
 from alsobought_mr.parsing.ids import PLACEHOLDERS
+from alsobought_mr.parsing.input import Input
 from alsobought_mr.parsing.layout import EACH, ESSENTIAL, STATUSES
 from alsobought_mr.parsing.text import fold_word
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
-from alsobought.ingest.logs import intake
-from alsobought.ingest.logs.columns import OPTIONAL, POSITIONS
-from alsobought.settings.input import Input
 from alsobought_mr import clean
 from alsobought_mr.events import COUNTED, NAMES, UNDOING
+from alsobought_mr.logs import intake
+from alsobought_mr.logs.columns import OPTIONAL, POSITIONS
+from alsobought_mr.parsing.input import Input
 from alsobought_mr.parsing.layout import FLAGS
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Task

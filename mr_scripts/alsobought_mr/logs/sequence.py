@@ -4,8 +4,8 @@ import io
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from alsobought.core.errors import Refusal
-from alsobought.ingest.logs.compression import CODECS, Pieces, checked_length, read_exactly
+from alsobought_mr.errors import Refusal
+from alsobought_mr.logs.compression import CODECS, Pieces, checked_length, read_exactly
 
 _CODECS = {
     "DefaultCodec": "deflate",

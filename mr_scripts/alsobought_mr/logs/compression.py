@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import IO
 
-from alsobought.core.errors import Refusal
+from alsobought_mr.errors import Refusal
 
 Pieces = Iterator[bytes]
 Decoder = Callable[[IO[bytes]], Pieces]

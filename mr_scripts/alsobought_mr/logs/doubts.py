@@ -11,16 +11,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
-from alsobought.core.errors import Refusal
-from alsobought.ingest.logs import columns as choosing
-from alsobought.ingest.logs.columns import NONE, Choice
-from alsobought.ingest.logs.sample import Column
-from alsobought.ingest.logs.vocabulary import COLUMNS, CUSTOMERS, SHARED
-from alsobought.layouts import fold_name
-from alsobought.settings.input import Input
+from alsobought_mr.errors import Refusal
+from alsobought_mr.layouts import fold_name
+from alsobought_mr.logs import columns as choosing
+from alsobought_mr.logs.columns import NONE, Choice
+from alsobought_mr.logs.sample import Column
+from alsobought_mr.logs.vocabulary import COLUMNS, CUSTOMERS, SHARED
 from alsobought_mr.parsing.chunk import LIST_MARKS
 from alsobought_mr.parsing.guests import KINDS
 from alsobought_mr.parsing.ids import PLACEHOLDERS
+from alsobought_mr.parsing.input import Input
 from alsobought_mr.parsing.layout import STATUSES
 
 OPEN = "..."
