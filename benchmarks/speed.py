@@ -187,7 +187,8 @@ def run_mahout(cluster: LocalCluster, root: str, folder: Path) -> Measured:
     jars = [str(jar) for jar in sorted(folder.iterdir()) if jar.name.startswith(MAHOUT_JARS)]
     return measure(
         *("env", f"HADOOP_CLASSPATH={':'.join(jars)}"),
-        *cluster.hadoop_command("org.apache.mahout.cf.taste.hadoop.item.RecommenderJob"),
+        str(cluster.folder / "bin/hadoop"),
+        "org.apache.mahout.cf.taste.hadoop.item.RecommenderJob",
         *("-libjars", ",".join(jars), "-Dmapreduce.job.reduces=2"),
         *("-Dmapreduce.map.memory.mb=2048", "-Dmapreduce.reduce.memory.mb=2048"),
         *(

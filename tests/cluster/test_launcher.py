@@ -252,7 +252,7 @@ def test_a_second_cluster_survives_a_crash_and_stops_cleanly(cluster, tmp_path):
     import happybase
 
     offset = preflight.free_offset()
-    second = LocalCluster(load(tmp_path, None, [f"cluster.port_offset={offset}"]))
+    second = type(cluster)(load(tmp_path, None, [f"cluster.port_offset={offset}"]))
     try:
         second.up(["hbase"])
         written = load(tmp_path, None, ["backend=hadoop"])

@@ -52,40 +52,6 @@ class LocalCluster:
         self.settings_file = self.folder / "alsobought-cluster.toml"
         self._asked_offset = settings.cluster.port_offset
 
-    @property
-    def exists(self) -> bool:
-        """Whether `up` has been run for this home. The daemons may have stopped since."""
-        return self._record() is not None
-
-    def port(self, name: str) -> int:
-        record = self._record()
-        return ports_of(DAEMONS, record.port_offset if record else self._asked_offset or 0)[name]
-
-    @property
-    def webhdfs(self) -> str:
-        return f"http://{HOST}:{self.port('webhdfs')}"
-
-    @property
-    def history(self) -> str:
-        return f"http://{HOST}:{self.port('history_web')}"
-
-    @property
-    def hive(self) -> tuple[str, int]:
-        return HOST, self.port("hive")
-
-    @property
-    def hbase(self) -> tuple[str, int]:
-        """The Thrift gateway."""
-        return HOST, self.port("thrift")
-
-    def hadoop_command(self, *words: str) -> list[str]:
-        """Return a command of Hadoop's client: a class to run, and its arguments."""
-        return [str(self.folder / "bin/hadoop"), *words]
-
-    def pid(self, daemon: str) -> int | None:
-        process = processes.daemons(self.folder).get(daemon)
-        return process.pid if process else None
-
     def status(self) -> list[Status]:
         """One entry for each daemon that should be running."""
         record = self._record()
@@ -164,11 +130,12 @@ class LocalCluster:
         """Give the home the settings that lead to the parts that were started."""
         if not (record := self._record()):
             return
+        port = ports_of(DAEMONS, record.port_offset)
         sections = {
             "hadoop": f'home = "{self.folder}"',
-            "hive": f'host = "{HOST}"\nport = {self.port("hive")}',
-            "hbase": f'host = "{HOST}"\nport = {self.port("thrift")}',
-            "phoenix": f'url = "http://{HOST}:{self.port("phoenix")}"',
+            "hive": f'host = "{HOST}"\nport = {port["hive"]}',
+            "hbase": f'host = "{HOST}"\nport = {port["thrift"]}',
+            "phoenix": f'url = "http://{HOST}:{port["phoenix"]}"',
         }
         head = "# Written by `alsobought cluster up`. Your own settings go in alsobought.toml.\n"
         replace_text(

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import psutil
-from pydantic import ByteSize, Field, field_validator
+from pydantic import ByteSize, Field
 
-from alsobought.settings.section import Section
+from alsobought.settings.section import MaybePath, Section
 
 
 def _half_of_the_machine() -> ByteSize:
@@ -35,7 +35,7 @@ class Retention(Section):
 
 
 class Hadoop(Section):
-    home: Path | None = None
+    home: MaybePath = None
     """An installation of Hadoop. Its `bin/` is used in place of the `PATH`, and its `etc/hadoop/` in place of
     `$HADOOP_CONF_DIR`. A relative path starts at the home. `cluster up` sets it."""
     webhdfs: str = ""
@@ -47,10 +47,10 @@ class Hadoop(Section):
     """The HDFS user. By default it is the Kerberos ticket's, or without Kerberos the login name."""
     kerberos: bool | None = None
     """Whether to sign in with Kerberos. By default it is on if there is a keytab or `$HADOOP_CONF_DIR` says so."""
-    keytab: Path | None = None
+    keytab: MaybePath = None
     """A keytab from whose first principal tickets are fetched and renewed. Without one, the current ticket is used.
     A relative path starts at the home."""
-    ca_file: Path | None = None
+    ca_file: MaybePath = None
     """A PEM file of the authorities that sign the site's TLS certificates. A relative path starts at the home."""
     root: str = ""
     """The HDFS folder for events, tables and scratch files, as a path or a full `hdfs://` URI;
@@ -70,8 +70,3 @@ class Hadoop(Section):
     [tasks do it](hadoop.md#what-passes-through-the-driver)."""
     properties: dict[str, str] = {}
     """Further `-D` properties for every job, such as `mapreduce.job.queuename`."""
-
-    @field_validator("home", "keytab", "ca_file", mode="before")
-    @classmethod
-    def _empty_is_none(cls, path: object) -> object:
-        return path or None

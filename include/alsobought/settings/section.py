@@ -2,6 +2,7 @@
 
 import tomllib
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -18,6 +19,7 @@ def _listed(value: object) -> object:
 
 
 Several = Annotated[tuple[Value, ...], BeforeValidator(_listed)]
+MaybePath = Annotated[Path | None, BeforeValidator(lambda path: path or None)]
 
 
 class Section(BaseModel):

@@ -1,11 +1,10 @@
 """Settings for where results are published and how they are served."""
 
-from pathlib import Path
 from typing import Literal
 
-from pydantic import ByteSize, Field, SecretStr, field_validator
+from pydantic import ByteSize, Field, SecretStr
 
-from alsobought.settings.section import Section
+from alsobought.settings.section import MaybePath, Section
 
 
 class Api(Section):
@@ -28,7 +27,7 @@ class Api(Section):
 
 
 class Catalogue(Section):
-    path: Path | None = None
+    path: MaybePath = None
     """A CSV or Parquet file of item ids with names, categories and stock. A relative path starts at the home."""
     encoding: str = "utf-8"
     """Encoding of a CSV catalogue, such as `cp1252`, `utf-16` or `gb18030`."""
@@ -44,11 +43,6 @@ class Catalogue(Section):
     """Header of the column that names each variant's product, or `none`. Empty means a usual one, such as `handle`."""
     show_missing: bool = False
     """Show items that the catalogue lacks. They are usually delisted, or are postage or a fee."""
-
-    @field_validator("path", mode="before")
-    @classmethod
-    def _empty_is_none(cls, path: object) -> object:
-        return path or None
 
 
 class HBase(Section):

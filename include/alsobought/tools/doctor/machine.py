@@ -15,7 +15,6 @@ from alsobought.pipeline.run import Run
 from alsobought.settings import Settings
 from alsobought.stores.customers import Customers
 from alsobought.stores.embedded import EmbeddedStore
-from alsobought_mr.records import seqfile
 from alsobought_mr.records.streaming import Record
 
 MIN_FREE_BYTES = 10**9
@@ -55,9 +54,7 @@ def probing(settings: Settings) -> Iterator[tuple[Run, Job]]:
     """Prepare a job of one record, just as a stage's would be prepared."""
     run = Run.start(settings)
     try:
-        seqfile.append(run.work / "record", (b"probe", b""))
-        run.storage.put(run.work / "record", run.scratch("in/record"))
-        yield run, Job("doctor", "probe", run.storage.walk(run.scratch("in")), run.scratch("out"), run.work)
+        yield run, run.jobs.job("probe", inputs=[], records=lambda: [(b"probe", b"")])
     finally:
         with suppress(Problem):
             run.discard()
