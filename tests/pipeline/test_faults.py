@@ -11,6 +11,7 @@ import pytest
 from shops import DAY, Shop, random_rows
 
 from alsobought.generations.manifest import StepReport
+from alsobought.pipeline.intake import clean, upload
 from alsobought.pipeline.retention import sweep
 from alsobought.pipeline.run import Run, RunGone
 from alsobought.pipeline.steps import STEPS
@@ -126,6 +127,16 @@ def test_runs_at_once(shop, undisturbed):
     assert [run.wait() for run in [subprocess.Popen(command) for command in commands]] == [0, 0, 0]
     assert (shop.live.day, shop.tables()) == (NEXT_DAY, undisturbed)
     assert len(list(shop.home.glob("events/*/*"))) == FILES
+
+
+def test_a_log_that_two_runs_have_read_is_stored_once(shop):
+    log = two_nights(shop)
+    first, second = (Run.start(shop.settings(), logs=[str(log)]) for _ in range(2))
+    for run, step in ((first, upload), (second, upload), (first, clean)):
+        run.do(step)
+    stored = set(shop.home.glob("events/*/*"))
+    assert second.do(clean).intake.rows["kept"] == 3000
+    assert set(shop.home.glob("events/*/*")) == stored
 
 
 def test_a_step_of_a_discarded_run_leaves_nothing_that_stops_later_runs(shop):

@@ -19,7 +19,7 @@ from alsobought.ingest.output import CleanOutput
 from alsobought.ingest.rejected import rejected_file
 from alsobought.ingest.replacement import Replacement
 from alsobought.ingest.separation import Piece
-from alsobought.ingest.upload import Upload, refused_version
+from alsobought.ingest.upload import Admission, Upload, refused_version
 from alsobought.settings import Settings
 from alsobought_mr.clean import COUNTERS
 from alsobought_mr.events import COUNTED, UNDOING
@@ -60,7 +60,8 @@ def store(
     with ledger.home.locked(Lock.EVENTS):
         refused = upload.refused | _judge(settings, upload, output, ledger, force=force)
         accepted = [each for each in upload.logs if each.name not in refused]
-        ids = {each.delivery for each in accepted}
+        # Another run may have stored some meanwhile, and may be building from their files.
+        ids = {each.delivery for each in accepted} - Admission(ledger, replace=upload.replace).settled()
         readings = {id: each for id, each in output.readings.items() if id in ids}
         pieces = [piece for id in readings for piece in output.pieces(id)]
         summary.tell(sum((each.tally for each in readings.values()), Counter[str]()), pieces, ledger.storage)
