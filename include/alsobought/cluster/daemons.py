@@ -13,9 +13,12 @@ PARTS = {
     "phoenix": {"phoenix", "hbase"},
 }
 
-# The JVM compiles smaller pieces, and each only once. Otherwise it would still be at it when the API's first
+# The API waits for HBase and its gateway, and the serial collector would stop them for a quarter of a second.
+# Their JVM compiles smaller pieces, and each only once. Otherwise it would still be at it when the API's first
 # requests come, and take an eighth of two cores.
-COMPILE_SOON = (
+ANSWER_SOON = (
+    "-XX:+UseG1GC",
+    "-XX:MaxGCPauseMillis=20",
     "-XX:FreqInlineSize=100",
     "-XX:InlineSmallCode=1000",
     "-XX:PerMethodTrapLimit=0",
@@ -32,7 +35,7 @@ class Daemon:
     ports: dict[str, int]
     """Standard ports, by the names that the configuration templates use. The first is the one to show."""
     heap: str = "512m"
-    flags: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ("-XX:+UseSerialGC",)
     after: str | None = None
     """A daemon that must be ready before this one starts."""
     ready_line: str = ""
@@ -86,7 +89,7 @@ DAEMONS = (
         "org.apache.hadoop.hbase.master.HMaster start",
         {"hbase_master": 16000, "hbase_regions": 16020, "zookeeper": 2181},
         heap="1g",
-        flags=COMPILE_SOON,
+        flags=ANSWER_SOON,
         ready_line="Master has completed initialization",
     ),
     Daemon(
@@ -95,7 +98,7 @@ DAEMONS = (
         "org.apache.hadoop.hbase.thrift.ThriftServer start",
         {"thrift": 9090},
         heap="256m",
-        flags=COMPILE_SOON,
+        flags=ANSWER_SOON,
         after="hbase",
     ),
     Daemon(

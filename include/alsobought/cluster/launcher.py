@@ -37,7 +37,6 @@ OPENED = (
     "java.util.concurrent.atomic java.util.regex jdk.internal.ref sun.nio.ch"
 )
 FLAGS = (
-    "-XX:+UseSerialGC",
     "-XX:+ExitOnOutOfMemoryError",
     "-Duser.timezone=UTC",
     "-Dfile.encoding=UTF-8",

@@ -84,7 +84,7 @@ class HBase(Target):
 
         This fills its block cache. One that has never served gets many small calls, so that it compiles its code.
         """
-        at_home, batch = generation.at_home(), 100 if self.live() else 4
+        at_home, batch = generation.at_home(), 16
         for key, cells in {CUSTOMER: None, ITEM: rows.item_cells(NEIGHBOURS)}.items():
             dictionary = at_home.dictionary(key.dictionary)
             ids = dictionary.text(np.sort(dictionary.columns["number"])[: WARM_ROWS[key]])
