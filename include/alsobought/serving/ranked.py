@@ -87,7 +87,8 @@ class Ranked:
 
     def _lay_out(self) -> None:
         """Put the fetched lists into a table in which all others are empty."""
-        start, size = (np.zeros(len(self.ranker.items.rows), dtype) for dtype in (np.int64, np.int32))
+        items = len(self.ranker.items.rows)
+        start, size = np.empty(items, np.int64), np.zeros(items, np.int32)
         owners = [each.columns["number"].item(0) for each in self.fetched]
         sizes = [len(each.ids) for each in self.fetched]
         start[owners], size[owners] = arrays.offsets(sizes)[:-1], sizes

@@ -12,7 +12,7 @@ import time
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from operator import methodcaller
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,7 @@ GRACE_SECONDS = 3
 TIMEOUT_SECONDS = 600
 SAMPLE = 200
 WARM_ROWS = {ITEM: 60_000, CUSTOMER: 30_000}
+WARM_BATCH = 16
 TABLES = (rows.ITEMS, rows.USERS, rows.GENERATIONS, rows.POINTER)
 FAMILY = {"max_versions": 1, "block_cache_enabled": True, "bloom_filter_type": "ROW"}
 CLIENTS = (
@@ -82,17 +83,21 @@ class HBase(Target):
     def _warm_up(self, generation: Generation) -> None:
         """Read the most popular items and some customers as the API will, so that no shopper meets a cold HBase.
 
-        This fills its block cache. One that has never served gets many small calls, so that it compiles its code.
+        This fills its block cache, and has a server that was just started compile its code for reading.
         """
-        at_home, batch = generation.at_home(), 16
-        for key, cells in {CUSTOMER: None, ITEM: rows.item_cells(NEIGHBOURS)}.items():
-            dictionary = at_home.dictionary(key.dictionary)
-            ids = dictionary.text(np.sort(dictionary.columns["number"])[: WARM_ROWS[key]])
-            keys = [rows.key(id, generation.id) for id in ids]
-            for at in range(0, len(keys), batch):
-                read = methodcaller("rows", keys[at : at + batch], cells)
-                found = self.gateway.on(rows.HBASE_TABLES[key], read)
-                TRAFFIC.add(sum(len(cell) for _, row in found for cell in row.values()))
+        at_home = generation.at_home()
+
+        def read(table: str, cells: list[bytes] | None, keys: list[bytes]) -> int:
+            found = self.gateway.on(table, lambda opened: opened.rows(keys, cells))
+            return sum(len(cell) for _, row in found for cell in row.values())
+
+        with ThreadPoolExecutor(self.settings.hbase.writers) as pool:
+            for key, cells in {CUSTOMER: None, ITEM: rows.item_cells(NEIGHBOURS)}.items():
+                dictionary = at_home.dictionary(key.dictionary)
+                ids = dictionary.text(np.sort(dictionary.columns["number"])[: WARM_ROWS[key]])
+                keys = [rows.key(id, generation.id) for id in ids]
+                batches = (keys[at : at + WARM_BATCH] for at in range(0, len(keys), WARM_BATCH))
+                TRAFFIC.add(sum(pool.map(partial(read, rows.HBASE_TABLES[key], cells), batches)))
 
     def missing_tables(self) -> list[str]:
         present = self.gateway.call(lambda connection: connection.tables())
