@@ -47,6 +47,13 @@ class Airflow(LocalAirflow):
         assert answer.is_success, answer.text
         return answer.json()
 
+    def show(self, browser, query=""):
+        """Open our page in a signed-in browser, and return its text."""
+        token = self.http.headers["Authorization"].removeprefix("Bearer ")
+        browser.context.add_cookies([{"name": "_token", "value": token, "url": self.url}])
+        browser.goto(f"{self.url}/alsobought/{query}")
+        return browser.inner_text("body")
+
     def trigger(self, **params):
         return self.post(f"{DAG}/dagRuns", logical_date=None, conf=params)["dag_run_id"]
 

@@ -15,7 +15,7 @@ import airflows
 import httpx
 import pytest
 from airflows import eventually
-from pages import legibility
+from pages import Page, legibility
 from serving_kit import free_port
 from shops import DAY, Shop, clicks, noon, random_rows
 
@@ -177,26 +177,55 @@ def test_a_person_signs_in_triggers_the_dag_and_looks_up_an_item(airflow, night_
 
 
 @pytest.mark.slow
-def test_the_page_tells_of_a_backfill_that_failed_after_a_manual_run(airflow, night_shop):
+def test_the_page_tells_of_a_backfill_that_failed_after_a_manual_run(airflow, night_shop, browser):
     day = DAY + days.ONE_DAY
     log = night_shop.log([(f"u{n}", "A", "teleport", noon(day)) for n in range(9)], f"{day}-odd.csv")
     [run] = airflow.backfill(day, day)
     assert airflow.outcome(run) == "failed"
-    page = airflow.http.get("/alsobought/").text
+    page = airflow.show(browser)
     assert "Last DAG run: failed" in page
     assert log.name in page
     assert "The task clean failed" in page and "under [input.behaviours] in the settings file" in page
-    refused = airflow.http.get("/alsobought/?n=5000")
-    assert (refused.status_code, "<html" in refused.text, "equal to 1000" in refused.text) == (
-        422,
-        True,
-        True,
-    )
+    assert "could not be taken in" in page
+    assert "equal to 1000. Go back, and change it." in airflow.show(browser, "?n=5000")
     said = airflow.log(run, "clean")
     assert '"teleport" = "..." under [input.behaviours] in the settings file' in said
     assert str(night_shop.home / "alsobought.toml") in said
     assert "--set" not in said
     log.unlink()
+    assert "could not be taken in" not in airflow.show(browser)
+
+
+@pytest.mark.slow
+def test_a_merchandiser_finds_products_tries_a_rule_and_asks_why(airflow, night_shop, browser):
+    names = {"men's mug": "Men’s mug", "poppys": "POPPY'S tin", "lodz": "łódź map", "strasse": "Straße sign"}
+    products = [(f"i{n}", name, 10 + 5 * n, "active") for n, name in enumerate(names.values())]
+    products += [("i4", "Teapot", 5, "draft"), *((f"i{n}", f"Cup {n}", n, "active") for n in range(5, 40))]
+    catalogue = night_shop.log([("id", "name", "price", "status"), *products], "../catalogue.csv")
+
+    def submit(button, label, text):
+        browser.get_by_label(label).fill(text)
+        with browser.expect_navigation():
+            browser.get_by_role("button", name=button).click()
+        return Page(browser.content())
+
+    settings = night_shop.home / "alsobought.toml"
+    try:
+        settings.write_text(f"catalogue.path = '{catalogue}'")
+        airflow.show(browser)
+        assert "Shown with Teapot i4 unpublished" in submit("Show", "Id or name", "teapot").text
+        for words, name in names.items():
+            before = submit("Show", "Id or name", words)
+            assert f"Shown with {name}" in before.text
+        assert "is left out: unpublished" in submit("Ask", "Why not this product?", "teapot").within("why")
+        browser.get_by_label("Try a rule").select_option("filter")
+        after = submit("Try", "Its value", "price<=12")
+    finally:
+        settings.unlink()
+    dear = {name for id, name, price, _ in products if id in before.served and price > 12}
+    assert {after.removed[name] for name in dear} == {"placements.similar.filter: price<=12"}
+    assert f"removed {len(after.removed)} items" in after.text
+    assert max(float(row[2]) for row in after.rows("served")) <= 12
 
 
 @pytest.mark.slow
@@ -211,7 +240,7 @@ def test_the_form_refuses_what_a_run_would(airflow):
 
 
 @pytest.mark.slow
-def test_the_page_outlives_a_mistake_in_the_settings_file(airflow, night_shop):
+def test_the_page_outlives_a_mistake_in_the_settings_file(airflow, night_shop, browser):
     settings = night_shop.home / "alsobought.toml"
     try:
         settings.write_text("rules.block = ['i0']")
@@ -223,7 +252,7 @@ def test_the_page_outlives_a_mistake_in_the_settings_file(airflow, night_shop):
         settings.unlink()
     for is_paused in (True, False):
         airflow.http.patch(airflows.DAG, json={"is_paused": is_paused}).raise_for_status()
-        assert (">Paused<" in airflow.http.get("/alsobought/").text) == is_paused
+        assert ("Paused" in airflow.show(browser)) == is_paused
 
 
 @pytest.mark.slow

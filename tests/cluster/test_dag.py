@@ -104,7 +104,7 @@ def test_online_retail_from_hdfs_to_every_store(tmp_path, shared, cluster, on_ha
             assert [id for id, _ in in_phoenix] == [id for id, _ in from_files[item]]
 
 
-def test_the_sensor_waits_for_a_log_through_a_webhdfs_connection(shop, cluster, on_hadoop):
+def test_the_sensor_waits_for_a_log_through_a_webhdfs_connection(shop, cluster, on_hadoop, browser):
     hdfs, address = storage_for(shop.settings(*on_hadoop)), urlsplit(cluster.webhdfs)
     logs = [f"airflow.logs={hdfs.url('in')}", "airflow.hdfs_conn_id=lake", "airflow.settle_seconds=0"]
     lake, day = f"webhdfs://{hdfs.site.user}@{address.netloc}", days.yesterday("UTC")
@@ -114,9 +114,7 @@ def test_the_sensor_waits_for_a_log_through_a_webhdfs_connection(shop, cluster, 
         eventually(lambda: airflow.states(run)["wait-for-logs"] == "up_for_reschedule")
         assert airflow.tasks(run)["wait-for-logs"]["operator"] == "HdfsDaySensor"
         assert f"HDFS has no {hdfs.root}/in" in airflow.log(run, "wait-for-logs")
-        eventually(
-            lambda: f"is waiting</a>.\n  HDFS has no {hdfs.root}/in" in airflow.http.get("/alsobought/").text
-        )
+        eventually(lambda: f"is waiting. HDFS has no {hdfs.root}/in" in airflow.show(browser))
         hdfs.put(shop.log(clicks("u1:A,B", day)), f"in/dt={day}/part-0")
         assert airflow.outcome(run, 900) == "success", airflow.states(run)
     assert ids(Recommender(shop.settings()).similar("A")) == ["B"]

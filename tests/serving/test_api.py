@@ -162,6 +162,10 @@ def test_the_docs_work_without_a_network(built, browser):
             route = browser.locator(f".opblock:has([data-path='{path}'])")
             route.locator(".opblock-summary-control").click()
             route.get_by_role("button", name="Try it out").click()
+            if path != "/metrics":
+                length = route.locator("tr[data-param-name=n]")
+                expect(length).to_contain_text("How many items")
+                expect(length.locator("input")).to_have_value("")
             with browser.expect_response(f"**{path}*") as answer:
                 route.get_by_role("button", name="Execute").click()
             assert answer.value.status == 200
