@@ -69,7 +69,7 @@ class BareRoute(APIRoute):
 
 
 def create_app(settings: Settings) -> FastAPI:
-    import alsobought_mr.model.scorer  # noqa: F401 (Otherwise the first cart would wait for numba to load.)
+    import alsobought.serving.ranked  # noqa: F401 (Otherwise the first cart would wait for the kernels to load.)
 
     recommender, token = Recommender(settings, reread=True), settings.api.token.get_secret_value().strip()
     with suppress(Problem):  # Otherwise the first requests would wait for the best-sellers to be read.

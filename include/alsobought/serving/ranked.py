@@ -49,14 +49,10 @@ class Ranked:
         return Entries(LazyIds(best["number"], self.id_of), best)
 
     def cause(self, number: int) -> str | None:
-        """Return the item itself if the user had it, and else their item that gave most, by any source."""
-        if number in self.profile.number:
-            return self.id_of(number)
-        batch = self.batch
-        voter = _giver(batch.voters, number)
-        if voter is None and "two_hop" in self.sources:
-            between = _giver(batch.second_voters, number)
-            voter = None if between is None else _giver(batch.voters, between)
+        """Return the user's item that gave most to one that is no neighbour of theirs."""
+        batch, voter = self.batch, None
+        if "two_hop" in self.sources and (between := _giver(batch.second_voters, number)) is not None:
+            voter = _giver(batch.voters, between)
         if voter is None:
             voter = _giver(batch.linear_voters, number)
         return None if voter is None else self.id_of(voter)
