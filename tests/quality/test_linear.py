@@ -37,6 +37,13 @@ def baskets(users=200, items=12):
     return [(f"u{user}", f"i{item}", 100) for user in range(users) for item in rng.sample(range(items), 4)]
 
 
+def test_the_order_of_the_users_changes_no_weight():
+    rng = random.Random(0)
+    rows = [(user, item, rng.randrange(70, 101)) for user, item, _ in baskets(users=8_000, items=100)]
+    rows += [(f"u{user}", f"i{user % 3}", 99) for user in range(8_000)]
+    assert fitted(rows) == fitted(rng.sample(rows, len(rows)))
+
+
 def test_its_weights_are_those_of_a_ridge_regression_of_each_item_on_the_others():
     model = fitted(rows := baskets())
     ids, had = model["ids"], {row[:2] for row in rows}

@@ -38,6 +38,9 @@ def fit(histories: Histories, parameters: Parameters) -> dict[str, Any]:
     if not len(head):
         return EMPTY
 
+    value = value.astype(
+        np.float64
+    )  # In float32, the sums over a few hundred users would already be rounded.
     matrix = sparse.csr_array((value, histories.item, histories.bounds), (len(histories.size), len(users)))[
         :, head
     ]
