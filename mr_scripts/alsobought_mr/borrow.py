@@ -75,7 +75,7 @@ def _with_likeness(lists: Arrays, *, words: Voters) -> Arrays:
     likeness = ranking.vote_sums(
         *(arrays.offsets(lists["size"]), lists["number"]),
         # Words are numbered from the end, or the kernel would take one for the item of the same number, and skip that.
-        *(words.bounds, words.number - len(table.size), words.weight, np.empty(0, bool)),
+        *(words.bounds, words.number - len(table.size), words.weight, np.zeros(len(words.number), bool)),
         *(table.start[: len(table.size)], table.size, table.columns["number"], table.votes),
     )[ranking.WEIGHTED]
     score, owner = lists["score"] + likeness**2, np.repeat(np.arange(len(lists["size"])), lists["size"])

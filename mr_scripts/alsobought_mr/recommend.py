@@ -13,6 +13,7 @@ from alsobought_mr.model import repeats, variants
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.model.scorer import Hidden, Voters, as_shares, best_items, entry_weights
+from alsobought_mr.model.weights import days_ago
 from alsobought_mr.ranking.profiles import Profiles
 from alsobought_mr.ranking.ranker import BUY_AGAIN, USERS, Ranker
 from alsobought_mr.records import arrays
@@ -32,25 +33,24 @@ def mapper(task: Task, records: Iterator[Record]) -> Iterator[Record]:
     rates = repeats.repeat_rates(dictionary.columns) if counts_repeats else None
     for histories in Histories.read(records):
         items = dictionary.numbers(histories.item_id)[histories.item]
-        voters = Voters.own_items(histories, items=items, neighbours=neighbours, parameters=parameters)
-        hidden = Hidden.of(histories, items=items, parameters=parameters)
-        if ranker:
-            profiles = Profiles.of(histories, items=items, parameters=parameters)
-        for users, block in customer_blocks(
+        for _, block in customer_blocks(
             histories, dictionary, items=items, parameters=parameters, rates=rates
         ):
+            history = _table(block, "histories")
+            bounds, number = arrays.offsets(history["size"]), history["number"]
             if ranker:
-                entries = slice(histories.bounds[users.start], histories.bounds[users.stop])
-                block["histories.days_ago"] = profiles.days_ago[entries]
-                block["histories.events"] = profiles.events[entries]
+                profiles = Profiles.of_stored(history, size=history["size"])
             if ranker and BUY_AGAIN in ranker.trees:
-                again = ranker.rank(
-                    BUY_AGAIN, profiles.only(users), neighbours, top_n=top_n, length=repeats.MOST_ITEMS
-                )
+                again = ranker.rank(BUY_AGAIN, profiles, neighbours, top_n=top_n, length=repeats.MOST_ITEMS)
                 block |= {f"buy-again.{name}": again[name] for name in ("size", "number", "score")}
             if ranker and USERS in ranker.trees:
-                best = ranker.rank(USERS, profiles.only(users), neighbours, top_n=top_n, length=top_n)
+                best = ranker.rank(USERS, profiles, neighbours, top_n=top_n, length=top_n)
             else:
+                voters, users = (
+                    Voters(bounds, number, history["weight"], neighbours),
+                    slice(0, len(bounds) - 1),
+                )
+                hidden = Hidden.marked(history["hidden"], bounds=bounds, number=number)
                 best = best_items(voters, hidden, users=users, length=top_n, items=len(dictionary))
                 if parameters.scores_shares:
                     best = as_shares(best, voters, users=users)
@@ -77,6 +77,8 @@ def customer_blocks(
     history["behaviour"] = histories.behaviour
     history["starts_visit"] = np.diff(histories.time, prepend=0) != 0
     history["starts_visit"][histories.bounds[:-1]] = True
+    if parameters.ranker:
+        history |= {"days_ago": days_ago(histories.time, parameters.now), "events": histories.events}
     if histories.variant is not None:
         history["variant"] = items.copy()
         history["variant"][histories.variant.is_not_null()] = dictionary.numbers(
@@ -99,20 +101,21 @@ def customer_blocks(
         yield users, {"user_id": histories.user_id[users], **columns}
 
 
+def _table(customers: Customers, table: str) -> arrays.Arrays:
+    return {
+        name.removeprefix(f"{table}."): np.asarray(column)
+        for name, column in customers.items()
+        if name.startswith(f"{table}.")
+    }
+
+
 def with_recommendations(task: Task, customers: Customers, best: arrays.Arrays) -> Record:
     task.counters["users"] += len(best["size"])
     task.counters["lists"] += int(np.count_nonzero(best["size"]))
     task.counters["recommendations"] += len(best["number"])
     lists = {f"recommendations.{name}": column for name, column in best.items()}
     if "histories.variant" in customers:  # Buying again names the variant that was bought.
-        again, history = (
-            {
-                name.removeprefix(table): np.asarray(each)
-                for name, each in customers.items()
-                if name.startswith(table)
-            }
-            for table in ("buy-again.", "histories.")
-        )
+        again, history = _table(customers, "buy-again"), _table(customers, "histories")
         lists["buy-again.number"] = variants.in_place_of_products(again, history=history)
     kept = {name: column for name, column in customers.items() if name != "histories.variant"}
     return b"customers", task.pack({**kept, **lists})

@@ -1,18 +1,18 @@
-"""The sums of votes are the same in an array of all items as in the hash table that a large shop gets."""
+"""The sums of votes are those of a plain count."""
 
 from collections import Counter
 
 import numpy as np
 import pytest
 
-from alsobought_mr.model.scorer import Hidden, Voters, best_items
+from alsobought_mr.model.scorer import Hidden, Tally, Voters, best_items
 from alsobought_mr.records import arrays
 from alsobought_mr.records.tables import Lists
 
 
-@pytest.mark.parametrize("items", [3_000, 1_000_001, 5_000_000])
+@pytest.mark.parametrize("items", [3_000, 5_000_000])
 def test_the_best_items_are_those_of_a_plain_count(items):
-    """Votes are whole numbers, so that sums are exact and often equal. One user has too many for a hash table."""
+    """Votes are whole numbers, so that sums are exact and often equal. One user meets every item."""
     rng = np.random.default_rng(items)
     pool = rng.choice(items, 3_000, replace=False).astype(np.int32)
 
@@ -38,3 +38,14 @@ def test_the_best_items_are_those_of_a_plain_count(items):
         expected += sorted(totals.items(), key=lambda pair: (-pair[1], pair[0]))[:10]
     best = best_items(voters, hidden, users=slice(1, len(voter_counts)), length=10, items=items)
     assert list(zip(best["number"], best["score"], strict=True)) == expected
+
+
+def test_a_tally_has_every_item_but_no_vote_for_itself():
+    number, vote = np.array([0, 1, 2, 1, 0, 3], np.int32), np.array([9, 1, 2, 9, 4, -1], np.float32)
+    lists = Lists(start=np.array([0, 3]), size=np.array([3, 3], np.int32), number=number, vote=vote)
+    bounds, own = np.array([0, 2, 2, 3]), np.array([0, 1, 1], np.int32)
+    voters = Voters(bounds, own, np.array([1, 2, 1], np.float32), lists)
+    tally = Tally(voters, Hidden(bounds, own), length=5, items=5)
+    assert [each.tolist() for each in tally.best.values()] == [[1, 0, 1], [2, 0], [2, 4]]
+    asked = np.array([4, 3, 2, 1, 0, 2, 1, 0], np.int32)
+    assert tally.of(np.array([0, 5, 6, 8]), asked).tolist() == [0, -2, 2, 1, 8, 0, 0, 4]

@@ -218,11 +218,7 @@ def _candidates(
         return open[best["size"] < depth]
 
     if (ranker := snapshot.ranker()) and USERS in ranker.trees:
-        size, history = histories.size[users], histories.rows(users)
-        bounds, visits = arrays.offsets(size), np.cumsum(history.pop("starts_visit"))
-        profiles = Profiles(
-            bounds=bounds, visits_ago=visits - np.repeat(visits[bounds[:-1]], size), **history
-        )
+        profiles = Profiles.of_stored(histories.rows(users), size=histories.size[users])
         below[:] = 1
         open = add(ranker.rank(USERS, profiles, voting, top_n=parameters.top_n, length=depth))
     for lists in (voting, snapshot.lists[NEIGHBOURS.name]) if parameters.borrowing else (voting,):

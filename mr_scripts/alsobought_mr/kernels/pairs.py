@@ -1,5 +1,5 @@
-"""The loops that count pairs of items. Each builds one row of the co-occurrence matrix in a dense
-accumulator, keeps the row's best entries and clears it, so the matrix is never stored.
+"""The loops that count pairs of items. Each builds one row of the co-occurrence matrix in
+accumulators, keeps the row's best entries and clears them, so the matrix is never stored.
 """
 
 import numba
@@ -7,7 +7,7 @@ import numpy as np
 from numba import float32, float64, int32, int64
 
 from alsobought_mr.kernels.compiled import AHEAD, LINE, given, kernel, prefetch
-from alsobought_mr.kernels.selection import LAST, rank_keys, select_keys, sort_key
+from alsobought_mr.kernels.selection import LANES, best_keys, number_in, rank_keys, sort_key
 from alsobought_mr.records.arrays import END, UNIT
 
 MEASURES = ("cosine", "jaccard", "llr", "bm25")
@@ -84,7 +84,10 @@ def postings(histories: np.ndarray, shard: int, shards: int, items: int) -> tupl
     return bounds[:-1], places
 
 
-@kernel(given(int32), given(int64), given(int64), given(int32), int64, float64, float64, int64, int32[::1])
+@kernel(
+    *(given(int32), given(int64), given(int64), given(int32), int64, float64, float64, int64, int32[::1]),
+    *(given(int32), given(float32), given(float32), given(float32), float64, int64, int64),
+)
 def neighbours(
     histories: np.ndarray,
     bounds: np.ndarray,
@@ -94,155 +97,95 @@ def neighbours(
     scale: float,
     least: float,
     best: int,
-    together: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    """For each row in `bounds`: count its item's co-occurrences, score them and keep the best.
-
-    `together` is the accumulator, all zeros before and after. Returns `size` by row, then the
-    lists end to end: `number`, `score`, `cooccurrence`.
-    """
-    rows = len(bounds) - 1
-    size = np.zeros(rows, np.int32)
-    number, score = np.empty(rows * best, np.int32), np.empty(rows * best, np.float32)
-    count = np.empty(rows * best, np.int32)
-    touched, keys = np.empty(len(users) + 1, np.uint32), np.empty(2 * best, np.int64)
-    written = 0
-    for row in range(rows):
-        if bounds[row] == bounds[row + 1]:
-            continue
-        found = 0
-        for posting in range(bounds[row], bounds[row + 1]):
-            _prefetch_history(histories, places, posting)
-            for step in (-1, 1):
-                at = places[posting] + step
-                while histories[np.uint64(at)] != END:
-                    other = np.uint32(histories[np.uint64(at)])
-                    touched[np.uint64(found)] = other
-                    found += together[other] == 0
-                    together[other] += 1
-                    prefetch(users, other)
-                    at += step
-
-        mine = np.float64(users[histories[places[bounds[row]]]])
-        held, floor = 0, sort_key(np.float32(least), LAST)
-        for other in touched[:found]:
-            key = sort_key(_similarity(measure, together[other], mine, users[other], scale), other)
-            keys[np.uint64(held)] = key
-            held += key >= floor
-            if held == len(keys):
-                select_keys(keys, held, best)
-                held, floor = best, keys[best - 1]
-
-        size[row] = rank_keys(keys, held, best, number[written:], score[written:])
-        for at in range(written, written + size[row]):
-            count[at] = together[number[at]]
-        written += size[row]
-        for other in touched[:found]:
-            together[other] = 0
-    return size, number[:written], score[:written], count[:written]
-
-
-@kernel(
-    *(given(int32), given(int64), given(int64), given(int32), int64, float64, float64, int64, int64[:, ::1]),
-    *(given(int32), given(float32), given(float32), given(float32), given(float32), float64, int64, int64),
-)
-def weighted_neighbours(
-    histories: np.ndarray,
-    bounds: np.ndarray,
-    places: np.ndarray,
-    users: np.ndarray,
-    measure: int,
-    scale: float,
-    least: float,
-    best: int,
-    together: np.ndarray,
+    index: np.ndarray,
     ago: np.ndarray,
     evidence: np.ndarray,
-    later: np.ndarray,
-    earlier: np.ndarray,
+    closeness: np.ndarray,
     boost: np.ndarray,
     shrinkage: float,
     least_users: int,
     least_voters: int,
 ) -> tuple[np.ndarray, ...]:
-    """Like `neighbours`, but each pair also has a weight, and a score is scaled by its pairs' mean weight.
+    """For each row in `bounds`: count its item's co-occurrences, score them and keep the best.
 
-    `ago` and `evidence` lie beside `histories`. `together` holds a count and a sum of weights for each item.
-    Only neighbours that share `least_users` can take one of the SHOWN places. The others are left out altogether
-    unless they have `least_voters` users of their own.
+    Returns `size` by row, then the lists end to end: `number`, `score`, `cooccurrence`. `index` gives the items that
+    a row meets their cells in the accumulators, counted from 1. It is all zeros before and after.
+
+    Unless `ago` and the arrays after it are empty, each pair also has a weight, and a score is scaled by its pairs'
+    mean weight. `ago` and `evidence` lie beside `histories`. Only neighbours that share `least_users` can then take
+    one of the SHOWN places. The others are left out altogether unless they have `least_voters` users of their own.
     """
-    rows, shown = len(bounds) - 1, min(best, SHOWN)
-    size = np.zeros(rows, np.int32)
+    rows, cells, is_weighted = len(bounds) - 1, len(users) + LANES, len(boost) > 0
+    size, written = np.zeros(rows, np.int32), 0
     number, score = np.empty(rows * best, np.int32), np.empty(rows * best, np.float32)
-    count, touched = np.empty(rows * best, np.int32), np.empty(len(users) + 1, np.uint32)
-    by_score, by_vote = np.empty(4 * best + 1, np.int64), np.empty(4 * best + 1, np.int64)
+    count, keys = np.empty(rows * best, np.int32), np.empty(cells + SHOWN, np.int64)
+    held, shared, theirs = np.empty(cells, np.int32), np.empty(cells, np.int32), np.empty(cells, np.int32)
+    weight, value = np.empty(cells, np.int64), np.empty(cells, np.float32)
+    by_score, by_vote = np.empty(cells, np.float32), np.empty(cells, np.float32)
 
-    def score_of(other: np.uint32, mine: float) -> np.float32:
-        both, weight = together[other, 0], together[other, 1] / UNIT
-        return np.float32(_similarity(measure, both, mine, users[other], scale) * weight / (both + shrinkage))
+    def meet(other: np.uint32, found: np.uint64) -> np.uint64:
+        """Count one more shared user, and return the item's cell, which is `found` if it is new."""
+        cell = min(np.uint64(np.uint32(index[other] - 1)), found)
+        index[other], held[cell] = np.int64(cell) + 1, other
+        shared[cell] = shared[cell] * (cell < found) + 1
+        return cell
 
-    written = 0
+    def work_out(measure: int, mine: float, found: np.uint64) -> None:
+        for cell in range(found):
+            similarity = _similarity(measure, shared[cell], mine, theirs[cell], scale)
+            if is_weighted:
+                similarity = similarity * (weight[cell] / UNIT) / (shared[cell] + shrinkage)
+            value[cell] = similarity if np.float32(similarity) >= np.float32(least) else 0
+
     for row in range(rows):
         if bounds[row] == bounds[row + 1]:
             continue
-        found = 0
+        mine, found = np.float64(users[histories[places[bounds[row]]]]), np.uint64(0)
+        if mine < min(least_users, least_voters):  # Its list would be neither shown nor asked for votes.
+            continue
         for posting in range(bounds[row], bounds[row + 1]):
             _prefetch_history(histories, places, posting)
-            _prefetch_history(ago, places, posting)
-            _prefetch_history(evidence, places, posting)
-            place = places[posting]
-            visit = ago[place]
-            for step, closeness in ((-1, later), (1, earlier)):
+            place, middle = places[posting], len(closeness) // 2
+            if is_weighted:
+                middle -= ago[place]
+                _prefetch_history(ago, places, posting)
+                _prefetch_history(evidence, places, posting)
+            for step in (-1, 1):
                 at = np.uint64(place + step)
                 while histories[at] != END:
-                    other = np.uint32(histories[at])
-                    touched[np.uint64(found)] = other
-                    found += together[other, 0] == 0
-                    together[other, 0] += 1
-                    weight = evidence[at] * closeness[np.uint32(abs(ago[at] - visit))]
-                    together[other, 1] += np.int64(np.ceil(weight))
-                    at += np.uint64(step)
+                    cell = meet(np.uint32(histories[at]), found)
+                    if is_weighted:
+                        added = evidence[at] * closeness[np.uint64(middle + ago[at])]
+                        weight[cell] = weight[cell] * (cell < found) + np.int64(np.ceil(added))
+                    found, at = found + np.uint64(cell == found), at + np.uint64(step)
 
-        mine = np.float64(users[histories[places[bounds[row]]]])
-        scored = voted = score_floor = vote_floor = 0
-        for other in touched[:found]:
-            if together[other, 0] < least_users and users[other] < least_voters:
-                continue
-            value = score_of(other, mine)
-            if value < np.float32(least):
-                continue
-            by_score[np.uint64(scored)] = key = sort_key(value, other)
-            scored += (key > score_floor) & (together[other, 0] >= least_users)
-            if scored == 4 * shown:
-                select_keys(by_score, scored, shown)
-                scored, score_floor = shown, by_score[shown - 1]
-            by_vote[np.uint64(voted)] = key = sort_key(value * boost[other], other)
-            voted += key > vote_floor
-            if voted == 4 * best:
-                select_keys(by_vote, voted, best)
-                voted, vote_floor = best, by_vote[best - 1]
+        for cell in range(found):
+            theirs[cell] = users[np.uint32(held[cell])]
+        if measure == 0:  # The usual measure gets a loop of its own, which takes several cells in one step.
+            work_out(0, mine, found)
+        else:
+            work_out(measure, mine, found)
+        if is_weighted:
+            for cell in range(found):
+                is_backed = shared[cell] >= least_users
+                by_score[cell] = value[cell] * np.float32(is_backed)
+                may_vote = is_backed | (theirs[cell] >= least_voters)
+                by_vote[cell] = value[cell] * boost[np.uint32(held[cell])] * np.float32(may_vote)
+            shown = best_keys(by_score, held, np.int64(found), min(best, SHOWN), keys)
+            for key in keys[:shown]:
+                by_vote[index[number_in(key)] - 1] = 0
+            kept = shown + best_keys(by_vote, held, np.int64(found), best - shown, keys[shown:])
+            for entry in range(shown, kept):
+                keys[entry] = sort_key(value[index[number_in(keys[entry])] - 1], number_in(keys[entry]))
+        else:
+            kept = best_keys(value, held, np.int64(found), best, keys)
 
-        if scored > shown:
-            select_keys(by_score, scored, shown)
-            scored = shown
-        least_shown, others = by_score[:scored].min() if scored else np.iinfo(np.int64).max, 0
-        for key in by_vote[:voted]:
-            other = np.uint32(LAST - (key & LAST))
-            by_vote[others] = key
-            others += together[other, 0] < least_users or sort_key(score_of(other, mine), other) < least_shown
-        if others > best - scored > 0:
-            select_keys(by_vote, others, best - scored)
-        for key in by_vote[: min(others, best - scored)]:
-            other = np.uint32(LAST - (key & LAST))
-            by_score[scored] = sort_key(score_of(other, mine), other)
-            scored += 1
-
-        size[row] = rank_keys(by_score, scored, best, number[written:], score[written:])
+        size[row] = rank_keys(keys, kept, best, number[written:], score[written:])
         for entry in range(written, written + size[row]):
-            count[entry] = together[number[entry], 0]
+            count[entry] = shared[index[number[entry]] - 1]
         written += size[row]
-        for other in touched[:found]:
-            together[other, 0] = together[other, 1] = 0
+        for cell in range(found):
+            index[np.uint32(held[cell])] = 0
     return size, number[:written], score[:written], count[:written]
 
 
@@ -262,7 +205,7 @@ def grouped_neighbours(
     best: int,
     together: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    """Like `weighted_neighbours`, for orders or visits. Each adds its weight, but a user is counted only once.
+    """Like `neighbours`, for orders or visits. Each adds its weight, but a user is counted only once.
 
     One `owner`'s groups lie side by side. `together` holds each item's users, its weight and its latest user.
     """

@@ -1,12 +1,11 @@
 """The ranker's loops. Each takes the lists of some users, which lie end to end between `bounds`."""
 
-from typing import Any
-
 import numba
 import numpy as np
 from numba import boolean, float32, float64, int8, int32, int64
 
 from alsobought_mr.kernels.compiled import AHEAD, LINE, given, kernel, prefetch
+from alsobought_mr.kernels.places import FIRST_STAMP, bits_for, may_hold, next_stamp, place_of
 from alsobought_mr.kernels.selection import rank_keys, sort_key
 from alsobought_mr.records.arrays import END
 
@@ -16,14 +15,7 @@ DEPTH, NODES = 4, 15
 """`tree_sums` is written for this depth."""
 BLOCK = 512
 """The trees take so many candidates at a time, whose features then stay in the processor's cache."""
-BUCKETS = 2**13
-"""A user's candidates are indexed by their numbers' last bits, in a table that stays in the fastest cache."""
 VECTORS = numba.types.Array(int8, 2, "A", readonly=True)
-
-
-@numba.njit
-def _bucket(item: Any) -> Any:
-    return np.uint32(item & (BUCKETS - 1))
 
 
 @kernel(given(int64), given(int32), given(boolean), int64, given(int32), given(int32))
@@ -37,27 +29,24 @@ def union(
     """
     sizes = sizes.reshape(-1, len(bounds) - 1)
     cursors = np.cumsum(sizes.sum(axis=1)) - sizes.sum(axis=1)
-    seen = np.empty(len(own) + len(offered), np.int32)
-    in_bucket, ends, written = np.zeros(BUCKETS, np.bool_), np.zeros(len(bounds), np.int64), 0
-    number, entry = np.empty(len(seen), np.int32), np.full(len(seen), END)
+    met = np.diff(bounds) + sizes.sum(axis=0)
+    index, stamp = np.zeros(1 << bits_for(met.max() if len(met) else 0), np.uint32), FIRST_STAMP
+    held, ends, written = np.empty(met.sum() + 1, np.int32), np.zeros(len(bounds), np.int64), 0
+    number, entry = np.empty(len(held), np.int32), np.full(len(held), END)
     for user in range(len(bounds) - 1):
-        count = 0
+        bits, count = bits_for(met[user]), np.uint64(0)
         for at in range(bounds[user], bounds[user + 1]):
-            seen[count], in_bucket[_bucket(own[at])], count = own[at], True, count + 1
+            count += np.uint64(place_of(own[at], held, count, index, stamp, bits) == count)
             if wanted[at] and written - ends[user] < most:
                 number[written], entry[written] = own[at], at
                 written += 1
         for source in range(len(sizes)):
-            for at in range(cursors[source], cursors[source] + sizes[source, user]):
-                item, is_new = offered[at], True
-                for other in range(np.uint64(count * in_bucket[_bucket(item)])):
-                    is_new &= seen[other] != item
-                seen[count], number[written], in_bucket[_bucket(item)] = item, item, True
-                count, written = count + is_new, written + is_new
+            for item in offered[cursors[source] : cursors[source] + sizes[source, user]]:
+                is_new = place_of(item, held, count, index, stamp, bits) == count
+                number[np.uint64(written)] = item
+                count, written = count + np.uint64(is_new), written + is_new
             cursors[source] += sizes[source, user]
-        for other in range(count):
-            in_bucket[_bucket(seen[other])] = False
-        ends[user + 1] = written
+        ends[user + 1], stamp = written, next_stamp(index, stamp, count)
     return ends, number[:written], entry[:written]
 
 
@@ -94,49 +83,50 @@ def vote_sums(
 ) -> np.ndarray:
     """Add up what each user's voters give to that user's candidates, in a row for each of SUMS.
 
-    A voter's vote for itself does not count. If `is_newest` is empty, only the first row is worked out.
+    A user's candidates are distinct. A voter's vote for itself, which would lead its list, does not count.
     """
-    is_whole, longest = len(is_newest) == len(voters), 0
-    sums = np.zeros((len(SUMS) if is_whole else 1, len(candidates)), np.float32)
+    sums, longest = np.empty((len(SUMS), len(candidates)), np.float32), 0
     for voter in voters:
         longest = max(longest, length[voter])
     likely = np.empty(longest + 1, np.uint64)
-    # Each bucket has the place of its `last` candidate, and each place that of the one `before` it, or END.
-    last, before = np.full(BUCKETS, END, np.int32), np.empty(len(candidates), np.int32)
+    most = np.diff(bounds).max() if len(bounds) > 1 else 0
+    bits, stamp = bits_for(most), FIRST_STAMP
+    index, held = np.zeros(1 << bits, np.uint32), np.empty(most + 1, np.int32)
+    own = np.zeros((most + 1, len(SUMS)), np.float32)
     for user in range(len(bounds) - 1):
-        for place in range(bounds[user], bounds[user + 1]):
-            before[place], last[_bucket(candidates[place])] = last[_bucket(candidates[place])], place
-        for at in range(voter_bounds[user], voter_bounds[user + 1] * (bounds[user] < bounds[user + 1])):
-            voter, weight, total, found = voters[at], weights[at], np.float32(0), np.uint64(0)
+        first, count = np.uint64(bounds[user]), np.uint64(bounds[user + 1] - bounds[user])
+        for place in range(count):
+            place_of(candidates[first + place], held, place, index, stamp, bits)
+        for at in range(voter_bounds[user], voter_bounds[user + 1] * (count > 0)):
+            voter, weight, total, hits = voters[at], weights[at], np.float32(0), np.uint64(0)
             soon, later = voters[min(at + 2, len(voters) - 1)], voters[min(at + AHEAD, len(voters) - 1)]
             prefetch(start, later)
             prefetch(length, later)
             for line in range(start[soon], start[soon] + length[soon] + LINE - 1, LINE):
                 prefetch(listed, line)
                 prefetch(votes, line)
-            entries = range(np.uint64(start[voter]), np.uint64(start[voter] + length[voter] * (weight > 0)))
+            size = length[voter] * (weight > 0)
+            itself = size > 0 and listed[start[voter]] == voter
+            entries = range(np.uint64(start[voter] + itself), np.uint64(start[voter] + size))
             for entry in entries:
-                likely[found] = entry  # Noting every entry spares a branch that is hard to guess.
-                found += np.uint64((listed[entry] != voter) & (last[_bucket(listed[entry])] != END))
-            if is_whole:
-                for entry in entries:
-                    total += votes[entry] * np.float32(listed[entry] != voter)
-            for hit in range(found):
-                item, vote = listed[likely[hit]], votes[likely[hit]]
-                match = last[_bucket(item)]
-                while match != END and candidates[np.uint32(match)] != item:
-                    match = before[np.uint32(match)]
-                if match == END:
-                    continue
-                column = np.uint32(match)
-                sums[WEIGHTED, column] += weight * vote
-                if is_whole:
-                    sums[NEWEST, column] += np.float32(is_newest[at]) * vote
-                    sums[UNWEIGHTED, column] += vote
-                    sums[LARGEST, column] = max(sums[LARGEST, column], weight * vote)
-                    sums[SHARES, column] += weight / total * vote
-        for place in range(bounds[user], bounds[user + 1]):
-            last[_bucket(candidates[place])] = END
+                likely[hits] = entry  # Noting every entry spares a branch that is hard to guess.
+                hits += may_hold(listed[entry], index, stamp, bits)
+            for entry in entries:
+                total += votes[entry]
+            newest, share = np.float32(is_newest[at]), weight / total
+            for hit in range(hits):
+                vote = votes[likely[hit]]
+                place = place_of(listed[likely[hit]], held, count, index, stamp, bits)
+                own[place, WEIGHTED] += weight * vote
+                own[place, NEWEST] += newest * vote
+                own[place, UNWEIGHTED] += vote
+                own[place, LARGEST] = max(own[place, LARGEST], weight * vote)
+                own[place, SHARES] += share * vote
+        for row in range(len(SUMS)):
+            for place in range(count):
+                sums[row, first + place], own[place, row] = own[place, row], 0
+            own[count, row] = 0  # All other items went there.
+        stamp = next_stamp(index, stamp, count)
     return sums
 
 

@@ -26,12 +26,22 @@ BEHAVIOUR_OF = {"bought-together": BUY, "also-viewed": CLICK}
 def numbered(events: pl.DataFrame) -> pl.DataFrame:
     """Sort events by user, and add the number of each one's `group`. An `order` id, where there is one, decides."""
     starts = (pl.col("time").diff() > GAP).fill_null(True)
-    by = ["user", "time"]
+    by = ["user"]
     if "order" in events.columns and events["order"].count():
-        by.insert(1, "order")
+        by.append("order")
         starts = (starts & pl.col("order").is_null()) | pl.col("order").ne_missing(pl.col("order").shift())
     starts |= pl.col("user").ne_missing(pl.col("user").shift())
-    return events.sort(by).with_columns(group=starts.cum_sum().cast(pl.Int32) - 1)
+    return events[_in_order(events, by=by)].with_columns(group=starts.cum_sum().cast(pl.Int32) - 1)
+
+
+def _in_order(events: pl.DataFrame, *, by: list[str]) -> np.ndarray:
+    """Return the rows' numbers, sorted by some ids and then by time, several times as fast as polars does."""
+    rows = np.argsort(events["time"].to_numpy())
+    for ids in reversed(events.select(by).get_columns()):
+        codes = (ids if ids.dtype.is_integer() else ids.rank("dense").fill_null(0)).to_numpy()
+        keys = np.sort(codes.take(rows).astype(np.int64) << 32 | np.arange(len(rows)))
+        rows = rows.take(keys & 0xFFFFFFFF)
+    return rows
 
 
 def groups_of(events: pl.DataFrame, histories: Histories) -> tuple[Histories, np.ndarray]:

@@ -47,31 +47,28 @@ class NeighbourBuilder:
             else users.sum() / np.count_nonzero(users),
             "least": max(parameters.min_similarity, weights.LEAST_VOTE),
             "best": parameters.neighbours,
+            "index": np.zeros(len(users), np.int32),
+            "shrinkage": parameters.shrinkage,
+            "least_users": parameters.min_shared_users,
+            "least_voters": parameters.min_voter_users,
+            "ago": self.entries.get("ago", np.empty(0, np.int32)),
+            **dict.fromkeys(("evidence", "closeness", "boost"), np.empty(0, np.float32)),
         }
-        if parameters.counts_suffice:
-            self.kernel = pairs.neighbours
-            self.arguments["together"] = np.zeros(len(users), np.int32)
-        else:
-            self.kernel = pairs.weighted_neighbours
-            later, earlier = weights.closeness(parameters, farthest=self.entries["ago"].max())
+        if not parameters.counts_suffice:
             self.arguments |= {
-                "together": np.zeros((len(users), 2), np.int64),
-                "ago": self.entries["ago"],
                 "evidence": self.entries["evidence"],
-                "later": later,
-                "earlier": earlier,
+                "closeness": weights.closeness(parameters, farthest=self.entries["ago"].max()),
                 "boost": weights.boosts(parameters, users, self.popularity.get("recent")),
-                "shrinkage": parameters.shrinkage,
-                "least_users": parameters.min_shared_users,
-                "least_voters": parameters.min_voter_users,
             }
 
     def lists(self, rows: np.ndarray, *, bounds: np.ndarray, places: np.ndarray) -> Arrays:
         """Build the lists of the items `rows`, which stand in the histories at `places`, cut by `bounds`."""
-        size, number, score, count = self.kernel(bounds=bounds, places=places, **self.arguments)
+        from alsobought_mr.kernels import pairs
+
+        size, number, score, count = pairs.neighbours(bounds=bounds, places=places, **self.arguments)
         lists = {"row": rows, "size": size, "number": number, "score": score, "cooccurrence": count}
         if not self.parameters.counts_suffice:
-            boosted = score * self.arguments["boost"][number]
+            boosted = score * self.arguments["boost"].take(number)
             lists["vote"] = weights.votes(self.parameters, boosted, self.popularity["users"][rows], size)
         return lists
 
@@ -84,14 +81,13 @@ def shown_and_voting(lists: Arrays, *, users: np.ndarray, parameters: Parameters
     """
     if parameters.voting_table == "neighbours":
         return {"neighbours": lists}
-    row, bounds = lists["row"], arrays.offsets(lists["size"])
-
-    def filtered(keep: np.ndarray, *names: str) -> Arrays:
-        size = np.diff(arrays.offsets(keep)[bounds]).astype(np.int32)
-        return {"row": row, "size": size, **{name: lists[name][keep] for name in names}}
-
-    shown = filtered(lists["cooccurrence"] >= parameters.min_shared_users, "number", "score", "cooccurrence")
-    votes = filtered(np.repeat(users[row] >= parameters.min_voter_users, lists["size"]), "number", "vote")
+    row, backed = lists["row"], np.flatnonzero(lists["cooccurrence"] >= parameters.min_shared_users)
+    shown = {"row": row, "size": np.diff(backed.searchsorted(arrays.offsets(lists["size"]))).astype(np.int32)}
+    shown |= {name: lists[name].take(backed) for name in ("number", "score", "cooccurrence")}
+    is_voter = users[row] >= parameters.min_voter_users
+    voting = np.repeat(is_voter, lists["size"])
+    votes = {"row": row, "size": lists["size"] * is_voter}
+    votes |= {name: lists[name][voting] for name in ("number", "vote")}
     if (
         parameters.own_vote or parameters.ranker
     ):  # By this entry, the API learns the number of a visit's item.

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from alsobought_mr.events import BUY
 from alsobought_mr.model import weights
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.records import arrays
@@ -14,17 +15,18 @@ MOST_ITEMS = 100
 
 def count(histories: Histories, orders: Histories, *, order_user: np.ndarray, now: int) -> arrays.Arrays:
     """Fill in `histories.purchases`, and return each item's `buyers` and `rebuyers`."""
-    items = len(histories.item_id)
-    keys = np.repeat(np.arange(len(histories.size)), histories.size) * items + histories.item
-    by_key = np.argsort(keys)
+    items, bought = len(histories.item_id), np.flatnonzero(histories.behaviour >= BUY)
+    user, item = np.repeat(np.arange(len(histories.size)), histories.size)[bought], histories.item[bought]
+    by_key = np.argsort(keys := user * items + item)
     entry = by_key[
         keys[by_key].searchsorted(np.repeat(order_user.astype(np.int64), orders.size) * items + orders.item)
     ]
+    histories.purchases = np.zeros(len(histories.item), np.float32)
     fresh = weights.freshness(orders.time, now, HALF_LIFE_DAYS)
-    histories.purchases = np.bincount(entry, fresh, len(keys)).astype(np.float32)
+    histories.purchases[bought] = np.bincount(entry, fresh, len(keys))
     times = np.bincount(entry, minlength=len(keys))
     return {
-        name: np.bincount(histories.item[times >= least], minlength=items).astype(np.int32)
+        name: np.bincount(item[times >= least], minlength=items).astype(np.int32)
         for name, least in (("buyers", 1), ("rebuyers", 2))
     }
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from alsobought_mr.kernels.votes import recommendations, votes_cast
+from alsobought_mr.kernels.votes import recommendations, tallied, votes_cast
 from alsobought_mr.model import weights
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
@@ -46,8 +46,12 @@ class Hidden:
 
     @classmethod
     def of(cls, histories: Histories, *, items: np.ndarray, parameters: Parameters) -> Self:
-        hidden = parameters.hides(histories.behaviour)
-        return cls(arrays.offsets(hidden)[histories.bounds], items[hidden])
+        return cls.marked(parameters.hides(histories.behaviour), bounds=histories.bounds, number=items)
+
+    @classmethod
+    def marked(cls, hidden: np.ndarray, *, bounds: np.ndarray, number: np.ndarray) -> Self:
+        """Take the `hidden` entries of histories that lie end to end."""
+        return cls(arrays.offsets(hidden)[bounds], number[hidden])
 
 
 def entry_weights(histories: Histories, parameters: Parameters) -> np.ndarray:
@@ -60,13 +64,33 @@ def entry_weights(histories: Histories, parameters: Parameters) -> np.ndarray:
 
 def best_items(voters: Voters, hidden: Hidden, *, users: slice, length: int, items: int) -> arrays.Arrays:
     """Return the `size` of these users' lists, and their entries' `number` and `score`. Numbers are under `items`."""
+    return _add_up(voters, hidden, users=users, length=length, items=items, tallies=False)[0]
+
+
+class Tally:
+    """The `best` items of all the voters' users, as from `best_items`, and what any other item was given."""
+
+    def __init__(self, voters: Voters, hidden: Hidden, *, length: int, items: int) -> None:
+        everyone = slice(0, len(voters.bounds) - 1)
+        self.best, self._sums = _add_up(
+            voters, hidden, users=everyone, length=length, items=items, tallies=True
+        )
+
+    def of(self, bounds: np.ndarray, number: np.ndarray) -> np.ndarray:
+        """Return the votes for some distinct items of each user, without an item's vote for itself."""
+        return tallied(bounds, number, *self._sums)
+
+
+def _add_up(
+    voters: Voters, hidden: Hidden, *, users: slice, length: int, items: int, tallies: bool
+) -> tuple[arrays.Arrays, list[np.ndarray]]:
     edges, lists = slice(users.start, users.stop + 1), voters.lists
-    size, number, score = recommendations(
+    size, number, score, *sums = recommendations(
         *(voters.bounds[edges], voters.number, voters.weight),
         *(lists.start, lists.size, lists.columns["number"], lists.votes),
-        *(hidden.bounds[edges], hidden.number, length, items),
+        *(hidden.bounds[edges], hidden.number, length, items, tallies),
     )
-    return {"size": size, "number": number, "score": score}
+    return {"size": size, "number": number, "score": score}, sums
 
 
 def as_shares(best: arrays.Arrays, voters: Voters, *, users: slice) -> arrays.Arrays:

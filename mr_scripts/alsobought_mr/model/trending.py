@@ -16,8 +16,9 @@ def count(events: pl.DataFrame, *, items: int, parameters: Parameters) -> Arrays
         within = events.filter(
             pl.col("time").is_between(end - period, end, closed="right"), pl.col("behaviour") != DISLIKE
         )
-        pairs = (within["user"].cast(pl.Int64) * items + within["item"]).unique()
-        counts[name] = np.bincount(pairs.to_numpy() % items, minlength=items).astype(np.int32)
+        pairs = np.sort(within["item"].to_numpy().astype(np.int64) << 32 | within["user"].to_numpy())
+        distinct = pairs[np.diff(pairs, prepend=-1) != 0]
+        counts[name] = np.bincount(distinct >> 32, minlength=items).astype(np.int32)
     return counts
 
 

@@ -49,10 +49,10 @@ def evidence(
     return weight.astype(np.float32)
 
 
-def closeness(parameters: Parameters, farthest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return a pair's weight by the visits between its items, for a later neighbour and for an earlier one."""
+def closeness(parameters: Parameters, farthest: int) -> np.ndarray:
+    """Return a pair's weight by the neighbour's visit, from the `farthest` later one to the farthest earlier one."""
     apart = parameters.other_visit_weight * np.arange(1.0, farthest + 1) ** -parameters.distance_decay
-    return np.r_[1, apart].astype(np.float32), np.r_[1, apart * parameters.backward_weight].astype(np.float32)
+    return np.r_[apart[::-1], 1, apart * parameters.backward_weight].astype(np.float32)
 
 
 def boosts(parameters: Parameters, users: np.ndarray, lately: np.ndarray | None) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from alsobought_mr.kernels import ranking
-from alsobought_mr.model.scorer import Voters
 from alsobought_mr.ranking.items import CATEGORY_SHARES, LEVELS, STATISTICS
 from alsobought_mr.ranking.lazy import lazy
 from alsobought_mr.ranking.sources import SOURCES, Batch
@@ -16,7 +15,7 @@ MOST_OWN = 100
 NEVER = 1e9
 PAST = {"visits_ago": NEVER, "days_ago": NEVER, "events": 0, "behaviour": -1}
 """These columns of a history are features, with these values for an item that the user has not had."""
-NO_PAST, NO_FLAGS = np.array([*PAST.values()], np.float32)[:, None], np.empty(0, bool)
+NO_PAST = np.array([*PAST.values()], np.float32)[:, None]
 DAMPING = (2 ** (-np.arange(256) / 25)).astype(np.float32)
 """This turns the byte `lately` into about one over the square root of the share that it stands for."""
 
@@ -41,24 +40,22 @@ class Candidates:
         )
         return matrix
 
-    def vote_sums(self, voters: Voters, *, is_newest: np.ndarray = NO_FLAGS) -> np.ndarray:
-        """Return the kernel's SUMS of what these voters give to each candidate."""
+    @lazy
+    def sums(self) -> np.ndarray:
+        """Return the kernel's SUMS of what the user's items give to each candidate."""
+        voters = self.batch.voters
         return ranking.vote_sums(
             self.bounds,
             self.number,
             voters.bounds,
             voters.number,
             voters.weight,
-            is_newest,
+            self.batch.profiles.visits_ago == 0,
             voters.lists.start,
             voters.lists.size,
             voters.lists.columns["number"],
             voters.lists.votes,
         )
-
-    @lazy
-    def sums(self) -> np.ndarray:
-        return self.vote_sums(self.batch.voters, is_newest=self.batch.profiles.visits_ago == 0)
 
     @lazy
     def past(self) -> np.ndarray:
@@ -69,13 +66,13 @@ class Candidates:
     def two_hop_votes(self) -> np.ndarray:
         if "two_hop" not in self.sources:
             return np.zeros(len(self.number), np.float32)
-        return self.vote_sums(self.batch.second_voters)[ranking.WEIGHTED]
+        return self.batch.two_hop.of(self.bounds, self.number)
 
     @lazy
     def linear(self) -> np.ndarray:
         if "linear" not in self.sources:
             return np.zeros(len(self.number), np.float32)
-        return np.maximum(self.vote_sums(self.batch.linear_voters)[ranking.WEIGHTED], 0)
+        return np.maximum(self.batch.linear.of(self.bounds, self.number), 0)
 
     @lazy
     def category_lifts(self) -> Arrays:

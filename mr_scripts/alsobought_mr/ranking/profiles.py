@@ -1,6 +1,6 @@
 """What the ranker knows of the users whom it ranks for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from alsobought_mr.model import weights
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.model.scorer import entry_weights
+from alsobought_mr.records import arrays
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,13 @@ class Profiles:
             events=histories.events,
             behaviour=histories.behaviour,
         )
+
+    @classmethod
+    def of_stored(cls, columns: arrays.Arrays, *, size: np.ndarray) -> Self:
+        """Take the columns of a generation's histories, none of which is empty."""
+        bounds, visits = arrays.offsets(size), np.cumsum(columns["starts_visit"], dtype=np.int32)
+        own = {each.name: columns[each.name] for each in fields(cls) if each.name in columns}
+        return cls(bounds=bounds, visits_ago=visits - np.repeat(visits[bounds[:-1]], size), **own)
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

@@ -24,7 +24,7 @@ from alsobought_mr.records.tables import Lists
 
 USERS, VISITS, BUY_AGAIN = "users", "visits", "buy-again"
 """Each of these kinds of query may have trees of its own."""
-BATCH_USERS = 200
+BATCH_USERS = 500
 
 
 def candidates(

@@ -8,7 +8,7 @@ import numpy as np
 
 from alsobought_mr.events import DISLIKE
 from alsobought_mr.kernels import ranking
-from alsobought_mr.model.scorer import Hidden, Voters, best_items
+from alsobought_mr.model.scorer import Hidden, Tally, Voters, best_items
 from alsobought_mr.ranking.items import BEST_SELLERS, Items
 from alsobought_mr.ranking.lazy import lazy
 from alsobought_mr.ranking.linear import recency
@@ -39,8 +39,13 @@ class Batch:
         return Voters(self.profiles.bounds, self.profiles.number, self.profiles.weight, self.lists)
 
     @lazy
+    def own(self) -> Hidden:
+        return Hidden(self.profiles.bounds, self.profiles.number)
+
+    @lazy
     def most_voted(self) -> Arrays:
-        return self.best_new(self.voters, length=max(self.sources["votes"], self.top_n))
+        everyone, length = slice(0, len(self.profiles)), max(self.sources["votes"], self.top_n)
+        return best_items(self.voters, self.own, users=everyone, length=length, items=len(self.items.rows))
 
     @lazy
     def second_voters(self) -> Voters:
@@ -55,13 +60,15 @@ class Batch:
         weight = recency(profiles.days_ago) * (profiles.behaviour != DISLIKE)
         return Voters(profiles.bounds, profiles.number, weight, self.items.linear)
 
-    def best_new(self, voters: Voters, *, length: int, beside: Sequence[Arrays] = ()) -> Arrays:
-        """Return the items with most votes, other than the users' own and those that are offered `beside`."""
-        hidden = Hidden(self.profiles.bounds, self.profiles.number)
-        if beside:
-            hidden = Hidden(*self.union(beside, own=np.ones(len(hidden.number), bool))[:2])
-        everyone = slice(0, len(self.profiles))
-        return best_items(voters, hidden, users=everyone, length=length, items=len(self.items.rows))
+    @lazy
+    def two_hop(self) -> Tally:
+        """Its best items are neither the users' own nor among the most voted."""
+        offered = Hidden(*self.union([self.most_voted], own=np.ones(len(self.own.number), bool))[:2])
+        return Tally(self.second_voters, offered, length=self.sources["two_hop"], items=len(self.items.rows))
+
+    @lazy
+    def linear(self) -> Tally:
+        return Tally(self.linear_voters, self.own, length=self.sources["linear"], items=len(self.items.rows))
 
     def union(
         self, offers: Sequence[Arrays], *, own: np.ndarray, most_own: int = 2**31
@@ -79,12 +86,12 @@ def votes(batch: Batch) -> Arrays:
 
 def two_hop(batch: Batch) -> Arrays:
     """Offer the neighbours of the best neighbours."""
-    return batch.best_new(batch.second_voters, length=batch.sources["two_hop"], beside=[batch.most_voted])
+    return batch.two_hop.best
 
 
 def linear(batch: Batch) -> Arrays:
     """Offer the best items of the linear model."""
-    return batch.best_new(batch.linear_voters, length=batch.sources["linear"])
+    return batch.linear.best
 
 
 def best_sellers(batch: Batch) -> Arrays:

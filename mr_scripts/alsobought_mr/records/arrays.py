@@ -46,7 +46,8 @@ def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def batches(sizes: ArrayLike, entries: int) -> Iterator[slice]:
-    """Cut a run of lists into slices of about so many entries. An empty list counts as one."""
+    """Cut a run of lists into equal slices of up to about so many entries. An empty list counts as one."""
     bounds = offsets(np.maximum(sizes, 1))
-    cuts = np.unique(np.searchsorted(bounds, [*range(0, bounds[-1], entries), bounds[-1]]))
+    count = -(-bounds[-1] // entries)
+    cuts = np.unique(np.searchsorted(bounds, np.linspace(0, bounds[-1], count + 1).astype(np.int64)))
     return map(slice, cuts[:-1].tolist(), cuts[1:].tolist())
