@@ -21,6 +21,7 @@ from alsobought.cli import (
     results,
 )
 from alsobought.core.errors import Problem
+from alsobought.core.process import prepare_for_a_command
 
 app = typer.Typer(
     help='"Customers also bought" from click, cart and buy logs.',
@@ -33,6 +34,7 @@ for module in (airflow, build, inspecting, logs, people, lists, campaigns, resul
 
 
 def main() -> None:
+    prepare_for_a_command()
     progress = logging.getLogger("alsobought")
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(logging.INFO)

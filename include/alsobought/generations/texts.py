@@ -24,7 +24,9 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
 
 class Texts:
     def __init__(self, column: pa.ChunkedArray) -> None:
-        array = _whole(column).cast(pa.large_string())
+        array = _whole(column)
+        if array.type != pa.large_string():  # Even a needless cast would import all of `pyarrow.compute`.
+            array = array.cast(pa.large_string())
         _, bounds, data = array.buffers()
         self.bounds = memoryview(bounds).cast("q")[array.offset :]
         self.data, self.places = memoryview(data), range(len(array))

@@ -20,7 +20,7 @@ def encoded(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
 
     user_id, user = encoding.encode(events["user"])
     item_id, item = encoding.encode(events["item"], in_order=True)
-    return events.with_columns(user=pl.Series(user), item=pl.Series(item)), user_id, item_id
+    return events.with_columns(user=pl.Series(user), item=pl.Series(item)).rechunk(), user_id, item_id
 
 
 def is_learned_from(events: pl.DataFrame) -> pl.Expr:
