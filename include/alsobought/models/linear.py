@@ -28,7 +28,7 @@ def fit(histories: Histories, parameters: Parameters) -> dict[str, Any]:
     """Return the model for a ranker's document. An item's weights are scaled by the root of its recent rise."""
     from scipy import linalg, sparse  # Only a night with a ranker should pay for loading these.
 
-    value = np.rint(STEPS * recency(days_ago(histories.time, parameters.now)))
+    value = np.rint(STEPS * recency(days_ago(histories.time, parameters.now)), dtype=np.float64)
     users = np.bincount(histories.item[value > 0], minlength=len(histories.item_id))
     lately = np.bincount(
         histories.item, recent(replace(parameters, trend_days=TREND_DAYS), histories.time.clip(0))
