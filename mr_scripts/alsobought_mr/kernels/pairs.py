@@ -15,6 +15,8 @@ BM25_K1, BM25_B = 1.2, 0.75
 SHOWN = 20
 """So many of a list are chosen by score, for item pages. The rest are chosen by vote."""
 STRETCH = 4096
+WAITING = 256
+"""So many pairs are gathered before they are counted, while their items' cells come from memory."""
 
 
 @kernel(float64, float64, float64, float64)
@@ -50,7 +52,7 @@ def _similarity(measure: int, both: float, mine: float, theirs: float, scale: fl
 @numba.njit(inline="always")
 def _prefetch_history(column: np.ndarray, places: np.ndarray, posting: int) -> None:
     soon = places[min(posting + AHEAD, len(places) - 1)]
-    for line in range(-2, 3):
+    for line in (-1, 0, 1):
         prefetch(column, soon + line * LINE)
 
 
@@ -123,12 +125,19 @@ def neighbours(
     weight, value = np.empty(cells, np.int64), np.empty(cells, np.float32)
     by_score, by_vote = np.empty(cells, np.float32), np.empty(cells, np.float32)
 
-    def meet(other: np.uint32, found: np.uint64) -> np.uint64:
-        """Count one more shared user, and return the item's cell, which is `found` if it is new."""
-        cell = min(np.uint64(np.uint32(index[other] - 1)), found)
-        index[other], held[cell] = np.int64(cell) + 1, other
-        shared[cell] = shared[cell] * (cell < found) + 1
-        return cell
+    met, added = np.empty(cells + WAITING, np.uint32), np.empty(cells + WAITING, np.float32)
+
+    def add_up(waiting: np.uint64, found: np.uint64) -> np.uint64:
+        """Count the pairs that wait in `met`, and return how many cells are then in use."""
+        for pair in range(waiting):
+            other = met[pair]
+            cell = min(np.uint64(np.uint32(index[other] - 1)), found)
+            index[other], held[cell] = np.int64(cell) + 1, other
+            shared[cell] = shared[cell] * (cell < found) + 1
+            if is_weighted:
+                weight[cell] = weight[cell] * (cell < found) + np.int64(np.ceil(added[pair]))
+            found += np.uint64(cell == found)
+        return found
 
     def work_out(measure: int, mine: float, found: np.uint64) -> None:
         for cell in range(found):
@@ -143,6 +152,7 @@ def neighbours(
         mine, found = np.float64(users[histories[places[bounds[row]]]]), np.uint64(0)
         if mine < min(least_users, least_voters):  # Its list would be neither shown nor asked for votes.
             continue
+        waiting = np.uint64(0)
         for posting in range(bounds[row], bounds[row + 1]):
             _prefetch_history(histories, places, posting)
             place, middle = places[posting], len(closeness) // 2
@@ -153,11 +163,13 @@ def neighbours(
             for step in (-1, 1):
                 at = np.uint64(place + step)
                 while histories[at] != END:
-                    cell = meet(np.uint32(histories[at]), found)
+                    met[waiting] = other = np.uint32(histories[at])
+                    prefetch(index, other)
                     if is_weighted:
-                        added = evidence[at] * closeness[np.uint64(middle + ago[at])]
-                        weight[cell] = weight[cell] * (cell < found) + np.int64(np.ceil(added))
-                    found, at = found + np.uint64(cell == found), at + np.uint64(step)
+                        added[waiting] = evidence[at] * closeness[np.uint64(middle + ago[at])]
+                    waiting, at = waiting + np.uint64(1), at + np.uint64(step)
+            if waiting >= WAITING or posting + 1 == bounds[row + 1]:
+                found, waiting = add_up(waiting, found), np.uint64(0)
 
         for cell in range(found):
             theirs[cell] = users[np.uint32(held[cell])]
@@ -218,7 +230,10 @@ def grouped_neighbours(
     for row in range(rows):
         found = user = 0
         for posting in range(bounds[row], bounds[row + 1]):
-            place = places[posting]
+            place, soon = places[posting], places[min(posting + AHEAD, len(places) - 1)]
+            prefetch(groups, soon)
+            prefetch(evidence, soon)
+            prefetch(owner, soon)
             user += (user == 0) | (owner[place] != owner[places[posting - 1]])
             for step in (-1, 1):
                 at = place + step
