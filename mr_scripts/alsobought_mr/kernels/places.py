@@ -54,4 +54,4 @@ def next_stamp(index: np.ndarray, stamp: int, count: Any) -> int:
     """Return the stamp that follows a user who held `count` items."""
     if stamp > LAST_STAMP:
         index[:], stamp = 0, FIRST_STAMP
-    return stamp + np.int64(count) + 1
+    return stamp + int(np.int64(count)) + 1

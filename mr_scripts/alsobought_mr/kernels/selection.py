@@ -64,7 +64,7 @@ def best_keys(scores: np.ndarray, numbers: np.ndarray, count: int, best: int, ke
         for at in range(whole):
             found = np.int32(found + (bits[at] >= middle))
         if found >= best:
-            floor, reached = middle, found
+            floor, reached = int(middle), found
         else:
             ceiling = middle
     kept = np.uint64(0)
@@ -75,7 +75,7 @@ def best_keys(scores: np.ndarray, numbers: np.ndarray, count: int, best: int, ke
         keys[at] = sort_key(scores[np.uint64(keys[at])], numbers[np.uint64(keys[at])])
     if np.int64(kept) > best > 0:
         select_keys(keys, np.int64(kept), best)
-    return min(np.int64(kept), best)
+    return min(int(np.int64(kept)), best)
 
 
 @kernel(int64[::1], int64, int64, int32[::1], float32[::1])
