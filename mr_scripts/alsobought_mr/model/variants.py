@@ -13,11 +13,12 @@ TABLE = "variants"
 
 def pooled(events: pl.DataFrame, item_id: pl.Series, products: Translation) -> tuple[pl.DataFrame, pl.Series]:
     """Give encoded events their product as the `item`, and keep the `variant`. Also return both kinds' ids."""
-    product_id = products.get(item_id).fill_null(item_id)
-    ids, item = pl.concat([item_id, product_id]).unique().sort(), events["item"].to_numpy()
-    variant, product = (
-        ids.search_sorted(each).to_numpy().astype(np.int32)[item] for each in (item_id, product_id)
+    from alsobought_mr.kernels import encoding  # Mappers start faster without numba.
+
+    ids, codes = encoding.encode(
+        pl.concat([item_id, products.get(item_id).fill_null(item_id)]), in_order=True
     )
+    variant, product = codes.reshape(2, -1).take(events["item"].to_numpy(), axis=1)
     return events.with_columns(item=product, variant=variant), ids
 
 
