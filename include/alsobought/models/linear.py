@@ -28,6 +28,7 @@ def fit(histories: Histories, parameters: Parameters) -> dict[str, Any]:
     """Return the model for a ranker's document. An item's weights are scaled by the root of its recent rise."""
     from scipy import linalg, sparse  # Only a night with a ranker should pay for loading these.
 
+    # In float32, the sums over a few hundred users would already be rounded.
     value = np.rint(STEPS * recency(days_ago(histories.time, parameters.now)), dtype=np.float64)
     users = np.bincount(histories.item[value > 0], minlength=len(histories.item_id))
     lately = np.bincount(
@@ -38,9 +39,6 @@ def fit(histories: Histories, parameters: Parameters) -> dict[str, Any]:
     if not len(head):
         return EMPTY
 
-    value = value.astype(
-        np.float64
-    )  # In float32, the sums over a few hundred users would already be rounded.
     matrix = sparse.csr_array((value, histories.item, histories.bounds), (len(histories.size), len(users)))[
         :, head
     ]
