@@ -33,7 +33,7 @@ SERVICES = {
 LOGIN, UID = "shop", 54321
 """The unprivileged account, whose name is not that of its principal."""
 PASSWORD = "for-tests"
-JAVA = [*FLAGS, "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
+JAVA = [*FLAGS, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
 MAINS = {daemon.name: daemon.main for daemon in DAEMONS} | {
     "httpfs": "org.apache.hadoop.fs.http.server.HttpFSServerWebServer"
 }
