@@ -66,6 +66,14 @@ def test_a_clusters_addresses_apply_whole_until_another_server_is_named(earlier_
     assert addresses() == (None, 10000, "", "")
 
 
+def test_the_remedy_for_a_damaged_record_works_in_its_order(earlier_cluster):
+    (record := earlier_cluster / "cluster/cluster.json").write_text("{")
+    with pytest.raises(Problem, match="Delete that file, then run `alsobought cluster down`"):
+        open_home(earlier_cluster, None, ())
+    record.unlink()
+    LocalCluster(open_home(earlier_cluster, None, ())).down()
+
+
 def test_missing_java_is_one_line_with_a_remedy(tmp_path):
     done = cli("up", "--home", tmp_path, PATH=str(tmp_path), JAVA_HOME="", XDG_CACHE_HOME=str(tmp_path))
     assert done.returncode == 1

@@ -157,7 +157,7 @@ class LocalCluster:
         except ValidationError:
             raise Refusal(
                 f"{path} is damaged or from another version of alsobought. "
-                "Run `alsobought cluster down`, delete that file and run `alsobought cluster up`."
+                "Delete that file, then run `alsobought cluster down` and `alsobought cluster up`."
             ) from None
 
     def _choose_offset(self, record: ClusterRecord | None, running: bool) -> int:
