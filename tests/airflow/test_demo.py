@@ -70,12 +70,13 @@ def test_events_that_were_sent_to_the_demo_leave_with_it(shop):
     assert {item for _, item, *_ in shop.events()} == {"A", "B", "of the shop"}
 
 
-def test_the_demo_of_an_earlier_version_keeps_its_settings_beneath_the_users(shop):
+def test_an_earlier_or_moved_demo_keeps_its_settings_beneath_the_users(shop):
     Home(shop.home).demo.mkdir(parents=True)
-    demo.settings_file(shop.home).write_text(show.SETTINGS.format(logs='"demo/logs"'))
+    demo.settings_file(shop.home).write_text(demo.SETTINGS.format(logs='"/elsewhere/demo/logs"'))
     Home(shop.home).settings.write_text("[airflow]\ngrace_minutes = 5\n")
     settings = open_home(shop.home, None, ["placements.product-page.max_per_category=2"])
-    assert (settings.airflow.logs, settings.airflow.grace_minutes) == ("demo/logs", 5)
+    assert (settings.airflow.logs, settings.airflow.grace_minutes) == (str(shop.home / "demo/logs"), 5)
+    assert not demo.in_the_way(settings)
     page = settings.placements["product-page"]
     assert (page.list, page.max_per_category) == ("bought-together", 2)
     demo.remove(shop.home)
@@ -85,11 +86,10 @@ def test_the_demo_of_an_earlier_version_keeps_its_settings_beneath_the_users(sho
 @pytest.mark.slow
 def test_the_demo_replaces_an_earlier_one_runs_the_dag_and_gives_way(shop):
     shop.always = []
-    home = Home(shop.home)
     shop.run(
         shop.log([(user, "stale", "buy", 1700000000) for user in "ab"], "../home/demo/logs/groceries-0.csv")
     )
-    demo.settings_file(shop.home).write_text(show.SETTINGS.format(logs=json.dumps(str(home.demo / "logs"))))
+    demo.write_settings(shop.home)
     first = shop.cli("demo")
     assert first.returncode == 0, first.stderr
     assert "stale" not in {item for _, item, *_ in shop.events()}

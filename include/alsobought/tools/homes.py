@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from alsobought.core.home import Home
-from alsobought.settings import Settings, defaults, home_path, load
+from alsobought.settings import Settings, home_path, load
 from alsobought.tools import demo
 
 
@@ -17,7 +17,7 @@ def open_home(home: Path | str | None, config: Path | str | None, overrides: Seq
     home = home_path(home)
     if demo.is_in(home):
         with suppress(OSError):  # A reader may have no right to write.
-            defaults.link(demo.settings_file(home), home=home)
+            demo.write_settings(home)
     settings = load(home, config, overrides)
     host = Home((settings.cluster.home or home).expanduser())
     if host.cluster.exists() and not (host.defaults / "alsobought-cluster.toml").exists():

@@ -1,16 +1,31 @@
 """The demo, and keeping it apart from a shop's own data. A home holds one or the other, never both."""
 
+import json
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from alsobought.core.errors import Refusal
+from alsobought.core.files import replace_text
 from alsobought.core.home import Home
 from alsobought.feedback.journal import Journal
-from alsobought.settings import Settings
+from alsobought.settings import Settings, defaults
 
 LOG_PREFIX = "groceries-"
+SETTINGS = """\
+# Written by `alsobought demo`. Your own settings go in alsobought.toml, which overrides these.
+[airflow]
+logs = {logs}
+grace_minutes = 0
+
+[catalogue]
+path = "demo/catalogue.csv"
+
+[placements.product-page]
+list = "bought-together"
+max_per_category = 1
+"""
 
 
 def derived(path: Path) -> list[Path]:
@@ -31,6 +46,15 @@ def derived(path: Path) -> list[Path]:
 
 def settings_file(home: Path) -> Path:
     return Home(home).demo / "alsobought-demo.toml"
+
+
+def write_settings(home: Path) -> None:
+    """They name the logs by their full path, so a home that was moved or copied needs them anew."""
+    file = settings_file(home)
+    text = SETTINGS.format(logs=json.dumps(str(Home(home).demo / "logs"), ensure_ascii=False))
+    if not file.exists() or file.read_bytes() != text.encode():
+        replace_text(file, text)
+    defaults.link(file, home=home)
 
 
 def is_in(home: Path) -> bool:
