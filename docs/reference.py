@@ -29,7 +29,8 @@ is an error. These three say the same:
 | Command line | `--set model.top_n=20` |
 
 The `.toml` files in the home's `settings.d/` fill in what you leave unsaid. The demo and `cluster up` put theirs there.
-Their sections `hadoop`, `hive`, `hbase` and `phoenix` apply only while you name no server of your own there.
+Of two files, the one with the later name wins. A file's sections `hadoop`, `hive`, `hbase` and `phoenix` apply
+only while neither your settings nor a later file name a server there.
 """
 COMMANDS = """# Commands
 

@@ -66,6 +66,19 @@ def test_a_clusters_addresses_apply_whole_until_another_server_is_named(earlier_
     assert addresses() == (None, 10000, "", "")
 
 
+def test_a_later_file_of_defaults_names_its_servers_whole(earlier_cluster):
+    open_home(earlier_cluster, None, ())
+    site = earlier_cluster / "settings.d/site.toml"
+    site.write_text('hadoop.webhdfs = "http://a"\nhive.host = "b"\nhbase.host = "c"\n')
+    site.with_name("._site.toml").write_bytes(b"\0\5\x16\7\xff")
+    found = load(earlier_cluster, None, ["hbase.port=1"])
+    assert (found.hadoop.home, found.hive.port, found.hbase.port, found.phoenix.url) == (None, 10000, 1, "")
+    for fault in ("model.topn = 3", 'model.top_n = "many"'):
+        site.write_text(fault)
+        with pytest.raises(Problem, match=r"model\.top_?n in .*settings\.d/site\.toml"):
+            load(earlier_cluster)
+
+
 def test_the_remedy_for_a_damaged_record_works_in_its_order(earlier_cluster):
     (record := earlier_cluster / "cluster/cluster.json").write_text("{")
     with pytest.raises(Problem, match="Delete that file, then run `alsobought cluster down`"):

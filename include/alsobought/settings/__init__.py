@@ -149,7 +149,7 @@ def load(
             {"home": home, **{k: in_file.get(k, {}) for k in ("model", "retention")}}
         )
     except ValidationError as error:
-        raise Refusal("\n".join(map(_explain, error.errors()))) from None
+        raise Refusal("\n".join(_explain(each, home=home) for each in error.errors())) from None
     settings._file_stamp = file_stamp
     settings._source = Path(config).resolve() if config else None, tuple(overrides)
     if "event_days" in saved.retention.model_fields_set:
@@ -175,8 +175,10 @@ def _put(values: dict[str, Any], key: str, value: str) -> None:
     values[name] = value
 
 
-def _explain(error: Any) -> str:
+def _explain(error: Any, *, home: Path) -> str:
     key = ".".join(map(str, error["loc"]))
+    if key and (file := defaults.giving(error["loc"], error["input"], home=home)):
+        key += f" in {file}"
     if error["type"] == "extra_forbidden":
         return f"Unknown setting {key}. The settings are listed in docs/settings.md."
     return f"Setting{f' {key}' if key else 's'}: {error['msg'].removeprefix('Value error, ')}."

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ SERVERS = {"hadoop": "webhdfs", "hive": "host", "hbase": "host", "phoenix": "url
 
 
 def files(home: Path) -> list[Path]:
-    """A link to a file that has gone counts for nothing."""
-    return sorted(filter(Path.exists, Home(home).defaults.glob("*.toml")))
+    """A hidden file, such as macOS adds to a copy, and a link to a file that has gone count for nothing."""
+    return sorted(filter(Path.exists, Home(home).defaults.glob("[!.]*.toml")))
 
 
 def link(file: Path, *, home: Path) -> None:
@@ -38,31 +39,36 @@ def read(path: Path) -> Values:
 
 
 def filled_in(values: Values, *, home: Path) -> Values:
-    """Add all defaults but those of servers."""
-    return _over(values, {section: keys for section, keys in _all(home).items() if section not in SERVERS})
+    """Add all defaults but those of servers. Of two files, the one with the later name wins."""
+    for file in reversed(files(home)):
+        values = _over(values, {name: keys for name, keys in read(file).items() if name not in SERVERS})
+    return values
 
 
 def with_servers(values: Values, *, home: Path) -> Values:
-    """Add the defaults of each section that names no server of its own. A default host keeps its port."""
-    defaults = _all(home)
-    for section, key in SERVERS.items():
-        own = values.get(section, {})
-        if not isinstance(own, dict) or own.get(key) or own.get("home"):
-            if section == "hbase":  # Phoenix lives inside its HBase.
-                defaults.pop("phoenix", None)
-        elif isinstance(defaults.get(section), dict):
-            address = (key, "home", "port") if key in defaults[section] else (key, "home")
-            kept = {name: value for name, value in own.items() if name not in address}
-            values = values | _over({section: kept}, {section: defaults[section]})
+    """Add the defaults of each section that names no server yet. A default host keeps the port given with it."""
+    for defaults in map(read, reversed(files(home))):
+        for section, key in SERVERS.items():
+            own = values.get(section, {})
+            if not isinstance(own, dict) or own.get(key) or own.get("home"):
+                if section == "hbase":  # Phoenix lives inside its HBase.
+                    defaults.pop("phoenix", None)
+            elif isinstance(given := defaults.get(section), dict):
+                address = (key, "home", "port") if {key, "port"} <= given.keys() else (key, "home")
+                kept = {name: value for name, value in own.items() if name not in address}
+                values = values | {section: given | kept}
     return values
 
 
-def _all(home: Path) -> Values:
-    """Of two files, the one with the later name wins."""
-    values: Values = {}
-    for file in files(home):
-        values = _over(read(file), values)
-    return values
+def giving(key: Sequence[object], value: object, *, home: Path) -> Path | None:
+    """Return the file that gives a setting this value, if one does."""
+    for file in reversed(files(home)):
+        found: Any = read(file)
+        for part in key:
+            found = found.get(part) if isinstance(found, dict) else None
+        if found == value:
+            return file
+    return None
 
 
 def _over(upper: Values, lower: Values) -> Values:
