@@ -13,7 +13,6 @@ from alsobought_mr.model import netting, people, variants
 from alsobought_mr.parsing import times
 from alsobought_mr.records import blocks
 from alsobought_mr.records.streaming import Record, Task, main
-from alsobought_mr.records.tables import Translation
 
 CLICK_WITHIN, ORDER_WITHIN = 30 * 60 * times.SECOND, 7 * times.DAY
 PAIR = ["user", "item"]
@@ -39,7 +38,7 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
         rows.filter(user.is_in(lists["user"].unique().implode())) for rows in received if "items" not in rows
     )
     events = pl.concat([nothing, *done], how="diagonal").filter(behaviour != SHOWN)
-    products = Translation.if_there(task.side / variants.TABLE)
+    products = variants.products_for(task)
 
     def as_products(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.with_columns(products.get(rows["item"]).fill_null(rows["item"])) if products else rows

@@ -16,7 +16,6 @@ from alsobought_mr.model.parameters import Parameters
 from alsobought_mr.ranking.items import tallies
 from alsobought_mr.records import arrays, blocks
 from alsobought_mr.records.streaming import Record, Task, main
-from alsobought_mr.records.tables import Translation
 
 BLOCK_ENTRIES = 1_000_000
 
@@ -34,7 +33,7 @@ def reducer(task: Task, shard: int, values: Iterator[bytes]) -> Iterator[Record]
     if events.is_empty():
         return
     events, user_id, item_id = encoded(events)
-    if products := Translation.if_there(task.side / variants.TABLE):
+    if products := variants.products_for(task):
         events, item_id = variants.pooled(events, item_id, products)
     cap = parameters.max_items_per_user
     histories = Histories.of_encoded(events, user_id, item_id, cap=cap, share=parameters.sample_share)

@@ -6,9 +6,17 @@ import polars as pl
 from alsobought_mr.events import BUY
 from alsobought_mr.model.histories import Histories
 from alsobought_mr.records import arrays
+from alsobought_mr.records.streaming import Task
 from alsobought_mr.records.tables import Translation
 
 TABLE = "variants"
+
+
+def products_for(task: Task) -> Translation | None:
+    """Open the table once for all of a task's shards, since its first look-up hashes and sorts every variant."""
+    if TABLE not in task.opened:
+        task.opened[TABLE] = Translation.if_there(task.side / TABLE)
+    return task.opened[TABLE]
 
 
 def pooled(events: pl.DataFrame, item_id: pl.Series, products: Translation) -> tuple[pl.DataFrame, pl.Series]:

@@ -52,6 +52,8 @@ class Task:
     files: Files | None = None
     client: Any = None
     """A task in the driver's own process is lent these two: its storage, and its connection to a store."""
+    opened: dict[str, Any] = field(default_factory=dict)
+    """The side tables that a reducer keeps from one shard to the next, by name."""
 
     @property
     def shards(self) -> int:
