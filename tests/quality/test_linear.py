@@ -57,6 +57,18 @@ def test_its_weights_are_those_of_a_ridge_regression_of_each_item_on_the_others(
     assert found == pytest.approx(expected / expected.max(), abs=1e-3)
 
 
+def test_an_items_regulars_make_it_no_trend():
+    def weights(rows):
+        model = fitted(rows)
+        votes = lists_of(model, numbers=np.arange(12, dtype=np.int32), items=12).votes.reshape(12, 12)
+        return dict(zip(model["ids"], votes.sum(0), strict=True))
+
+    buyers = [row for row in baskets() if row[1] == "i0"]
+    plain, repeated = weights(baskets()), weights(baskets() + [(*row[:2], 99) for row in buyers[::2]])
+    share = len(buyers[1::2]) / len(buyers)
+    assert repeated["i0"] / repeated["i1"] == pytest.approx(share**0.5 * plain["i0"] / plain["i1"], rel=0.01)
+
+
 def test_it_knows_nothing_of_an_item_with_few_users_or_of_the_order_of_lines():
     rows = baskets()
     rare = [(f"u{user}", "rare", 100) for user in range(linear.FEWEST_USERS - 1)]

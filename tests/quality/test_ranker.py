@@ -16,6 +16,8 @@ from alsobought import Recommender
 from alsobought.core.errors import Refusal
 from alsobought.evaluation import holdout, learning
 from alsobought.evaluation.backtest import Backtest
+from alsobought.evaluation.examples import Examples
+from alsobought.evaluation.metrics import DEPTH, Hits, padded
 from alsobought.evaluation.split import Split, splits
 from alsobought.generations.tables import CUSTOMER, HISTORIES, VOTES
 from alsobought.models import boosting
@@ -102,6 +104,36 @@ def test_the_blend_finds_the_weights_by_which_people_choose_and_drops_what_does_
     assert "linear" in boosting.grow([examples], trees)["sources"]
     without = boosting.grow([examples], trees | {"split": [["votes"] * 14 + ["linear"]]})
     assert "linear" not in [*without["sources"], *Trees.of(without).features]
+
+
+@pytest.mark.parametrize(("surging_items", "has_trees"), [(2, False), (100, True)])
+def test_trees_get_no_credit_for_a_few_lucky_items(surging_items, has_trees):
+    """Half of the people choose the candidate that surges, which the votes put last. The rest choose none."""
+
+    def period(queries=400, size=20):
+        number, chooses = np.tile(np.arange(size, dtype=np.int32), (queries, 1)), np.arange(queries) < 200
+        number[:, -1] += np.arange(queries) % surging_items
+        features = np.zeros((len(FEATURES), queries, size), np.float32)
+        features[0], labels = 1, np.tile(np.arange(size) == size - 1, queries)
+        features = features.reshape(len(FEATURES), -1)
+        features[[*FEATURES].index("surge")] = labels
+        sizes, targets = (
+            np.full(queries, size),
+            (np.arange(queries), np.where(chooses, number[:, -1], 1000 + np.arange(queries))),
+        )
+        return Examples(
+            sources=all_sources(),
+            lots=np.arange(queries),
+            targets=targets,
+            sizes=sizes,
+            number=number.ravel(),
+            features=features,
+            training=boosting.TrainingSet.drawn(features, sizes=sizes, labels=labels, queries=chooses),
+            unranked=Hits(padded(number.ravel(), sizes=sizes, length=DEPTH), *targets),
+        )
+
+    model = learning._choose([period(), period()]).trees
+    assert bool(model and model["leaf"]) == has_trees
 
 
 def test_the_candidates_votes_are_the_sums_of_their_lists():

@@ -1,6 +1,5 @@
 import datetime as dt
 import random
-from dataclasses import replace
 from statistics import fmean
 
 import polars as pl
@@ -10,8 +9,11 @@ from journeys import journeys
 from shops import DAY, Shop, noon
 
 from alsobought import Recommender
+from alsobought.evaluation import weighing
 from alsobought.evaluation.tune import tuning_days
-from alsobought.models import presets
+from alsobought.models.presets import VARIATIONS
+from alsobought.settings.model import ModelSettings
+from alsobought_mr.events import CLICK
 
 MONDAY = dt.date(2024, 2, 26)
 
@@ -66,19 +68,39 @@ def test_a_ranker_lasts_the_week_and_its_successor_hardly_changes_idle_customers
     assert 0.5 < fmean(after[user][0][1] / before[user][0][1] for user in before) < 2
 
 
+def browsing(*, returns):
+    """Each user clicks five items of one aisle, a day apart. The sixth is one of those, or another of the aisle."""
+    rng, rows = random.Random(0), []
+    for user in range(400):
+        *items, last = rng.sample(range(user % 8 * 12, user % 8 * 12 + 12), 6)
+        for ago, item in enumerate([rng.choice(items) if returns else last, *items]):
+            rows.append((f"u{user}", f"i{item}", "click", noon(MONDAY) - 86_400 * ago))
+    return rows
+
+
+def test_without_a_ranker_the_weights_still_follow_the_shop_and_yield_to_settings(auto):
+    auto.run(log := auto.log(browsing(returns=False)), "model.ranker=false")
+    assert "own-items-last" in auto.live.manifest.quality["tuning"]["weights"]
+    assert auto.live.manifest.model.own_vote < 1
+
+    auto.run(log, "model.ranker=false", "model.own_vote=3", force=True)
+    assert auto.live.manifest.model.own_vote == 3
+    assert "own-items-last" not in auto.live.manifest.quality["tuning"]["weights"]
+
+
 @pytest.mark.parametrize(
-    ("users", "seconds", "expected"),
+    ("rows", "taken", "refused"),
     [
-        (4000, [0, 0, 0, 86_400], presets.FIXED),
-        (4000, [0, 40, 100, 86_400], presets.FOR_CLICKS),
-        (4000, [0, 40, 7200, 86_400], replace(presets.FOR_SINGLE_ITEMS, trend_days=1)),
-        (4000, [0, 40, 7200, 86_400 * 90], presets.FOR_SINGLE_ITEMS),
-        (40, [0, 40, 100, 86_400], presets.FIXED),
+        (browsing(returns=True), {"own-items-first"}, {"own-items-last"}),
+        (journeys(), set(), {"any-order", "lasting-tastes"}),
+        (browsing(returns=True)[:600], set(), set(VARIATIONS)),
     ],
 )
-def test_the_usual_pause_between_a_users_events_chooses_the_weights(users, seconds, expected):
-    rows = [(f"u{user}", (user + second) * 10**6) for second in reversed(seconds) for user in range(users)]
-    assert presets.weights_for(pl.DataFrame(rows, schema=["user", "time"], orient="row")) == expected
+def test_a_variation_is_taken_only_where_the_events_show_a_gain(rows, taken, refused):
+    events = pl.DataFrame(rows, schema=["user", "item", "behaviour", "time"], orient="row")
+    events = events.with_columns(pl.lit(CLICK, pl.UInt8).alias("behaviour"), pl.col("time") * 10**6)
+    chosen = set(weighing.choose(events, ModelSettings(), threads=1))
+    assert taken <= chosen and not refused & chosen
 
 
 def test_a_sample_is_bounded(auto, monkeypatch):

@@ -30,7 +30,7 @@ class Examples:
 
     sources: Sources
     lots: np.ndarray
-    """Each query's person."""
+    """Each target's person."""
     targets: tuple[np.ndarray, np.ndarray]
     sizes: np.ndarray
     number: np.ndarray
@@ -64,13 +64,13 @@ class Examples:
             parts.append((size * scores, found.number[rows], labels[rows], features))
         sizes, number, labels, features = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
 
-        people = asked.targets.unique("user", maintain_order=True).select("lot", reserved=holdout.RESERVED)
-        is_taught = ~people["reserved"].to_numpy() & (sizes > 0)
+        reserved = asked.targets.unique("user", maintain_order=True).select(holdout.RESERVED).to_series()
+        is_taught = ~reserved.to_numpy() & (sizes > 0)
         if is_taught.sum() < FEWEST_QUERIES:
             return None
         return cls(
             sources=sources,
-            lots=people["lot"].to_numpy(),
+            lots=asked.targets["lot"].to_numpy(),
             targets=targets,
             sizes=sizes,
             number=number,

@@ -4,13 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
 from alsobought.catalogue.products import Catalogue
 from alsobought.evaluation.examples import Examples
-from alsobought.evaluation.metrics import Estimate, Hits
+from alsobought.evaluation.metrics import gain
 from alsobought.evaluation.split import splits
 from alsobought.models import boosting
 from alsobought_mr.model.parameters import Parameters
@@ -20,8 +19,6 @@ FEWEST_EVENTS = 20_000
 """With less than this there is too little to learn from, and nothing is tried."""
 MOST_PERIODS, ENOUGH_QUERIES = 5, 2_000
 """Older periods are added until those before the newest have enough queries to learn from."""
-ERRORS = 1.65
-"""A gain of so many standard errors comes by chance once in twenty times."""
 
 
 class Learned(BaseModel):
@@ -60,28 +57,19 @@ def _choose(periods: list[Examples]) -> Learned:
 
     The blend has too few weights to learn its examples by heart, so all periods judge it. Trees are grown on
     the older periods and judged on the newest, so that they get no credit for knowing what happened to sell in it.
+    They can tell single items apart, so their gain must hold across items too, and not rest on a few lucky ones.
     """
     newest, sets = periods[0], [each.training for each in periods]
     blend = boosting.blend(sets, sources=newest.sources)
     blended = [each.hits(blend) for each in periods]
-    overall = _gain(periods, blended, [each.unranked for each in periods])
-    lately = _gain([newest], blended[:1], [newest.unranked])
-    has_faded = _is_real(overall) and lately.high < overall.value / 2  # The older periods no longer hold.
-    model, ranked = blend if _is_real(overall) and not has_faded else None, blended[0]
+    overall = gain(blended, [each.unranked for each in periods], groups=[each.lots for each in periods])
+    lately = gain(blended[:1], [newest.unranked], groups=[newest.lots])
+    has_faded = overall.is_real and lately.high < overall.value / 2  # The older periods no longer hold.
+    model, ranked = blend if overall.is_real and not has_faded else None, blended[0]
     if len(periods) > 1 and not has_faded:
         with_trees = newest.hits(trial := boosting.grow(sets[1:], blend))
-        if _is_real(_gain([newest], [with_trees], [ranked if model else newest.unranked])):
+        rival, (_, items) = ranked if model else newest.unranked, newest.targets
+        if all(gain([with_trees], [rival], groups=[each]).is_real for each in (newest.lots, items)):
             model, ranked = boosting.grow(sets, trial), with_trees
     figures = (round(hits.ndcg().mean(), 6) for hits in (ranked, newest.unranked))
-    return Learned(questions=len(newest.lots), ranked=next(figures), unranked=next(figures), trees=model)
-
-
-def _gain(periods: list[Examples], ours: list[Hits], theirs: list[Hits]) -> Estimate:
-    """Estimate the gain for a query. One person may be behind many, which then are not separate evidence."""
-    gains = np.concatenate([a.objective() - b.objective() for a, b in zip(ours, theirs, strict=True)])
-    people, person = np.unique(np.concatenate([each.lots for each in periods]), return_inverse=True)
-    return Estimate.of(np.bincount(person, gains) * len(people) / len(gains))
-
-
-def _is_real(gain: Estimate) -> bool:
-    return gain.value > ERRORS * gain.error
+    return Learned(questions=len(newest.sizes), ranked=next(figures), unranked=next(figures), trees=model)

@@ -1,5 +1,6 @@
 """How good some lists are. Most metrics are a value for each user, so that two models can be compared in pairs."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from alsobought_mr.records.arrays import END
 AT, DEPTH = 10, 40
 Z = 1.96
 """Standard errors on either side of a 95% interval."""
+ERRORS = 1.65
+"""A gain of so many standard errors comes by chance once in twenty times."""
 
 
 class Estimate(NamedTuple):
@@ -30,6 +33,10 @@ class Estimate(NamedTuple):
     def high(self) -> float:
         return self.value + Z * self.error
 
+    @property
+    def is_real(self) -> bool:
+        return self.value > ERRORS * self.error
+
 
 def padded(
     entries: np.ndarray, *, sizes: np.ndarray, length: int, starts: np.ndarray | None = None
@@ -46,23 +53,36 @@ class Hits:
 
     def __init__(self, lists: np.ndarray, target_row: np.ndarray, target_item: np.ndarray) -> None:
         self.wanted = np.bincount(target_row, minlength=len(lists))
-        target, place = np.nonzero(lists[target_row] == target_item[:, None])
+        self.target_row, self.is_at = target_row, lists[target_row] == target_item[:, None]
+        target, place = np.nonzero(self.is_at)
         self.found = np.zeros(lists.shape, bool)
         self.found[target_row[target], place] = True
 
-    def ndcg(self, at: int = AT) -> np.ndarray:
+    def _credits(self, at: int) -> np.ndarray:
+        """Return what each target adds to its row's NDCG."""
         gains = 1 / np.log2(np.arange(at) + 2)
-        return (self.found[:, :at] * gains).sum(1) / np.cumsum(gains)[np.minimum(self.wanted, at) - 1]
+        ideal = np.cumsum(gains)[np.minimum(self.wanted, at) - 1]
+        return (self.is_at[:, :at] * gains).sum(1) / ideal[self.target_row]
+
+    def ndcg(self) -> np.ndarray:
+        return np.bincount(self.target_row, self._credits(AT), len(self.wanted))
 
     def objective(self) -> np.ndarray:
-        """Return what a ranker is judged by. Places below the tenth make it less noisy than NDCG@10 alone."""
-        return (self.ndcg() + self.ndcg(DEPTH)) / 2
+        """Return what a model is chosen by, for each target. It is less noisy than NDCG@10 alone."""
+        return (self._credits(AT) + self._credits(DEPTH)) / 2
 
     def recall(self) -> np.ndarray:
         return self.found[:, :AT].sum(1) / self.wanted
 
     def hit_rate(self) -> np.ndarray:
         return self.found[:, :AT].any(1).astype(float)
+
+
+def gain(ours: Sequence[Hits], theirs: Sequence[Hits], *, groups: Sequence[np.ndarray]) -> Estimate:
+    """Estimate the gain for a query. The targets of one group, such as a person, are not separate evidence."""
+    gains = np.concatenate([a.objective() - b.objective() for a, b in zip(ours, theirs, strict=True)])
+    by_group = np.bincount(np.unique(np.concatenate(groups), return_inverse=True)[1], gains)
+    return Estimate.of(by_group * len(by_group) / sum(len(each.wanted) for each in ours))
 
 
 def coverage(lists: np.ndarray, items: int) -> Estimate:

@@ -1,4 +1,4 @@
-"""Choose the days on which the ranker is trained, and remember the result for the week."""
+"""Choose the days on which the weights are chosen and the ranker is trained, and remember the result for the week."""
 
 import datetime as dt
 import hashlib
@@ -11,6 +11,7 @@ from alsobought.core.documents import Document
 from alsobought.core.home import Home, Lock
 from alsobought.evaluation import sample
 from alsobought.evaluation.learning import Learned
+from alsobought.models.presets import FIXED, VARIATIONS
 from alsobought_mr.ranking.features import FEATURES
 from alsobought_mr.ranking.sources import all_sources
 
@@ -19,7 +20,9 @@ KEPT_CHOICES = 50
 
 
 class Choice(Document):
-    ranker: dict[str, Learned]
+    weights: list[str] = []
+    """The names of the VARIATIONS that gained."""
+    ranker: dict[str, Learned] = {}
 
 
 def tuning_days(window: sample.Volumes, day: dt.date, window_days: int) -> sample.Volumes:
@@ -44,7 +47,7 @@ def tuning_days(window: sample.Volumes, day: dt.date, window_days: int) -> sampl
 def remembered(home: Home, *, key: object, make: Callable[[], Choice]) -> tuple[Choice, bool]:
     """Return the choice for a key, which names the events and the settings, and whether it had to be made now."""
     digest = hashlib.sha256(
-        json.dumps([version("alsobought"), all_sources(), [*FEATURES], key]).encode()
+        json.dumps([version("alsobought"), vars(FIXED), VARIATIONS, all_sources(), [*FEATURES], key]).encode()
     ).hexdigest()
     file = home.tuning / f"{digest[:32]}.json"
     with home.locked(Lock.TUNING):

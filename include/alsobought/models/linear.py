@@ -25,15 +25,18 @@ STEPS = 256
 
 
 def fit(histories: Histories, parameters: Parameters) -> dict[str, Any]:
-    """Return the model for a ranker's document. An item's weights are scaled by the root of its recent rise."""
+    """Return the model for a ranker's document.
+
+    It offers items that are new to a user. So an item's weights are scaled by the root of the share of its users
+    who have just had it for the first time, and its regulars do not make it a trend.
+    """
     from scipy import linalg, sparse  # Only a night with a ranker should pay for loading these.
 
     # In float32, the sums over a few hundred users would already be rounded.
     value = np.rint(STEPS * recency(days_ago(histories.time, parameters.now)), dtype=np.float64)
     users = np.bincount(histories.item[value > 0], minlength=len(histories.item_id))
-    lately = np.bincount(
-        histories.item, recent(replace(parameters, trend_days=TREND_DAYS), histories.time.clip(0))
-    )
+    fresh = recent(replace(parameters, trend_days=TREND_DAYS), histories.time.clip(0))
+    lately = np.bincount(histories.item, fresh)
     common = np.flatnonzero(users >= max(FEWEST_USERS, parameters.min_voter_users))
     head = common[np.argsort(-lately[common], kind="stable")[:MOST_ITEMS]]
     if not len(head):
@@ -51,7 +54,8 @@ def fit(histories: Histories, parameters: Parameters) -> dict[str, Any]:
 
     length = min(LIST_LENGTH, len(head))
     listed = np.sort(np.argpartition(-np.abs(weights), length - 1)[:, :length])
-    trend = np.sqrt(lately[head] / users[head])
+    newcomers = np.bincount(histories.item, fresh * (histories.events == 1))
+    trend = np.sqrt(newcomers[head] / users[head])
     kept = np.take_along_axis(weights, listed, axis=1) * trend[listed]
     ids = histories.item_id.gather(head).to_list()
     return plain(ids, listed=listed, weights=kept / (np.abs(kept).max() or 1))

@@ -1,15 +1,11 @@
 """A preset gives values to the `model` settings that are not set."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from alsobought.settings.model import ModelSettings
-from alsobought_mr.model.groups import GAP
 from alsobought_mr.model.parameters import Parameters
-from alsobought_mr.model.weights import DAY
 
 CLASSIC = Parameters()
 FIXED = Parameters(
@@ -30,13 +26,17 @@ FIXED = Parameters(
     own_vote=1,
     scores_shares=True,
 )
-"""The weights of `auto` for logs of orders. Searching others for each shop gains little once the ranker has learned."""
-FOR_CLICKS = replace(FIXED, backward_weight=1, distance_decay=0.25, voter_decay=0.5)
-"""Within one sitting, the order of the items says little."""
-FOR_SINGLE_ITEMS = replace(FIXED, length_penalty=0, backward_weight=0.2, distance_decay=0.75)
-"""People who choose one item at a time leave few pairs, and no large baskets that would have to be damped."""
-FEWEST_PAUSES = 10_000
-"""With fewer, the usual pause could change from one night to the next."""
+"""The weights of `auto`, unless a shop's own logs speak for some of the VARIATIONS."""
+VARIATIONS: dict[str, dict[str, float]] = {
+    "own-items-first": {"own_vote": 10},
+    "own-items-last": {"own_vote": 0.01},
+    "sequences": {"length_penalty": 0, "backward_weight": 0.2, "distance_decay": 0.75, "trend_days": 2},
+    "any-order": {"backward_weight": 1, "distance_decay": 0.25},
+    "lasting-tastes": {"length_penalty": 0, "voter_decay": 0.25},
+    "strong-pairs": {"shrinkage": 5, "voter_boost": -0.25, "vote_power": 1.3},
+    "quick-trends": {"trend_days": 1},
+}
+"""They are tried in this order, and a later one overrides an earlier one."""
 AUTO_RULES: dict[str, Any] = {
     "exclude": "bought",
     "min_shared_users": 2,
@@ -47,17 +47,10 @@ AUTO_RULES: dict[str, Any] = {
 """These hold under `auto` for the user-based model too, which has no weights."""
 
 
-def weights_for(events: pl.DataFrame) -> Parameters:
-    """Choose the weights of `auto` by the usual pause between a user's events: none, minutes or more."""
-    ordered = events.select("user", "time").sort("user", "time")
-    pauses = ordered.select(pl.col("time").diff().filter(pl.col("user") == pl.col("user").shift()))["time"]
-    if len(pauses) < FEWEST_PAUSES or not (usual := np.median(pauses.to_numpy())):
-        return FIXED
-    if usual <= GAP:
-        return FOR_CLICKS
-    time = events["time"].to_numpy()
-    age = float(time.max() - np.median(time)) / DAY  # Where most events are days old, a week is not recent.
-    return replace(FOR_SINGLE_ITEMS, trend_days=min(FIXED.trend_days, max(1, round(age / 4))))
+def varied(names: Sequence[str]) -> Parameters:
+    return Parameters.of(
+        vars(FIXED) | {key: value for name in names for key, value in VARIATIONS[name].items()}
+    )
 
 
 def resolve(settings: ModelSettings, preset: Parameters) -> Parameters:

@@ -1,4 +1,4 @@
-"""The steps that draw a sample and train the ranker on it."""
+"""The steps that draw a sample, and choose the weights and train the ranker on it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from alsobought.evaluation.sample import Sample, Volumes, draw
 from alsobought.generations.manifest import StepReport
 from alsobought.ingest.deliveries import Part, volume_by_day
 from alsobought.models import MODELS
-from alsobought.models.presets import CLASSIC, resolve, weights_for
+from alsobought.models.presets import CLASSIC, resolve, varied
 from alsobought.models.rankers import ItemModels, Trained
 from alsobought.pipeline.intake import Plan, plan
 from alsobought.pipeline.jobs import local_runner
@@ -34,7 +34,7 @@ class Sampled(StepReport):
 class Tuned(StepReport):
     parameters: Parameters
     tuning: dict[str, Any] = {}
-    """What came of training a ranker, if that was tried."""
+    """What came of choosing the weights and training a ranker, if that was tried."""
     trained: Path | None = None
     """The file with the ranker's trees and item models, if it has any."""
 
@@ -72,7 +72,7 @@ def sample(run: Run, plan: Plan, linked: Linked) -> Sampled:
 
 @step(group=GROUP, inputs={"plan": plan, "linked": people, "sampled": sample, "products": catalogue})
 def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Products | None) -> Tuned:
-    """Trains the ranker, or reuses this week's."""
+    """Chooses the weights and trains the ranker, or reuses this week's."""
     settings = run.settings.model.model_copy(update={"window_days": plan.window_days})
     events = pl.read_ipc(sampled.file)
     now = int(
@@ -80,37 +80,42 @@ def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Produ
         or start_of(plan.day, run.settings.input.timezone).timestamp() * 1e6
     )
     trending_days = min(CLASSIC.trending_days, ((plan.day - plan.window[0].day).days + 1) / 2)
-    is_weighted = settings.preset == "auto" and MODELS[settings.algorithm].has_weights
-    model = replace(
-        resolve(settings, weights_for(events) if is_weighted else CLASSIC),
-        ranker=False,
-        pools_variants=bool(products_in(run)),
-    )
-    parameters = replace(model, now=now, trending_days=trending_days)
-    if not is_weighted or settings.ranker is False:
-        return Tuned(parameters=parameters)
+    pools_variants = bool(products_in(run))
+
+    def model(preset: Parameters) -> Parameters:
+        return replace(resolve(settings, preset), ranker=False, pools_variants=pools_variants)
+
+    if settings.preset != "auto" or not MODELS[settings.algorithm].has_weights:
+        return Tuned(parameters=replace(model(CLASSIC), now=now, trending_days=trending_days))
 
     # These load numba, which Airflow's DAG parser must not.
-    from alsobought.evaluation import learning, tune
+    from alsobought.evaluation import learning, tune, weighing
     from alsobought_mr.ranking.ranker import Trees
 
     days = tune.tuning_days(sampled.volumes, plan.day, plan.window_days)
     parts, volume = [part for part in plan.window if part.day in days], sum(days.values())
+    learns = settings.ranker is not False and volume >= learning.FEWEST_EVENTS
 
     def learn() -> tune.Choice:
-        if volume < learning.FEWEST_EVENTS:
-            return tune.Choice(ranker={})
+        if not learns and volume < weighing.FEWEST_EVENTS:
+            return tune.Choice()
         drawn = events if days == sampled.volumes else _draw(run, parts, plan=plan, linked=linked).events
         threads = local_runner(run).tasks
-        return tune.Choice(ranker=learning.learn(drawn, model, threads=threads, catalogue=opened(products)))
+        choice = tune.Choice(weights=weighing.choose(drawn, settings, threads=threads))
+        if learns:
+            weighted = model(varied(choice.weights))
+            choice.ranker = learning.learn(drawn, weighted, threads=threads, catalogue=opened(products))
+        return choice
 
     key = (
-        vars(replace(model, top_n=0, borrowing=0)),
+        settings.model_dump(mode="json", exclude={"top_n", "borrowing"}),
         [(part.path, part.events) for part in parts],
         volume,
+        pools_variants,
         bool(products and products.file),
     )
     choice, is_new = tune.remembered(run.home, key=key, make=learn)
+    parameters = replace(model(varied(choice.weights)), now=now, trending_days=trending_days)
     file = run.work / "trained.json"
     if trees := {kind: each.trees for kind, each in choice.ranker.items() if each.trees}:
         features = {name for each in trees.values() for name in Trees.of(each).features}
@@ -120,6 +125,7 @@ def tune(run: Run, plan: Plan, linked: Linked, sampled: Sampled, products: Produ
         parameters=replace(parameters, ranker=bool(trees)),
         trained=file if trees else None,
         tuning={
+            "weights": choice.weights,
             "ranker": {kind: each.figures() for kind, each in choice.ranker.items()},
             "day": str(max(days, default=plan.day)),
         },
