@@ -9,7 +9,7 @@ from journeys import journeys
 from shops import DAY, Shop, noon
 
 from alsobought import Recommender
-from alsobought.evaluation import weighing
+from alsobought.evaluation import holdout, weighing
 from alsobought.evaluation.tune import tuning_days
 from alsobought.models.presets import VARIATIONS
 from alsobought.settings.model import ModelSettings
@@ -82,6 +82,8 @@ def test_without_a_ranker_the_weights_still_follow_the_shop_and_yield_to_setting
     auto.run(log := auto.log(browsing(returns=False)), "model.ranker=false")
     assert "own-items-last" in auto.live.manifest.quality["tuning"]["weights"]
     assert auto.live.manifest.model.own_vote < 1
+    reserved = holdout.lots(pl.Series([f"u{user}" for user in range(400)])) % 4 == 0
+    assert auto.live.manifest.quality["holdout"]["users"] == reserved.sum()
 
     auto.run(log, "model.ranker=false", "model.own_vote=3", force=True)
     assert auto.live.manifest.model.own_vote == 3

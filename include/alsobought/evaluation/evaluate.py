@@ -30,9 +30,12 @@ class Evaluation:
         self.users_of = backtest.split.fit(classic).users
 
     @classmethod
-    def of(cls, split: Split, parameters: Parameters, *, trees: dict[str, Any]) -> Self | None:
-        """Measure a model with a ranker's `trees` only on users that it did not learn from."""
-        judges = holdout.of_users(split, parameters).among(holdout.RESERVED if trees else True, MOST_USERS)
+    def of(
+        cls, split: Split, parameters: Parameters, *, trees: dict[str, Any], is_varied: bool
+    ) -> Self | None:
+        """Measure a model with a ranker's `trees`, or with chosen weights, only on users that it did not learn from."""
+        unseen = holdout.RESERVED if trees or is_varied else True
+        judges = holdout.of_users(split, parameters).among(unseen, MOST_USERS)
         return cls(Backtest(split, judges), parameters, trees) if judges.users else None
 
     def ndcg(self, lists: np.ndarray) -> np.ndarray:

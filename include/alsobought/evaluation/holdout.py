@@ -18,7 +18,7 @@ ENOUGH_USERS, MOST_QUERIES, MOST_VISITS = 200, 25_000, 12_000
 LONGEST_VISIT = 50
 """Only so many events of a visit are asked about, which bounds the work that a very long one makes."""
 RESERVED = pl.col("lot") % 4 == 0
-"""The people whom training never sees, so that they can judge the result."""
+"""The people whose targets choose no weights and teach no ranker, so that they can judge the result."""
 
 
 @dataclass(frozen=True, kw_only=True)

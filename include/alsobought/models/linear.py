@@ -28,7 +28,7 @@ def fit(histories: Histories, parameters: Parameters) -> dict[str, Any]:
     """Return the model for a ranker's document.
 
     It offers items that are new to a user. So an item's weights are scaled by the root of the share of its users
-    who have just had it for the first time, and its regulars do not make it a trend.
+    who have had it only once, and lately, and its regulars do not make it a trend.
     """
     from scipy import linalg, sparse  # Only a night with a ranker should pay for loading these.
 

@@ -44,7 +44,9 @@ def measure(
     if not (split := next(splits(events, threads=threads, catalogue=opened(products)), None)):
         return quality, None
     trees = Trained.read(tuned.trained).trees if tuned.trained else {}
-    evaluation = Evaluation.of(split, tuned.parameters, trees=trees)
+    evaluation = Evaluation.of(
+        split, tuned.parameters, trees=trees, is_varied=bool(tuned.tuning.get("weights"))
+    )
     if evaluation:
         quality["evaluation"] = evaluation.figures()
         quality["holdout"] = {**evaluation.holdout(), "user_share": user_share(sum(sampled.volumes.values()))}
