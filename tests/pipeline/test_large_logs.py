@@ -31,7 +31,7 @@ def all_is_large(patch):
 
 def story(shop):
     """Yield after each change to the logs."""
-    rows = sorted(set(random_rows(1, count=900, days=2)), key=lambda row: row[3])
+    rows = sorted(dict.fromkeys(random_rows(1, count=900, days=2)), key=lambda row: row[3])
     shop.log(rows[:500], DATED)
     shop.log([*rows[400:], ("cut",)], "b.csv")
     (shop.folder / "logs/copy.csv.gz").write_bytes(gzip.compress((shop.folder / "logs" / DATED).read_bytes()))
