@@ -126,7 +126,7 @@ def catalogue(home: Path, rows: int = 2_000_000) -> None:
 
 @app.command()
 def hbase(home: Path) -> None:
-    """Load a new cluster's HBase as a run does, and time the first look-ups after the switch."""
+    """Load a new cluster's HBase as a run does, and time the first look-ups, an expiry and a second load."""
     from alsobought.stores.hbase.target import HBase
 
     generation, peer = Archive(home).live(), bare_rate()
@@ -144,6 +144,12 @@ def hbase(home: Path) -> None:
             with server(home, *site) as url:
                 for kind in (*TARGETS, "pages"):
                     wrk(url, kind, peer=peer)
+            for label, step in (
+                ("expiry", lambda: store.remove([generation.id])),
+                ("load into the existing tables", lambda: store.load(generation)),
+            ):
+                began = time.monotonic()
+                print(f"{label}: {step()} in {time.monotonic() - began:.1f} s")
         finally:
             cluster.down()
 
