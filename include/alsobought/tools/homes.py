@@ -17,7 +17,7 @@ def open_home(home: Path | str | None, config: Path | str | None, overrides: Seq
     home = home_path(home)
     if demo.is_in(home):
         with suppress(OSError):  # A reader may have no right to write.
-            demo.renew_settings(home)
+            demo.write_settings(home)
     settings = load(home, config, overrides)
     host = Home((settings.cluster.home or home).expanduser())
     if host.cluster.exists() and not (host.defaults / "alsobought-cluster.toml").exists():

@@ -49,19 +49,12 @@ def settings_file(home: Path) -> Path:
 
 
 def write_settings(home: Path) -> None:
-    replace_text(settings_file(home), _settings(home))
-    defaults.link(settings_file(home), home=home)
-
-
-def renew_settings(home: Path) -> None:
-    """They name the logs by their full path, which changes when a home is moved or copied."""
-    if settings_file(home).read_bytes() != _settings(home).encode():
-        write_settings(home)
-    defaults.link(settings_file(home), home=home)
-
-
-def _settings(home: Path) -> str:
-    return SETTINGS.format(logs=json.dumps(str(Home(home).demo / "logs"), ensure_ascii=False))
+    """Write or renew the demo's settings. They name the logs by their full path, which changes when a home is moved."""
+    file = settings_file(home)
+    text = SETTINGS.format(logs=json.dumps(str(Home(home).demo / "logs"), ensure_ascii=False))
+    if not file.exists() or file.read_bytes() != text.encode():
+        replace_text(file, text)
+    defaults.link(file, home=home)
 
 
 def is_in(home: Path) -> bool:
