@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt
+# Sets keep one order from run to run, so that a failing test fails again. Hadoop's tasks have seeds of their own.
+test test-cluster test-site: export PYTHONHASHSEED ?= 0
 
 .PHONY: demo install test test-cluster test-site lint docs pins
 
@@ -11,7 +13,7 @@ demo: install
 install: .venv/base
 
 test: .venv/dev
-	$(BIN)/pytest -n 2 -m "not cluster and not slow and not site"
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not cluster and not slow and not site"
 
 test-cluster: .venv/hadoop
 	$(BIN)/pytest -n 2 --dist loadgroup -m "cluster or slow" --durations 15
