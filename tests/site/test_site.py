@@ -40,7 +40,7 @@ backend = "hadoop"
 [hadoop]
 keytab = "{site.keytab}"
 ca_file = "{site.ca_file}"
-container_memory = "1GiB"
+container_memory = "1.5GiB"
 properties = {{ "mapreduce.job.queuename" = "nightly" }}
 
 [hive]
