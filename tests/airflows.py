@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import httpx
 from serving_kit import free_port
 
+from alsobought.core import days
 from alsobought.tools.airflow.local import LocalAirflow
 
 DAG = "/api/v2/dags/alsobought"
@@ -18,6 +19,14 @@ def eventually(look, seconds=240, pause=1):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
         time.sleep(pause)
     return found
+
+
+def lasting_yesterday():
+    """The day of the scheduled run of an Airflow that starts now. In a day's last minutes, wait for the next."""
+    left = 86_400 - time.time() % 86_400
+    if left < 240:
+        time.sleep(left + 1)
+    return days.yesterday("UTC")
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,13 +13,12 @@ from pathlib import Path
 
 import httpx
 import pytest
-from airflows import Airflow, eventually
+from airflows import Airflow, eventually, lasting_yesterday
 from serving_kit import free_port, ids
 from shops import clicks
 from typer.testing import CliRunner
 
 from alsobought.cli import app
-from alsobought.core import days
 from alsobought.settings import load
 
 COMPOSE = shutil.which("docker-compose")
@@ -80,7 +80,7 @@ def test_the_commands_and_settings_exist(services, name, tmp_path, monkeypatch):
 
 
 @contextmanager
-def running(service, variables, **options):
+def running(service, variables, stop_signal=signal.SIGTERM, **options):
     """Run a service's command until its health check passes, and in the end stop it as Compose does."""
     with subprocess.Popen(service["command"], env=variables, **options) as process:
         try:
@@ -88,7 +88,7 @@ def running(service, variables, **options):
             assert process.poll() is None
             yield
         finally:
-            process.terminate()
+            process.send_signal(stop_signal)
             process.wait(120)
 
 
@@ -101,7 +101,7 @@ def is_healthy(service, variables):
 @pytest.mark.cluster
 def test_the_services_take_a_days_log_to_the_api(services, shop, on_hadoop):
     """Folders and free ports stand in for the volumes and the network, and the tests' cluster for `cluster`."""
-    day, ports = days.yesterday("UTC"), {name: free_port() for name in ("airflow", "api", "postgres")}
+    day, ports = lasting_yesterday(), {name: free_port() for name in ("airflow", "api", "postgres")}
     logs = shop.log(clicks("u1:A,B; u2:A,B; u3:A,B", day), f"dt={day}/log.csv").parents[1]
     shop.log([], f"dt={day}/_SUCCESS")
     text = (
@@ -141,6 +141,8 @@ def test_the_services_take_a_days_log_to_the_api(services, shop, on_hadoop):
             elif name != "network":
                 stack.enter_context(running(service, variables))
         airflow = Airflow(load(shop.home, None, settings))
+        # The health check passes before the DAG is loaded, and the scheduler starts after that.
+        eventually(lambda: airflow.get("/api/v2/monitor/health")["scheduler"]["latest_scheduler_heartbeat"])
         [run] = eventually(lambda: airflow.runs("scheduled"))
         assert airflow.outcome(run, 1200) == "success", airflow.states(run)
         with httpx.Client(base_url=f"http://127.0.0.1:{ports['api']}", trust_env=False, timeout=60) as api:
@@ -169,6 +171,8 @@ def as_the_image_of_postgres(service, variables):
             "--locale=C",
         ]
         subprocess.run([*initdb, variables["POSTGRES_INITDB_ARGS"]], env=variables, check=True, **options)
-        with running(service | {"command": [*service["command"], "-k", folder]}, variables, **options):
+        server = service | {"command": [*service["command"], "-k", folder]}
+        # This is the image's stop signal. After SIGTERM, the server would wait for every client to leave.
+        with running(server, variables, stop_signal=signal.SIGINT, **options):
             subprocess.run(["createdb", "-h", folder, "-U", name, name], env=variables, check=True)
             yield

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 import airflows
 import pytest
 import requests
-from airflows import eventually
+from airflows import eventually, lasting_yesterday
 from serving_kit import hive_rows, ids, pairs, phoenix_list, serving
 from shops import Shop, clicks
 
@@ -17,7 +17,6 @@ from alsobought import Recommender
 from alsobought.backends import storage_for
 from alsobought.backends.hadoop.hdfs import Hdfs
 from alsobought.backends.hadoop.yarn import Yarn
-from alsobought.core import days
 from alsobought.core.errors import Problem
 from alsobought.pipeline.steps import INTAKE, run_all
 
@@ -107,7 +106,7 @@ def test_online_retail_from_hdfs_to_every_store(tmp_path, shared, cluster, on_ha
 def test_the_sensor_waits_for_a_log_through_a_webhdfs_connection(shop, cluster, on_hadoop, browser):
     hdfs, address = storage_for(shop.settings(*on_hadoop)), urlsplit(cluster.webhdfs)
     logs = [f"airflow.logs={hdfs.url('in')}", "airflow.hdfs_conn_id=lake", "airflow.settle_seconds=0"]
-    lake, day = f"webhdfs://{hdfs.site.user}@{address.netloc}", days.yesterday("UTC")
+    lake, day = f"webhdfs://{hdfs.site.user}@{address.netloc}", lasting_yesterday()
 
     with airflows.started(shop, *logs, "airflow.grace_minutes=0", AIRFLOW_CONN_LAKE=lake) as airflow:
         [run] = eventually(lambda: airflow.runs("scheduled"))
