@@ -139,6 +139,21 @@ def test_a_log_that_two_runs_have_read_is_stored_once(shop):
     assert set(shop.home.glob("events/*/*")) == stored
 
 
+def test_a_run_ends_well_though_another_tries_its_lock_at_the_last_moment(shop, monkeypatch):
+    run, rmdir = Run.start(shop.settings()), os.rmdir
+    [other] = Run.all_in(shop.settings())
+
+    def after_a_try(*arguments, **options):
+        monkeypatch.setattr(os, "rmdir", rmdir)
+        other.lock.acquire(blocking=False)
+        other.lock.release()
+        rmdir(*arguments, **options)
+
+    monkeypatch.setattr(os, "rmdir", after_a_try)
+    run.discard()
+    assert not list(shop.home.glob("runs/*"))
+
+
 def test_a_step_of_a_discarded_run_leaves_nothing_that_stops_later_runs(shop):
     run = Run.start(shop.settings(), detached=True)
     run.discard()

@@ -1,8 +1,8 @@
 """Storage on this machine."""
 
+import errno
 import os
 import shutil
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -49,8 +49,12 @@ class Disk:
     def delete(self, path: str) -> None:
         target = Path(self.root, path)
         while target.is_dir():
-            with suppress(FileNotFoundError):  # Another process is removing it too.
+            try:
                 shutil.rmtree(target)
+            except OSError as error:
+                # Another process is removing it too, or has made a run's lock file anew by trying it.
+                if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                    raise
         target.unlink(missing_ok=True)
 
 
