@@ -3,6 +3,7 @@
 import contextlib
 import io
 import random
+import zipfile
 import zlib
 from datetime import datetime
 
@@ -12,6 +13,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.orc
 import pytest
+from openpyxl.writer.excel import ExcelWriter
 
 from alsobought.core.errors import Refusal
 from alsobought_mr import logs
@@ -21,6 +23,8 @@ ROWS = [(f"ü{n % 7}", f"{n % 11:03}", "buy", datetime(2023, 5, 17, 10, n)) for 
 EVENTS = sorted((*row[:3], str(row[3])) for row in ROWS)
 LINES = [",".join(map(str, row)).encode() for row in ROWS]
 TEXT = b"\n".join(LINES) + b"\n"
+SYNC = b"0123456789abcdef"
+"""Writers would draw this mark at random, and damage would then meet other bytes in each run."""
 
 
 def sized(data):
@@ -36,8 +40,7 @@ def sequence_file(value_class=b"org.apache.hadoop.io.BytesWritable"):
         bytes([len(name)]) + name for name in (b"org.apache.hadoop.io.LongWritable", value_class)
     )
     records = [(len(line) + 12).to_bytes(4) + sized(bytes(8)) + sized(line) for line in LINES]
-    sync = b"0123456789abcdef"
-    return b"".join([b"SEQ\x06", classes, bytes(6), sync, *records[:9], b"\xff" * 4, sync, *records[9:]])
+    return b"".join([b"SEQ\x06", classes, bytes(6), SYNC, *records[:9], b"\xff" * 4, SYNC, *records[9:]])
 
 
 def avro(codec):
@@ -47,14 +50,16 @@ def avro(codec):
         "name": "e",
         "fields": [{"name": n, "type": t} for n, t in zip(NAMES, types, strict=True)],
     }
-    fastavro.writer(file := io.BytesIO(), schema, (dict(zip(NAMES, row, strict=True)) for row in ROWS), codec)
+    records = (dict(zip(NAMES, row, strict=True)) for row in ROWS)
+    fastavro.writer(file := io.BytesIO(), schema, records, codec, sync_marker=SYNC)
     return file.getvalue()
 
 
 def flume_avro():
     headers = {"name": "headers", "type": {"type": "map", "values": "string"}}
     schema = {"type": "record", "name": "Event", "fields": [headers, {"name": "body", "type": "bytes"}]}
-    fastavro.writer(file := io.BytesIO(), schema, ({"headers": {}, "body": line} for line in LINES))
+    records = ({"headers": {}, "body": line} for line in LINES)
+    fastavro.writer(file := io.BytesIO(), schema, records, sync_marker=SYNC)
     return file.getvalue()
 
 
@@ -68,7 +73,9 @@ def workbook(*sheets):
     for sheet, rows in ((book.create_sheet(), rows) for rows in sheets):
         for row in rows:
             sheet.append(row)
-    book.save(file := io.BytesIO())
+    # `book.save` would write the time, and so give the file another length from one run to the next.
+    book.properties.created = book.properties.modified = datetime(2023, 5, 18)
+    ExcelWriter(book, zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED)).save()
     return file.getvalue()
 
 
