@@ -23,17 +23,15 @@ def similarities(groups, measure, least):
     return found
 
 
-def assert_best(listed, scores, length):
+def assert_best(listed, scores, length, rel=1e-5):
     """`listed` must be a best `length` of `scores`, with equal scores in any order."""
     assert set(listed) == {key for key, row in scores.items() if row}
     for key, row in listed.items():
         assert len(dict(row)) == len(row)
         assert [score for _, score in row] == pytest.approx(
-            sorted(scores[key].values())[::-1][:length], rel=1e-5
+            sorted(scores[key].values())[::-1][:length], rel=rel
         )
-        assert [score for _, score in row] == pytest.approx(
-            [scores[key][other] for other, _ in row], rel=1e-5
-        )
+        assert [score for _, score in row] == pytest.approx([scores[key][other] for other, _ in row], rel=rel)
 
 
 def assert_classic(shop, rows, *overrides):

@@ -43,8 +43,10 @@ def outcome(taken):
 @given(st.sampled_from(list(STARTS)), st.data())
 def test_order_files_and_chunks_change_nothing(take, start, data):
     lines = data.draw(st.lists(STARTS[start], min_size=1, max_size=10))
+    # A log with no header and mostly broken lines is rightly asked about, so sound ones outnumber them.
+    start = start or ",A,pv,1623456789\n" * 11
     whole = take(start + "".join(f"{line}\n" for line in lines), judge=False)
-    assert whole.counters["read"] == len(list(filter(None, lines))) + start.count("{")
+    assert whole.counters["read"] == sum(bool(line.strip(",")) for line in lines) + start.count("pv")
     shuffled = [f"{line}\n" for line in data.draw(st.permutations(lines))]
     cut = data.draw(st.integers(0, len(lines)))
     with mock.patch.object(text, "CHUNK", data.draw(st.integers(1, 200))):

@@ -98,12 +98,13 @@ def test_results_equal_the_definition(tmp_path_factory, seed, weights):
     shop, rows = Shop(tmp_path_factory.mktemp("shop")), random_rows(seed, items=25, days=3)
     shop.run(shop.log(rows), *weights)
     scores, votes, voters, seen = brute_force(rows, vars(shop.live.manifest.model))
-    assert_best(shop.lists("neighbours"), scores, 100)
+    # A pair's weight is rounded up to a whole 1 / UNIT, which shows in the fifth digit of the faintest.
+    assert_best(shop.lists("neighbours"), scores, 100, rel=1e-4)
     totals = defaultdict(Counter)
     for user, items in voters.items():
         for item, weight in items.items():
             totals[user].update({b: weight * vote for b, vote in votes[item].items() if b not in seen[user]})
-    assert_best(shop.lists("recommendations"), totals, 10)
+    assert_best(shop.lists("recommendations"), totals, 10, rel=1e-4)
 
 
 def test_the_log_likelihood_ratio_needs_no_weights(shop):
