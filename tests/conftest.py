@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 pytest_plugins = ["cluster_fixtures"]
 # These modules import the hadoop extra, which `make test` does not install.
@@ -14,6 +15,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis would also draw constants from whichever of our modules a worker has loaded, so its examples would vary.
+providers._get_local_constants = providers.Constants
 
 
 @pytest.hookimpl(tryfirst=True)
