@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 Lock = IntEnum(
     "Lock",
     "DEMO AIRFLOW RESTARTING EXTRACTS FORGETTING RUNS TUNING GENERATIONS HIVE EVENTS HISTORY CATALOGUE TABLES"
-    " FORGOTTEN",
+    " FORGOTTEN JOURNAL",
 )
 """A process takes locks only in this order, so no two can wait for each other."""
 

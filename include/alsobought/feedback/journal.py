@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol, Self
 
 from alsobought.core.documents import check_format
 from alsobought.core.errors import Problem
-from alsobought.core.home import Home
+from alsobought.core.home import Home, Lock
 from alsobought.settings import Settings
 from alsobought_mr.parsing.guests import VISITOR
 
@@ -119,9 +119,9 @@ class Journal(AnyJournal):
             [(found,)] = db.execute("PRAGMA user_version")
             check_format(found, known=FORMAT, what=self.file)
             if not found:
-                db.executescript(
-                    f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {SCHEMA}; PRAGMA user_version = {FORMAT}; COMMIT"
-                )
+                with self.home.locked(Lock.JOURNAL):  # SQLite does not wait for its turn to switch to WAL.
+                    db.execute("PRAGMA journal_mode = WAL").fetchall()
+                    db.executescript(f"BEGIN IMMEDIATE; {SCHEMA}; PRAGMA user_version = {FORMAT}; COMMIT")
             db.executescript(
                 "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216"
             )
@@ -198,8 +198,8 @@ class Journal(AnyJournal):
         try:
             asked = {"user": user, "visitor": visitor, "since": since, "most": MOST_NEWEST}
             return self._connection().execute(NEWEST, asked).fetchall()[::-1]
-        except (sqlite3.DatabaseError, UnicodeError):  # Lists are served even if the disk is full or damaged.
-            return []
+        except (sqlite3.DatabaseError, OSError, UnicodeError):
+            return []  # Lists are served even if the disk is full or damaged.
 
     def counter(self, name: str) -> int:
         [(value,)] = self._connection().execute(
