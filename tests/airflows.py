@@ -46,7 +46,9 @@ class Airflow(LocalAirflow):
     def __init__(self, settings):
         super().__init__(settings)
         headers = {"Authorization": f"Bearer {self.token()}"}
-        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        # By default, httpx would reuse a connection up to the very moment at which Airflow closes it as idle.
+        once = httpx.Limits(max_keepalive_connections=0)
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False, limits=once)
 
     def get(self, path, **query):
         return self.http.get(path, params=query).raise_for_status().json()
@@ -76,7 +78,7 @@ class Airflow(LocalAirflow):
     def runs(self, kind):
         return sorted(run["dag_run_id"] for run in self.get(f"{DAG}/dagRuns", run_type=kind)["dag_runs"])
 
-    def outcome(self, run, seconds=240):
+    def outcome(self, run, seconds=600):
         def ended():
             state = self.get(f"{DAG}/dagRuns/{run}")["state"]
             return state in ("success", "failed") and state

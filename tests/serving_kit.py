@@ -1,7 +1,10 @@
 """A real API server for tests, and the contract that every store must meet."""
 
 import datetime as dt
+import itertools
 import json
+import os
+import random
 import re
 import socket
 import subprocess
@@ -39,11 +42,17 @@ ODD_IDS = [
     "x/recommend",
     "${env:A}",
 ]
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+PORTS = itertools.cycle(random.Random().sample(range(61_000 + WORKER % 8, 65_000, 8), 500))
+"""Linux gives none of these to a program that asks for any port, and each of pytest's workers has its own."""
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Return a port that stays free while a server takes its time to start."""
+    for port in itertools.islice(PORTS, 500):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("No port is free.")
 
 
 @contextmanager

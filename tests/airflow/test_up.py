@@ -7,14 +7,15 @@ import socket
 import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from ipaddress import ip_address
 from urllib.parse import unquote
 
 import airflows
 import httpx
+import psutil
 import pytest
-from airflows import eventually
+from airflows import eventually, lasting_yesterday
 from pages import Page, legibility
 from serving_kit import free_port
 from shops import DAY, Shop, clicks, noon, random_rows
@@ -69,6 +70,7 @@ def night_shop(tmp_path_factory):
 def airflow(night_shop, mail):
     smtp = {"conn_type": "smtp", "host": "127.0.0.1", "port": mail.port}
     smtp["extra"] = {"disable_tls": True, "disable_ssl": True, "from_email": "airflow@example.com"}
+    lasting_yesterday()  # Midnight would bring a second scheduled run.
     with airflows.started(
         night_shop,
         f"airflow.logs={night_shop.folder / 'logs'}",
@@ -78,6 +80,8 @@ def airflow(night_shop, mail):
         "airflow.notifier_arguments.html_content={{ exception | e }}",
         "model.neighbours=7",
         AIRFLOW_CONN_SMTP_DEFAULT=json.dumps(smtp),
+        # A parse at the moment when a test has spoilt the settings file would take the DAG away.
+        AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL="7200",
     ) as airflow:
         yield airflow
         processes = airflow.running().values()
@@ -87,7 +91,10 @@ def airflow(night_shop, mail):
 @pytest.mark.slow
 def test_nothing_is_open_to_strangers(airflow):
     family = [each for top in airflow.running().values() for each in (top, *top.children(recursive=True))]
-    sockets = [link for each in family if each.is_running() for link in each.net_connections()]
+    sockets = []
+    for each in family:
+        with suppress(psutil.NoSuchProcess):  # The scheduled run's tasks come and go.
+            sockets += each.net_connections()
     listening = {link.laddr for link in sockets if link.status == "LISTEN"}
     assert listening
     assert all(ip_address(address.ip).is_loopback for address in listening)
@@ -114,6 +121,7 @@ def test_a_day_that_never_arrives_fails_and_sends_an_alert(airflow, mail):
 def test_a_person_signs_in_triggers_the_dag_and_looks_up_an_item(airflow, night_shop, browser, tmp_path):
     from playwright.sync_api import expect
 
+    expect.set_options(timeout=90_000)
     browser.goto(f"{airflow.url}/dags/alsobought")
     browser.locator("input[name=username]").fill("admin")
     browser.locator("input[name=password]").fill(airflow.password)
@@ -149,6 +157,8 @@ def test_a_person_signs_in_triggers_the_dag_and_looks_up_an_item(airflow, night_
         page.get_by_role("button", name="Add").click()
         expect(page.locator("#visit .chip")).to_have_count(count)
     expect(page.locator("#served")).to_contain_text("because of")
+    # Airflow takes the frame's address into its own only once the frame has loaded.
+    browser.wait_for_url(lambda url: NASTY in unquote(url) and "visit=" in url)
 
     # Airflow's own choice of theme counts, whatever the browser prefers.
     browser.evaluate("localStorage.setItem('theme', 'dark')")

@@ -62,10 +62,9 @@ def test_a_first_click_gives_a_personal_list_and_a_purchase_earns_its_list_the_c
         "quantity": 2,
         "price": 4.5,
     }
+    later = int(time.time() / 3600 + 2) * 3600
     for _ in range(2):
-        assert send(
-            client, bought | {"time": int(time.time() / 3600 + 2) * 3600, "request": shown["request"]}
-        ).is_success
+        assert send(client, bought | {"time": later, "request": shown["request"]}).is_success
     assert "towel" not in ids(client.get("/api/popular?user=ann").json())
     assert len(person(shop.settings(), "ann")["events"]) == 2
     eventually(
@@ -192,7 +191,8 @@ def test_what_was_accepted_outlives_a_kill_and_a_full_disk_or_journal_and_needs_
         assert reader.get("/api/users/u1/recommend").is_success
     finally:
         for process in [server, *server.children()]:
-            process.kill()
+            with suppress(psutil.NoSuchProcess):  # A worker ends by itself once its parent has.
+                process.kill()
     for sender in senders:
         sender.join()
     run_all(shop.settings(), force=True)

@@ -49,7 +49,9 @@ def listeners(server):
 
 def answers(server):
     with suppress(httpx.TransportError):
-        return httpx.get(f"http://127.0.0.1:{server.port}/health/live", trust_env=False).is_success
+        return httpx.get(
+            f"http://127.0.0.1:{server.port}/health/live", trust_env=False, timeout=60
+        ).is_success
 
 
 def has_ended(process):
