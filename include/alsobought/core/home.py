@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 Lock = IntEnum(
     "Lock",
     "DEMO AIRFLOW RESTARTING EXTRACTS FORGETTING RUNS TUNING GENERATIONS HIVE EVENTS HISTORY CATALOGUE TABLES"
-    " FORGOTTEN JOURNAL",
+    " JOURNAL FORGOTTEN",
 )
 """A process takes locks only in this order, so no two can wait for each other."""
 
@@ -60,7 +60,7 @@ class Home:
         assert lock > _innermost.get(), f"{lock.name} must be taken before {Lock(_innermost.get()).name}"
         file = FileLock(self.create() / "locks" / lock.name.lower())
         try:
-            file.acquire(timeout=2)
+            file.acquire(timeout=2, poll_interval=0.001)
         except Timeout:
             log.info("Waiting for another process to release the %s lock", lock.name.lower())
             file.acquire()

@@ -144,7 +144,9 @@ class Journal(AnyJournal):
                 "Use the host that has the run's home for those, or serve from HBase."
             )
         try:
-            with (db := self._connection()):
+            db = self._connection()
+            # SQLite's own waiting sleeps for longer and longer, while another worker takes turn after turn.
+            with self.home.locked(Lock.JOURNAL), db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
         except (sqlite3.DatabaseError, OSError) as error:
