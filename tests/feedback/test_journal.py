@@ -1,6 +1,7 @@
 """The journal under pressure, and what a run makes of it."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from shops import noon, random_rows
@@ -8,7 +9,7 @@ from shops import noon, random_rows
 from alsobought import Recommender
 from alsobought.core import days
 from alsobought.core.errors import Refusal
-from alsobought.core.home import Home
+from alsobought.core.home import Home, Lock
 from alsobought.feedback.admission import Admission
 from alsobought.feedback.journal import Event, Journal, JournalFull, Shown
 from alsobought.feedback.results import Results
@@ -110,6 +111,16 @@ def test_lists_leave_room_for_events_and_a_run_makes_a_full_journal_take_more(sh
         return n
 
     assert 0 < fill("a") < fill("b") <= fill("c") + 1
+
+
+def test_a_writer_gives_up_behind_one_that_is_stuck(shop, monkeypatch):
+    monkeypatch.setattr("alsobought.feedback.journal.WAIT_SECONDS", 0)
+    journal = Journal(home := Home(shop.home))
+    journal.add_events(lambda: [click("ann")])
+    with ThreadPoolExecutor(1) as other, home.locked(Lock.JOURNAL), pytest.raises(JournalFull):
+        other.submit(journal.add_events, lambda: [click("bob")]).result()
+    journal.add_events(lambda: [click("cy")])
+    assert [row[0] for row in journal.rows("events", journal.waiting("events"))] == ["ann", "cy"]
 
 
 def test_lists_are_served_beside_a_damaged_journal(shop):

@@ -55,15 +55,15 @@ class Home:
         return self.path
 
     @contextmanager
-    def locked(self, lock: Lock) -> Iterator[None]:
-        """Wait for a lock and hold it. The system frees the locks of one that dies."""
+    def locked(self, lock: Lock, *, timeout: float = -1) -> Iterator[None]:
+        """Wait for a lock, by default for ever, and hold it. The system frees the locks of one that dies."""
         assert lock > _innermost.get(), f"{lock.name} must be taken before {Lock(_innermost.get()).name}"
         file = FileLock(self.create() / "locks" / lock.name.lower())
         try:
             file.acquire(timeout=2, poll_interval=0.001)
         except Timeout:
             log.info("Waiting for another process to release the %s lock", lock.name.lower())
-            file.acquire()
+            file.acquire(timeout=timeout)
         outer = _innermost.set(lock)
         try:
             yield

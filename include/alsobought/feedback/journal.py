@@ -56,6 +56,8 @@ DELETE FROM events WHERE id IN (
 """
 CROWDED, NO_LISTS = 0.5, 0.75
 """From these shares of its limit, the journal gives up the events that a run has stored, and takes no more lists."""
+WAIT_SECONDS = 60
+"""A writer waits for its turn for this long."""
 LOOK_SECONDS = 0.2
 """While there is no journal, a reader looks for one no more often than this."""
 
@@ -115,11 +117,12 @@ class Journal(AnyJournal):
     def _connection(self) -> sqlite3.Connection:
         if getattr(self._own, "process", None) != os.getpid():
             self.home.create()
-            db = sqlite3.connect(self.file, timeout=60, isolation_level=None)
+            db = sqlite3.connect(self.file, timeout=WAIT_SECONDS, isolation_level=None)
             [(found,)] = db.execute("PRAGMA user_version")
             check_format(found, known=FORMAT, what=self.file)
             if not found:
-                with self.home.locked(Lock.JOURNAL):  # SQLite does not wait for its turn to switch to WAL.
+                # SQLite does not wait for its turn to switch to WAL.
+                with self.home.locked(Lock.JOURNAL, timeout=WAIT_SECONDS):
                     db.execute("PRAGMA journal_mode = WAL").fetchall()
                     db.executescript(f"BEGIN IMMEDIATE; {SCHEMA}; PRAGMA user_version = {FORMAT}; COMMIT")
             db.executescript(
@@ -146,7 +149,7 @@ class Journal(AnyJournal):
         try:
             db = self._connection()
             # SQLite's own waiting sleeps for longer and longer, while another worker takes turn after turn.
-            with self.home.locked(Lock.JOURNAL), db:
+            with self.home.locked(Lock.JOURNAL, timeout=WAIT_SECONDS), db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
         except (sqlite3.DatabaseError, OSError) as error:
