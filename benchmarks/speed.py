@@ -21,6 +21,7 @@ from measure import Measured, measure
 
 from alsobought.backends import storage_for
 from alsobought.cluster import LocalCluster
+from alsobought.pipeline.steps import INTAKE, run_all
 from alsobought.settings import load
 
 HERE = Path(__file__).parent
@@ -124,8 +125,11 @@ def ratios(rounds: int = 1) -> None:
 
 @app.command()
 def scale(logs: Path, home: Path, overrides: Overrides = None) -> None:
-    """One run of the classic model, for large logs. Run it again with another day's file for a nightly figure."""
-    run = ours(logs, home, [*CLASSIC, *(overrides or ())])
+    """Take in all of a folder's days but the last, and time the night that brings that one."""
+    *earlier, last = sorted(logs.iterdir())
+    for day in earlier:
+        run_all(load(home, overrides=overrides or ()), [str(day)], steps=INTAKE)
+    run = ours(last, home, overrides or [])
     print(f"{run.seconds:.1f} s, {run.memory / 1e9:.2f} GB, {show_stages(run) / 1e6:,.0f} MB shuffled")
 
 
