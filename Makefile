@@ -41,6 +41,7 @@ $(BIN)/uv:
 .venv/base: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo "Installing alsobought and Airflow into .venv"
 	@$(INSTALL) --editable .
+	@$(BIN)/python -m compileall -q include mr_scripts
 	@$(BIN)/python -c "from alsobought_mr.kernels import encoding, hashing, layout, pairs, ranking, returns, timelines, votes"
 	@touch $@
 
