@@ -54,12 +54,13 @@ def shop(tmp_path):
 
 @pytest.fixture
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
     with sync_playwright() as playwright:
         program = shutil.which("chromium") or shutil.which("google-chrome")
         chromium = playwright.chromium.launch(executable_path=program)
         page = chromium.new_page(viewport={"width": 1400, "height": 1000}, locale="en-US")
         page.set_default_timeout(90_000)
+        expect.set_options(timeout=90_000)
         yield page
         chromium.close()

@@ -121,7 +121,6 @@ def test_a_day_that_never_arrives_fails_and_sends_an_alert(airflow, mail):
 def test_a_person_signs_in_triggers_the_dag_and_looks_up_an_item(airflow, night_shop, browser, tmp_path):
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=90_000)
     browser.goto(f"{airflow.url}/dags/alsobought")
     browser.locator("input[name=username]").fill("admin")
     browser.locator("input[name=password]").fill(airflow.password)

@@ -151,7 +151,6 @@ def test_serve_explains_why_it_cannot_start(shop, client):
 def test_the_docs_work_without_a_network(built, browser):
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=90_000)
     browser.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
     with serving(built, "--set=api.token=sesame") as client:
         browser.goto(str(client.base_url.join("/docs")))
